@@ -1,0 +1,28 @@
+// The discrete-event engine: runs a workload until it ends or nothing can move.
+#ifndef LOCKSTEP_SIM_ENGINE_H
+#define LOCKSTEP_SIM_ENGINE_H
+
+#include "sim/metrics.h"
+#include "sim/standstill.h"
+
+typedef struct {
+    bool serial_gpu; // GPU work is held until all that its rank issued earlier has finished.
+    double overlap_slowdown;
+    // A host that has this much unfinished work is paused, so that memory does not grow with the length
+    // of a loop. Pausing never changes a result: where it could have, the run says so and is repeated.
+    int window;
+} EngineOptions;
+
+typedef enum {
+    RUN_FINISHED,
+    RUN_STUCK,
+    RUN_STUCK_OR_PAUSED, // Nothing can move, but a paused host might have changed that.
+    RUN_PAUSED_TOO_LONG, // A paused host issued work whose time had passed.
+    RUN_BAD_INPUT,
+} RunOutcome;
+
+// Fills `metrics`, and if the run is stuck `standstill`. The caller frees both.
+RunOutcome engine_run(const Workload *workload, EngineOptions options, Metrics *metrics, Standstill *standstill,
+                      Error *error);
+
+#endif

@@ -1,0 +1,95 @@
+// One rank's side of a collective or a message, and the rule by which two sides match.
+#ifndef LOCKSTEP_SIM_OPERATION_H
+#define LOCKSTEP_SIM_OPERATION_H
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/ranks.h"
+
+typedef enum {
+    OP_ALL_REDUCE,
+    OP_ALL_GATHER,
+    OP_REDUCE_SCATTER,
+    OP_ALL_TO_ALL,
+    OP_BARRIER,
+    OP_BROADCAST,
+    OP_REDUCE,
+    OP_GATHER,
+    OP_SCATTER,
+    OP_SEND,
+    OP_RECV,
+    OP_OTHER, // A recorded collective that we do not know. Its label is its name, if it has one.
+    OP_KIND_COUNT
+} OpKind;
+
+typedef enum {
+    FLOW_AMONG_ALL, // Nobody finishes until everybody has started.
+    FLOW_FROM_ROOT,
+    FLOW_TO_ROOT,
+    FLOW_MESSAGE,
+    FLOW_UNKNOWN
+} Flow;
+
+typedef struct {
+    const char *name;
+    Flow flow;
+    bool reduces;
+} OpInfo;
+
+const OpInfo *op_info(OpKind kind);
+
+typedef struct {
+    const char *name;        // As in a schedule.
+    const char *scalar_type; // As in dumps and NCCL kernels' arguments.
+    const char *c_type;      // As in a profile's shapes.
+    int bytes;
+} Dtype;
+
+enum { DTYPE_UNKNOWN, DTYPE_FLOAT32 };
+
+// NULL past the last.
+const Dtype *dtype_info(int dtype);
+// Takes the name in a schedule, or one of PyTorch's aliases for it.
+int dtype_named(const char *name);
+int dtype_recorded_as(const char *name);
+
+enum { REDUCE_SUM };
+
+// NULL past the last.
+const char *reduce_op_name(int reduce);
+
+enum { SIZE_UNKNOWN = -1 };
+
+// It has no padding, so that programs can be interned.
+typedef struct {
+    int64_t bytes;     // Or SIZE_UNKNOWN.
+    const Site *site;  // Or NULL.
+    const char *label; // Interned, or NULL.
+    int32_t peer;      // The root, or the other end of a message. NONE if there is none or it is not known.
+    uint8_t kind;
+    uint8_t dtype;
+    uint8_t reduce;
+    bool by_elements; // The size came from a count of elements, so a change of dtype alone changes it too.
+} Operation;
+
+// In the order in which they are reported.
+typedef enum {
+    DIFFERENT_OP,
+    DIFFERENT_SIZE,
+    DIFFERENT_DTYPE,
+    DIFFERENT_ROOT,
+    DIFFERENT_REDUCE_OP,
+    DIFFERENT_LABEL,
+    NO_DIFFERENCE
+} Difference;
+
+// What either side leaves unknown does not differ.
+Difference operation_difference(const Operation *a, const Operation *b);
+// Fills in what `model` leaves unknown, so that one comparison with it stands for all the earlier sides.
+void operation_absorb(Operation *model, const Operation *other);
+
+static inline bool is_message(OpKind kind) {
+    return kind == OP_SEND || kind == OP_RECV;
+}
+
+#endif

@@ -1,0 +1,105 @@
+// What a host thread can ask of the engine. Frameworks' rules are expressed in these terms.
+#ifndef LOCKSTEP_SIM_PRIMITIVE_H
+#define LOCKSTEP_SIM_PRIMITIVE_H
+
+#include "base/units.h"
+#include "sim/operation.h"
+
+typedef struct {
+    const char *name;
+    const int *members; // Global ranks, in the group's own order.
+    int size;
+    int true_size;   // More than `size` where a recording lacks some members.
+    bool on_host;    // Gloo: no stream, no set-up and no buffering.
+    bool inferred;   // A recording did not state the members.
+    bool unnumbered; // A recording's sequence numbers do not agree between ranks.
+} Group;
+
+typedef enum {
+    ACTIVITY_NONE,
+    ACTIVITY_COMPUTE,
+    ACTIVITY_COPY,
+    ACTIVITY_COMM,
+    ACTIVITY_HOST_COMPUTE, // Counts as compute, without a GPU.
+    ACTIVITY_HOST_COMM,
+    ACTIVITY_WAIT // The part of communication that is spent waiting for peers.
+} Activity;
+
+enum { NEEDS_ALL = -1 };
+
+// NCCL's buffers hold this many messages of one connection, however small.
+enum { CONNECTION_SLOTS = 8 };
+
+// One operation of a PRIM_COMMUNICATE.
+typedef struct {
+    Operation operation;
+    Time cost;     // From the last start that it waits for, to its end.
+    int needs;     // The member of the group whose start it waits for, or NEEDS_ALL. A message needs its peer.
+    bool buffered; // It ends without waiting, while the connection has a free slot.
+} Part;
+
+typedef enum {
+    PRIM_DELAY,       // The host is busy for `duration`.
+    PRIM_WORK,        // `activity` on `stream` for `duration`.
+    PRIM_COMMUNICATE, // `parts` on `group`, after the earlier work of `stream`.
+    PRIM_RECORD,      // `event` now stands for the work that is in `stream`.
+    PRIM_FORGET,      // `event` now stands for nothing.
+    PRIM_STREAM_WAIT, // `stream` waits for `event`.
+    PRIM_STREAM_JOIN, // `stream` waits for the work that is in `other_stream`.
+    PRIM_SYNC_EVENT,  // The host waits for `event`,
+    PRIM_SYNC_STREAM, // for `stream`,
+    PRIM_SYNC_DEVICE, // for all its GPU work,
+    PRIM_SYNC_GROUP,  // for its work on `group`,
+    PRIM_SYNC_ALL,    // or for everything that its rank has issued.
+    PRIM_LEAVE,       // Leaves `group`; if `blocking`, waits until every member has.
+    PRIM_SIGNAL,      // Lets the thread that awaits `event` go on.
+    PRIM_AWAIT,
+    PRIM_MARK, // After `duration`, the host passes the point `event`.
+    PRIM_STEP_BEGIN,
+    PRIM_STEP_END,
+    PRIM_END,
+} PrimitiveKind;
+
+typedef struct {
+    PrimitiveKind kind;
+    Activity activity;
+    int stream; // Or NONE.
+    int other_stream;
+    int event; // A PRIM_COMMUNICATE is added to this event, unless it is NONE.
+    int group;
+    int member; // The rank's place in the group.
+    int part_count;
+    const Part *parts;
+    const Site *site;
+    Time duration;
+    Time launch;  // Host time before the work is issued.
+    Time latency; // From being free to start, to starting.
+    Time timeout;
+    bool blocking; // The host waits for the work.
+    bool async;    // The stream's later work does not wait for it.
+    bool serial;   // It starts after the rank's earlier operations on its communicator.
+    bool paired;   // It uses the two ranks' own communicator, not the group's.
+    bool sets_up;  // The communicator's first use blocks the host until every member has come.
+    bool connects; // The first message in a direction blocks the host until the peer has issued its side.
+} Primitive;
+
+// A host thread. Streams and events are numbered from 0 within its rank.
+typedef struct {
+    int rank;
+    int stream_count;
+    int event_count;
+} ThreadInfo;
+
+// What the engine runs.
+typedef struct {
+    int world;
+    const Group *groups;
+    int group_count;
+    const ThreadInfo *threads;
+    int thread_count;
+    void *context;
+    // Gives the thread's next primitive, whose parts stay valid until the next call. False on bad input.
+    bool (*next)(void *context, int thread, Primitive *primitive, Error *error);
+} Workload;
+
+#endif

@@ -1,0 +1,157 @@
+// Describes a stuck engine as a Standstill. The engine cannot run on afterwards.
+#include "sim/state.h"
+
+// Any one hold leads to a root cause. The bound keeps the walks linear when thousands of operations are open.
+enum { MOST_HOLDS = 64 };
+
+typedef VEC(Hold) Holds;
+
+typedef struct {
+    Engine *engine;
+    Standstill *standstill;
+    VEC(Meeting *) meetings; // One for each gathering. A meeting's mark is its index here, plus one.
+    VEC(Holds) holds;        // A task's mark is its index here, plus one.
+
+} Snapshot;
+
+// Whether an operation is missing or only late depends on what the blocked hosts have yet to issue.
+static void read_remaining_programs(Engine *engine) {
+    const Workload *workload = engine->workload;
+    for (int i = 0; i < workload->thread_count && !engine->failed; i++) {
+        Primitive primitive = {.kind = engine->threads[i].ended ? PRIM_END : PRIM_DELAY};
+        while (primitive.kind != PRIM_END && !engine->failed) {
+            engine->failed = !workload->next(workload->context, i, &primitive, engine->error);
+            if (!engine->failed && (primitive.kind == PRIM_COMMUNICATE || primitive.kind == PRIM_LEAVE)) {
+                foresee_communication(engine, engine->threads[i].rank, &primitive);
+            }
+        }
+    }
+}
+
+// When the first member got to the meeting, or NONE if each is still held up elsewhere.
+static Time reached_at(const Meeting *meeting) {
+    Time first = NONE;
+    for (int i = 0; i < meeting->sequence->size; i++) {
+        const Seat *seat = &meeting->seats[i];
+        if (seat->state >= SEAT_STARTED || seat->behind_set_up) {
+            Time time = seat->state >= SEAT_STARTED ? seat->started : seat->issued;
+            first = first == NONE ? time : MIN(first, time);
+        }
+    }
+    return first;
+}
+
+static void add_gathering(Snapshot *snapshot, Meeting *meeting, int sequence_index, Time since) {
+    static const Presence presence[] = {[SEAT_EMPTY] = PRESENCE_NEVER,
+                                        [SEAT_FORESEEN] = PRESENCE_LATER,
+                                        [SEAT_ISSUED] = PRESENCE_QUEUED,
+                                        [SEAT_STARTED] = PRESENCE_WAITING,
+                                        [SEAT_FINISHED] = PRESENCE_DONE};
+    const Sequence *sequence = meeting->sequence;
+    Attendee *attendees = arena_new(&snapshot->standstill->arena, Attendee, sequence->size);
+    for (int i = 0; i < sequence->size; i++) {
+        const Seat *seat = &meeting->seats[i];
+        attendees[i] = (Attendee){.rank = sequence->ranks[i],
+                                  .presence = presence[seat->state],
+                                  .has_operation = seat->state != SEAT_EMPTY,
+                                  .operation = seat->operation,
+                                  .needs = seat->needs,
+                                  .total = sequence->arrivals[i]};
+    }
+    vec_push(&snapshot->standstill->gatherings, (Gathering){.kind = sequence->kind,
+                                                            .sequence = sequence_index,
+                                                            .group = sequence->group,
+                                                            .paired = sequence->paired,
+                                                            .number = meeting->number + 1,
+                                                            .since = since,
+                                                            .attendees = attendees,
+                                                            .size = sequence->size});
+    vec_push(&snapshot->meetings, meeting);
+}
+
+static void add_hold(Snapshot *snapshot, Task *task, Hold hold) {
+    if (!task->mark) {
+        task->mark = 1 + (int)vec_push(&snapshot->holds, (Holds){0});
+    }
+    vec_push(&snapshot->holds.items[task->mark - 1], hold);
+}
+
+// Walks forward from a waiting task, and notes it on the queued operations and the hosts that it holds up.
+static void spread_hold(Snapshot *snapshot, Task *origin, Hold hold, int walk) {
+    VEC(Task *) found = {0};
+    vec_push(&found, origin);
+    while (found.count) {
+        for (const Link *link = vec_pop(&found)->successors; link; link = link->next) {
+            Task *task = link->task;
+            if (task->walk == walk || task->visits == MOST_HOLDS) {
+                continue;
+            }
+            task->walk = walk;
+            task->visits++;
+            vec_push(&found, task);
+            if (task->kind == TASK_RESUME || (task->kind == TASK_PART && task->meeting->mark)) {
+                add_hold(snapshot, task, hold);
+            }
+        }
+    }
+    vec_free(&found);
+}
+
+static void copy_holds(Snapshot *snapshot, Attendee *attendee, const Task *task) {
+    if (task && task->mark) {
+        const Holds *holds = &snapshot->holds.items[task->mark - 1];
+        attendee->holds = arena_copy(&snapshot->standstill->arena, holds->items, holds->count * sizeof(Hold));
+        attendee->hold_count = (int)holds->count;
+    }
+}
+
+static void find_holds(Snapshot *snapshot) {
+    Engine *engine = snapshot->engine;
+    int walks = 0;
+    for (size_t i = 0; i < snapshot->meetings.count; i++) {
+        Meeting *meeting = snapshot->meetings.items[i];
+        for (int seat = 0; seat < meeting->sequence->size; seat++) {
+            if (meeting->seats[seat].state == SEAT_STARTED) {
+                spread_hold(snapshot, meeting->seats[seat].task, (Hold){(int)i, seat}, ++walks);
+            }
+        }
+    }
+    Task **host_waits = arena_new(&engine->arena, Task *, engine->workload->world);
+    for (int i = 0; i < engine->workload->thread_count; i++) {
+        const Thread *thread = &engine->threads[i];
+        if (thread->waiting && thread->waiting->mark) {
+            host_waits[thread->rank] = thread->waiting;
+        }
+    }
+    for (size_t i = 0; i < snapshot->meetings.count; i++) {
+        const Gathering *gathering = &snapshot->standstill->gatherings.items[i];
+        for (int seat = 0; seat < gathering->size; seat++) {
+            Attendee *attendee = &gathering->attendees[seat];
+            if (attendee->presence == PRESENCE_QUEUED) {
+                copy_holds(snapshot, attendee, snapshot->meetings.items[i]->seats[seat].task);
+            } else if (attendee->presence == PRESENCE_LATER) {
+                copy_holds(snapshot, attendee, host_waits[attendee->rank]);
+            }
+        }
+    }
+}
+
+void snapshot_standstill(Engine *engine, Standstill *standstill) {
+    Snapshot snapshot = {.engine = engine, .standstill = standstill};
+    read_remaining_programs(engine);
+    for (size_t i = 0; i < engine->sequences.count; i++) {
+        vec_each (meeting, &engine->sequences.items[i]->meetings) {
+            Time since = *meeting ? reached_at(*meeting) : NONE;
+            if (since != NONE) {
+                add_gathering(&snapshot, *meeting, (int)i, since);
+                (*meeting)->mark = (int)snapshot.meetings.count;
+            }
+        }
+    }
+    find_holds(&snapshot);
+    vec_each (holds, &snapshot.holds) {
+        vec_free(holds);
+    }
+    vec_free(&snapshot.holds);
+    vec_free(&snapshot.meetings);
+}

@@ -1,0 +1,157 @@
+// The engine's insides, shared by the files of sim/ alone.
+//
+// Everything that takes time or can be held up is a Task. A host turns primitives into tasks and gives each its
+// predecessors; a task starts when they have all finished. Communication also takes a seat in a meeting:
+//
+//   host:    issue A   issue B   issue C   sync ------------------.
+//   stream:  [A compute]--------->[C compute]--.                  v
+//   lane:              `-->[B all_reduce]------+--------------> (resume)
+//                                 : seat
+//                             (meeting) ...... the other members' seats
+//
+// A host's clock may run ahead of the agenda's: it only issues tasks, which wait for their time.
+#ifndef LOCKSTEP_SIM_STATE_H
+#define LOCKSTEP_SIM_STATE_H
+
+#include "sim/agenda.h"
+#include "sim/engine.h"
+
+typedef enum {
+    TASK_WORK,   // Lasts for its duration. With none, it only joins its predecessors.
+    TASK_PART,   // Has a seat in a meeting.
+    TASK_LAUNCH, // Issues an operation that had to wait for its communicator.
+    TASK_RESUME, // Lets a host go on.
+} TaskKind;
+
+typedef enum { TASK_BLOCKED, TASK_DUE, TASK_MEETING, TASK_RUNNING, TASK_FINISHED } TaskState;
+
+typedef struct Link {
+    Task *task;
+    struct Link *next;
+} Link;
+
+struct Task {
+    Time time; // The earliest start, then the planned end, then the end.
+    Time duration;
+    Time latency;
+    Link *successors;
+    union {
+        Meeting *meeting;
+        Task *next_spare;
+    };
+    int rank;
+    int index; // Its seat, or its thread.
+    int blockers;
+    int references;
+    uint8_t kind, state, activity;
+    bool in_backlog;
+    uint8_t visits; // For the snapshot of a stuck run, as are the next two.
+    int mark, walk;
+};
+
+// A rank's queue on one communicator.
+typedef struct {
+    Task *tail;
+    int group;
+    bool on_host;
+    bool listed;
+    bool set_up;
+} Lane;
+
+typedef struct {
+
+    bool paired;
+    int size;
+    const int *ranks;
+    int group;
+    Lane *lanes;
+    Sequence *sequences[MEET_LEAVE + 1]; // Those of all the members; messages' are looked up by their ends.
+} Communicator;
+
+typedef struct {
+    Task *deliveries[CONNECTION_SLOTS];
+    unsigned sent;
+} Connection;
+
+typedef struct {
+    Task **streams; // The last task of each.
+    Task **events;
+    int stream_count;
+    Task *last_gpu_work;
+    VEC(Lane *) lanes;
+    VEC(Task *) computing;
+    int communicating;
+    int backlog;
+    int paused_thread;
+} RankState;
+
+typedef struct {
+    int rank;
+    Time clock;
+    Time step_begin;
+    Task *waiting;
+    bool ended;
+} Thread;
+
+typedef struct {
+    const Workload *workload;
+    EngineOptions options;
+    Metrics *metrics;
+    Error *error;
+    bool failed;
+    bool paused_too_long;
+    Agenda agenda;
+    Arena arena;
+    RankState *ranks;
+    Thread *threads;
+    int threads_ended;
+
+    VEC(Task *) task_blocks;
+    Task *spare_tasks;
+    Link *spare_links;
+    int64_t open_seats;
+
+    Communicator **group_communicators;
+
+    Map directory; // Pairs' communicators, messages' sequences and connections, as indices into `entries`.
+    VEC(void *) entries;
+    VEC(Sequence *) sequences;
+} Engine;
+
+// task.c
+enum { TASKS_PER_BLOCK = 128 };
+// The new task is held back until task_unblock is called for it once.
+Task *task_new(Engine *engine, TaskKind kind, int rank, Time time);
+void task_after(Engine *engine, Task *task, Task *predecessor);
+void task_unblock(Engine *engine, Task *task, Time time);
+void task_plan(Engine *engine, Task *task, TaskState state, Time time);
+void task_retire(Engine *engine, Task *task);
+void task_store(Engine *engine, Task **holder, Task *task);
+// Makes `holder` stand for what it stood for and for `task`.
+void task_add_to(Engine *engine, Task **holder, Task *task);
+void task_drop(Engine *engine, Task *task);
+
+// communicator.c
+Communicator *communicator_for(Engine *engine, int rank, const Primitive *primitive, int *member);
+Sequence *communicator_sequence(Engine *engine, Communicator *communicator, MeetingKind kind);
+Sequence *message_sequence(Engine *engine, Communicator *communicator, MeetingKind kind, int rank,
+                           const Operation *message, int *member);
+Connection *connection_for(Engine *engine, Communicator *communicator, int sender, int receiver);
+
+// host.c
+void host_run(Engine *engine, int thread);
+Task *host_begin_wait(Engine *engine, Thread *thread);
+void host_end_wait(Engine *engine, Thread *thread, Task *wait);
+void host_order_work(Engine *engine, Thread *thread, const Primitive *primitive, Task *first);
+void host_submit_work(Engine *engine, Thread *thread, const Primitive *primitive, Task *last);
+
+// issue.c
+void issue_communication(Engine *engine, Thread *thread, const Primitive *primitive);
+void issue_leave(Engine *engine, Thread *thread, const Primitive *primitive);
+// Takes the seats that the primitive would take, in the meetings that exist, and runs nothing.
+void foresee_communication(Engine *engine, int rank, const Primitive *primitive);
+
+// snapshot.c
+void snapshot_standstill(Engine *engine, Standstill *standstill);
+
+#endif

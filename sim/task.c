@@ -1,0 +1,103 @@
+// Tasks' dependencies and lifetimes. A task lives until it has finished and nothing refers to it.
+#include "sim/state.h"
+
+static void add_task_block(Engine *engine) {
+    Task *block = arena_new(&engine->arena, Task, TASKS_PER_BLOCK);
+    vec_push(&engine->task_blocks, block);
+    for (int i = TASKS_PER_BLOCK - 1; i >= 0; i--) {
+        block[i].state = TASK_FINISHED;
+        block[i].next_spare = engine->spare_tasks;
+        engine->spare_tasks = &block[i];
+    }
+}
+
+Task *task_new(Engine *engine, TaskKind kind, int rank, Time time) {
+    if (!engine->spare_tasks) {
+        add_task_block(engine);
+    }
+    Task *task = engine->spare_tasks;
+    engine->spare_tasks = task->next_spare;
+    *task = (Task){.kind = kind, .rank = rank, .time = time, .blockers = 1, .references = 1};
+    return task;
+}
+
+void task_drop(Engine *engine, Task *task) {
+    if (task && --task->references == 0) {
+        task->next_spare = engine->spare_tasks;
+        engine->spare_tasks = task;
+    }
+}
+
+void task_store(Engine *engine, Task **holder, Task *task) {
+    if (task) {
+        task->references++;
+    }
+    task_drop(engine, *holder);
+    *holder = task;
+}
+
+void task_add_to(Engine *engine, Task **holder, Task *task) {
+    Task *held = *holder;
+    if (!held || held->state == TASK_FINISHED) {
+        task_store(engine, holder, task);
+        return;
+    }
+    Task *both = task_new(engine, TASK_WORK, task->rank, 0);
+    task_after(engine, both, held);
+    task_after(engine, both, task);
+    task_store(engine, holder, both);
+    task_unblock(engine, both, 0);
+}
+
+void task_after(Engine *engine, Task *task, Task *predecessor) {
+    if (!predecessor) {
+        return;
+    }
+    if (predecessor->state == TASK_FINISHED) {
+        task->time = MAX(task->time, predecessor->time);
+        return;
+    }
+    Link *link = engine->spare_links;
+    if (link) {
+        engine->spare_links = link->next;
+    } else {
+        link = arena_raw(&engine->arena, sizeof *link);
+    }
+    *link = (Link){task, predecessor->successors};
+    predecessor->successors = link;
+    task->blockers++;
+}
+
+void task_plan(Engine *engine, Task *task, TaskState state, Time time) {
+    engine->paused_too_long |= time < engine->agenda.now;
+    task->state = state;
+    task->time = time;
+    task->references++;
+    agenda_add(&engine->agenda, time, task);
+}
+
+void task_unblock(Engine *engine, Task *task, Time time) {
+    task->time = MAX(task->time, time);
+    if (--task->blockers) {
+        return;
+    }
+    if (task->state == TASK_MEETING) {
+        // A buffered send that had to wait for a free slot.
+        task_plan(engine, task, TASK_MEETING, task->time);
+    } else {
+        task_plan(engine, task, TASK_DUE, time_add(task->time, task->latency));
+    }
+}
+
+void task_retire(Engine *engine, Task *task) {
+    task->state = TASK_FINISHED;
+    task->time = engine->agenda.now;
+    while (task->successors) {
+        Link *link = task->successors;
+        task->successors = link->next;
+        task_unblock(engine, link->task, task->time);
+        link->next = engine->spare_links;
+        engine->spare_links = link;
+    }
+    task_drop(engine, task);
+}
