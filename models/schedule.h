@@ -1,0 +1,186 @@
+// What every rank of a job does. Each kind of input is read into this.
+//
+// A program is a flat list of statements, and a block is a pair of statements that name each other's place.
+// A written schedule has one program, whose formulas depend on the rank. A recording has a program for each
+// host thread, stored once where they are equal, and says besides what was measured and how far each rank got.
+#ifndef LOCKSTEP_MODELS_SCHEDULE_H
+#define LOCKSTEP_MODELS_SCHEDULE_H
+
+#include "base/intern.h"
+#include "models/expression.h"
+#include "models/settings.h"
+#include "sim/meter.h"
+
+typedef enum {
+    STMT_COMPUTE,
+    STMT_CPU,
+    STMT_COMMUNICATE,
+    STMT_BATCH, // `jump` is its STMT_END.
+    STMT_WAIT,
+    STMT_RECORD,
+    STMT_WAIT_EVENT,
+    STMT_WAIT_STREAM,
+    STMT_SYNC,
+    STMT_SYNC_EVENT,
+    STMT_SIGNAL,
+    STMT_AWAIT,
+    STMT_MARK,
+    STMT_DESTROY,
+    STMT_EXIT,
+    STMT_IF,   // `jump` is its STMT_ELSE or STMT_END.
+    STMT_ELSE, // `jump` is its STMT_END.
+    STMT_LOOP, // `jump` is its STMT_END_LOOP, and the other way round.
+    STMT_END_LOOP,
+    STMT_END,
+    STMT_STEP,
+    STMT_END_STEP,
+} StatementKind;
+
+// How far a recorded operation got.
+typedef enum {
+    PROGRESS_DONE,
+    PROGRESS_RETIRED, // It is over, but the recording does not say whether it succeeded.
+    PROGRESS_STARTED,
+    PROGRESS_ISSUED, // It may have started too, unless the recording shows starts.
+} Progress;
+
+// A recorded peer, so that all ranks that are their operation's root can share the statement.
+enum { PEER_IS_SELF = -2 };
+
+// Whom a recorded operation was seen to wait for, if not one member of its group.
+enum { AWAITS_BY_RULE = -1, AWAITS_ALL = -2, AWAITS_NOBODY = -3 };
+
+// A handle's operations are in two events, since the stream waits for NCCL's and the host for Gloo's.
+enum { HANDLE_EVENTS = 2 };
+
+typedef struct {
+    const Expr *amount; // A size, a condition, or where a loop starts.
+    const Expr *last;   // Where a loop ends.
+    const Expr *peer;
+    const Expr *time;
+} Formulas;
+
+// It has no padding, so that programs can be interned.
+typedef struct {
+    Operation operation;      // Every statement has its site here. A recorded peer is a place in the group.
+    const Formulas *formulas; // NULL in a recording, which gives the values themselves.
+    Time duration;            // NONE where the cost model decides.
+    union {
+        Time latency;     // Profiles.
+        int64_t sequence; // Dumps: a collective's number in its group, from 1, or 0 if it is not known.
+    };
+    int32_t stream; // Or NONE.
+    int32_t family; // Or NONE.
+    int32_t name;   // Its event, handle, mark, other stream or loop; or NONE.
+    int32_t jump;   // Dumps: a message's place in its batch, from 1, or 0 if it is in none.
+    int32_t awaits;
+    uint8_t kind;
+    uint8_t activity;
+    uint8_t progress;
+    bool size_is_share; // The size is one member's share, to be multiplied by the size of the group.
+} Statement;
+
+typedef VEC(Statement) Statements;
+
+Statement statement_of(StatementKind kind, const Site *site);
+
+typedef struct {
+    const Statement *statements;
+    int count;
+} Program;
+
+typedef struct {
+    int group; // NONE if the rank has none in this family.
+    int member;
+} Membership;
+
+// The groups that one name stands for, so that ranks in different groups can share a program.
+typedef struct {
+    const char *name;
+    Membership *by_rank;
+} Family;
+
+// The issuers of a Site that have advice of their own.
+#define ISSUER_DDP_BUFFERS "DDP's buffer broadcast"
+#define ISSUER_BACKWARD "backward()"
+#define ISSUER_FSDP "FSDP"
+#define ISSUER_SYNC_BN "SyncBatchNorm"
+
+typedef struct {
+    int before, after; // Marks.
+    const Site *site;
+} Expectation;
+
+// What a dump's counters say of one of its rank's groups.
+typedef struct {
+    int group;
+    int64_t issued;    // The number of the latest collective, or NONE.
+    int64_t completed; // Or NONE.
+} Counters;
+
+typedef struct {
+    const char *path; // NULL if the rank left nothing.
+
+    bool has_lost_entries; // The ring buffer wrapped, or only unfinished entries were written.
+    bool shows_starts;
+    const int64_t *issued_at; // Dumps: the wall-clock time of each statement.
+    VEC(Counters) counters;
+    IntVec foreign_groups; // Inferred groups that it certainly does not belong to.
+    bool joined_no_subgroup;
+    bool has_unseen_group; // It certainly belongs to some group in which it has left no entry.
+    Figures measured;
+} Recorded;
+
+typedef struct {
+    Origin origin;
+    int world;
+    Settings settings;
+    Interner interner;
+    Arena arena;
+
+    VEC(Group) groups;
+    VEC(Family) families; // In the order of their creation.
+    VEC(ThreadInfo) threads;
+    VEC(Program) programs; // One for each thread.
+
+    NameVec marks;
+    VEC(Expectation) expectations;
+    int loop_depth;
+    bool destroys;
+    bool draws_times;
+
+    Recorded *recorded;   // One for each rank of a recording.
+    const char **hosts;   // One for each rank, where any is known.
+    bool world_is_stated; // Dumps: otherwise higher ranks may be missing unnoticed.
+    bool hides_messages;  // Dumps: the job sends and receives on Gloo, which leaves no entries.
+    bool has_doubts;      // Parts of a recording that should fit together do not.
+    NameVec notes;        // What was assumed, for the report.
+    NameVec warnings;     // What is odd about the input.
+} Schedule;
+
+void schedule_init(Schedule *schedule);
+void schedule_free(Schedule *schedule);
+
+// Each returns the new index. A family starts with no members.
+int schedule_add_family(Schedule *schedule, const char *name);
+int schedule_add_group(Schedule *schedule, const char *name, const IntVec *members, bool on_host);
+// Makes `family` mean `group` for each of the group's members.
+void schedule_enrol(Schedule *schedule, int family, int group);
+// For recordings, whose families have no names: a rank's k-th family is the k-th group that it uses.
+void schedule_seat(Schedule *schedule, int family, int rank, Membership membership);
+// Safe to call from several threads.
+Program schedule_share_program(Schedule *schedule, const Statements *statements);
+
+#define schedule_note(schedule, ...) vec_push(&(schedule)->notes, arena_format(&(schedule)->arena, __VA_ARGS__))
+#define schedule_warn(schedule, ...) vec_push(&(schedule)->warnings, arena_format(&(schedule)->arena, __VA_ARGS__))
+
+static inline Membership schedule_membership(const Schedule *schedule, int family, int rank) {
+    return schedule->families.items[family].by_rank[rank];
+}
+
+// A recorded statement's operation, with its whole size and a global peer.
+Operation recorded_operation(const Statement *statement, const Group *group, int rank);
+// The ranks of a recording that left no file.
+Ranks schedule_missing_ranks(const Schedule *schedule);
+
+#endif
