@@ -1,0 +1,109 @@
+#include "traces/dumps/data.h"
+
+#include <string.h>
+
+#include "base/units.h"
+#include "traces/json.h"
+
+Data data_string(Arena *arena, const char *text, size_t length) {
+    DataString *string = arena_raw(arena, sizeof *string);
+    *string = (DataString){.text = arena_string(arena, text, length)};
+    return (Data){.kind = DATA_STRING, .string = string};
+}
+
+Data data_container(Arena *arena, DataKind kind) {
+    DataItems *items = arena_raw(arena, sizeof *items);
+    *items = (DataItems){0};
+    return (Data){.kind = kind, .items = items};
+}
+
+void data_append(Arena *arena, DataItems *container, const Data *items, size_t count) {
+    if (!count) {
+        return;
+    }
+    if (container->count + count > container->capacity) {
+        container->capacity = (uint32_t)MAX(container->count + count, 2 * (size_t)container->capacity);
+        Data *larger = arena_raw(arena, container->capacity * sizeof(Data));
+        if (container->count) {
+            memcpy(larger, container->items, container->count * sizeof(Data));
+        }
+        container->items = larger;
+    }
+    memcpy(container->items + container->count, items, count * sizeof(Data));
+    container->count += count;
+}
+
+typedef struct {
+    const Source *source;
+    Arena *arena;
+    DataStack stack;
+    IntVec openings; // Where each open container's items start on the stack.
+    int pushed;
+    const char *complaint;
+} JsonBuilder;
+
+static int push(JsonBuilder *builder, Data data) {
+    vec_push(&builder->stack, data);
+    builder->complaint = "this dump is past the limit of 256 MiB or 20 million values";
+    return ++builder->pushed < DATA_ITEM_LIMIT && builder->source->offset < DUMP_SIZE_LIMIT;
+}
+
+static int on_null(void *builder) {
+    return push(builder, (Data){.kind = DATA_NONE});
+}
+
+static int on_boolean(void *builder, int value) {
+    return push(builder, (Data){.kind = DATA_INTEGER, .integer = value});
+}
+
+static int on_number(void *builder, const char *text, size_t length) {
+    Data number = {.kind = DATA_INTEGER};
+    return push(builder, parse_decimal(text, length, 1, &number.integer) ? number : (Data){.kind = DATA_REAL});
+}
+
+static int on_string(void *context, const unsigned char *text, size_t length) {
+    JsonBuilder *builder = context;
+    return push(builder, data_string(builder->arena, (const char *)text, length));
+}
+
+static int on_open(void *context) {
+    enum { DEEPEST = 256 };
+    JsonBuilder *builder = context;
+    builder->complaint = "this is nested more than 256 deep, which is the limit";
+    return vec_push(&builder->openings, (int)builder->stack.count) < DEEPEST;
+}
+
+static int close_as(JsonBuilder *builder, DataKind kind) {
+    size_t first = vec_pop(&builder->openings);
+    Data container = data_container(builder->arena, kind);
+    data_append(builder->arena, container.items, builder->stack.items + first, builder->stack.count - first);
+    builder->stack.count = first;
+    return push(builder, container);
+}
+
+static int on_close_dict(void *builder) {
+    return close_as(builder, DATA_DICT);
+}
+
+static int on_close_list(void *builder) {
+    return close_as(builder, DATA_LIST);
+}
+
+bool data_from_json(Source *source, Arena *arena, Data *data, Error *error) {
+    static const yajl_callbacks callbacks = {.yajl_null = on_null,
+                                             .yajl_boolean = on_boolean,
+                                             .yajl_number = on_number,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_open,
+                                             .yajl_map_key = on_string,
+                                             .yajl_end_map = on_close_dict,
+                                             .yajl_start_array = on_open,
+                                             .yajl_end_array = on_close_list};
+    JsonBuilder builder = {.source = source, .arena = arena};
+    vec_reserve(&builder.stack, 64);
+    bool sound = json_stream(source, &callbacks, &builder, &builder.complaint, error);
+    *data = sound ? builder.stack.items[0] : (Data){.kind = DATA_NONE};
+    vec_free(&builder.stack);
+    vec_free(&builder.openings);
+    return sound;
+}

@@ -1,0 +1,133 @@
+// Flight Recorder dumps: a file for each rank, as a pickle or as JSON.
+#include "traces/format.h"
+
+#include <string.h>
+
+#include "base/parallel.h"
+#include "traces/dumps/dump.h"
+#include "traces/json.h"
+#include "traces/naming.h"
+
+static bool is_pickle(const Source *source) {
+    return source->size >= 2 && (unsigned char)source->chunk[0] == 0x80 && source->chunk[1] >= 2 &&
+           source->chunk[1] <= 5;
+}
+
+static bool recognises(const Source *source) {
+    if (is_pickle(source)) {
+        return source_chunk_has(source, "pg_config") || source_chunk_has(source, "profiling_name") ||
+               source_chunk_has(source, "nccl_comm_state");
+    }
+    if (json_opening(source) != '{' || source_chunk_has(source, "\"traceEvents\"") ||
+        source_chunk_has(source, "\"distributedInfo\"")) {
+        return false;
+    }
+    return source_chunk_has(source, "\"pg_config\"") || source_chunk_has(source, "\"profiling_name\"") ||
+           source_chunk_has(source, "\"nccl_comm_state\"");
+}
+
+typedef struct {
+    InputFile *file;
+    int rank;
+
+} RankFile;
+
+typedef struct {
+    Schedule *schedule;
+    VEC(RankFile) files;
+    Dump *dumps;
+    int least_world; // As the names of empty files show.
+} Job;
+
+static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
+    Job *job = context;
+    const RankFile *file = &job->files.items[index];
+    Dump *dump = &job->dumps[index];
+    Source *source = input_open(file->file, error);
+    Text bytes = {0};
+    Data data;
+    *dump = (Dump){.path = file->file->path, .rank = file->rank};
+    bool sound = source != NULL;
+    if (sound && is_pickle(source)) {
+        sound = source_read_rest(source, DUMP_SIZE_LIMIT, &bytes, error) &&
+                data_from_pickle(dump->path, (const unsigned char *)bytes.items, bytes.count, scratch, &data, error);
+    } else {
+        sound = sound && data_from_json(source, scratch, &data, error);
+    }
+    source_close(source);
+    vec_free(&bytes);
+    return sound && dump_read(data, job->schedule, scratch, dump, error);
+}
+
+static int compare_files(const void *left, const void *right) {
+    const RankFile *a = left;
+    const RankFile *b = right;
+    if (a->rank != b->rank) {
+        return ORDER(a->rank, b->rank);
+    }
+    return strcmp(a->file->path, b->file->path);
+}
+
+// The JSON form of a pickle beside it has less, since it has no stacks.
+static bool is_json_twin(const char *pickle, const char *other) {
+    size_t stem = strlen(pickle) - (ends_with(pickle, ".pkl") ? strlen(".pkl") : 0);
+    return strncmp(pickle, other, stem) == 0 && strcmp(other + stem, ".json") == 0;
+}
+
+static bool drop_repeats(Job *job, Error *error) {
+    size_t kept = 0;
+    vec_each (file, &job->files) {
+        RankFile *previous = kept ? &job->files.items[kept - 1] : NULL;
+        if (!previous || previous->rank != file->rank) {
+            job->files.items[kept++] = *file;
+        } else if (is_json_twin(file->file->path, previous->file->path)) {
+            *previous = *file;
+        } else if (!is_json_twin(previous->file->path, file->file->path)) {
+            return fail(error, file->file->path, "this and %s are both dumps of rank %d; give the dumps of one run",
+                        previous->file->path, file->rank);
+        }
+    }
+    job->files.count = kept;
+    return true;
+}
+
+static bool list_files(InputFiles *files, Job *job, Error *error) {
+    Ranks empty = {0};
+    bool sound = true;
+    vec_each (file, files) {
+        int rank = rank_in_path(file->path);
+        if (rank == NONE && sound) {
+            sound =
+                fail(error, file->path, "a dump does not hold its own rank, so its file's name must, as in trace_3");
+        } else if (file->empty) {
+            vec_push(&empty, rank);
+        } else {
+            vec_push(&job->files, (RankFile){.file = file, .rank = rank});
+        }
+    }
+    ranks_tidy(&empty);
+    if (sound && empty.count) {
+        schedule_warn(job->schedule, "the dump of %s is an empty file, and counts as missing",
+                      ranks_phrase(&empty).text);
+        job->least_world = vec_last(&empty) + 1;
+    }
+    vec_free(&empty);
+    vec_sort(&job->files, compare_files);
+    return sound && drop_repeats(job, error);
+}
+
+static bool read_dumps(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
+    Job job = {.schedule = schedule};
+    bool sound = apply_overrides(schedule, overrides, error) && list_files(files, &job, error);
+    job.dumps = memory_zeroed(job.files.count, sizeof(Dump));
+    sound = sound && parallel_for(job.files.count, read_file, &job, error) &&
+            dumps_join(job.dumps, job.files.count, job.least_world, schedule, error);
+    for (size_t i = 0; i < job.files.count; i++) {
+        dump_free(&job.dumps[i]);
+    }
+    free(job.dumps);
+    vec_free(&job.files);
+    return sound;
+}
+
+const Format FLIGHT_RECORDER_FORMAT = {"dumps", FROM_DUMPS, recognises, read_dumps};

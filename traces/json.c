@@ -1,0 +1,63 @@
+#include "traces/json.h"
+
+#include <string.h>
+
+typedef struct {
+    int64_t line;
+    int64_t line_start;
+} Position;
+
+static void count_lines(Position *position, const Source *source, size_t size) {
+    const char *end = source->chunk + size;
+    for (const char *at = source->chunk; (at = memchr(at, '\n', end - at)); at++) {
+        position->line++;
+        position->line_start = source->offset + (at - source->chunk) + 1;
+    }
+}
+
+static void report(const Source *source, Position position, size_t consumed, const char *reason, Error *error) {
+    count_lines(&position, source, consumed);
+    int64_t column = source->offset + (int64_t)consumed - position.line_start;
+    Site site = {.file = source->path,
+                 .line = (int)MIN(position.line, INT32_MAX),
+                 .column = (int)MAX(MIN(column, INT32_MAX), 1)};
+    error_set_at(error, &site, "%.*s", (int)strcspn(reason, "\n"), reason);
+}
+
+bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,
+                 Error *error) {
+    yajl_handle parser = yajl_alloc(callbacks, NULL, context);
+    // Kernel names are not always UTF-8, and whatever prints them escapes them.
+    yajl_config(parser, yajl_dont_validate_strings, 1);
+    Position position = {.line = 1};
+    size_t skipped = byte_order_mark(source->chunk, source->size);
+    yajl_status status = yajl_status_ok;
+    bool readable = true;
+    while (readable && source->size) {
+        status = yajl_parse(parser, (const unsigned char *)source->chunk + skipped, source->size - skipped);
+        if (status != yajl_status_ok) {
+            break;
+        }
+        skipped = 0;
+        count_lines(&position, source, source->size);
+        readable = source_advance(source, error);
+    }
+    if (status != yajl_status_ok) {
+        unsigned char *detail = yajl_get_error(parser, 0, NULL, 0);
+        size_t consumed = skipped + yajl_get_bytes_consumed(parser);
+        report(source, position, MIN(consumed, source->size),
+               status == yajl_status_client_canceled ? *complaint : phrase("invalid JSON: %s", detail).text, error);
+        yajl_free_error(parser, detail);
+    } else if (readable && yajl_complete_parse(parser) != yajl_status_ok) {
+        report(source, position, 0, "the JSON is cut short; the process may have been killed while it wrote this file",
+               error);
+        readable = false;
+    }
+    yajl_free(parser);
+    return readable && status == yajl_status_ok;
+}
+
+char json_opening(const Source *source) {
+    const char *start = source->chunk + byte_order_mark(source->chunk, source->size);
+    return start[strspn(start, " \t\r\n")];
+}

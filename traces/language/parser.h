@@ -1,0 +1,91 @@
+// The state of a parse, shared by the files of this folder.
+//
+// parser.c reads blocks and control flow, statements.c the statements that do something, declarations.c what
+// stands at the top level, and formulas.c expressions. Each stops at the first error.
+#ifndef LOCKSTEP_TRACES_LANGUAGE_PARSER_H
+#define LOCKSTEP_TRACES_LANGUAGE_PARSER_H
+
+#include "models/schedule.h"
+#include "traces/language/lexer.h"
+
+enum { NESTING_LIMIT = 64 };
+
+typedef struct {
+    const char *text; // Interned.
+    Site first_use;
+    int index;
+    bool defined; // Something gives it a meaning: an event is recorded, a handle set, a mark passed.
+} Name;
+
+typedef struct {
+    VEC(Name) names;
+    Map by_address;
+} Names;
+
+typedef struct {
+    const char *name;
+    Site site;
+    bool all;
+    const Expr *key;           // For `split`.
+    VEC(const Expr *) members; // For a list: the first and the last rank of each item.
+    int backend;               // Or NONE.
+} GroupDeclaration;
+
+typedef struct {
+    Schedule *schedule;
+    const Assignments *overrides;
+    Error *error;
+    Lexer lexer;
+    Token token; // The next one to be used.
+    int nesting;
+
+    Statements program;
+    Names streams, events, handles, marks, groups, parameters;
+    VEC(const Expr *) parameter_values;
+    VEC(GroupDeclaration) declarations;
+    NameVec loops; // The variable of each open loop, or NULL.
+    int event_count;
+    int world; // As far as it is known yet.
+    bool world_declared;
+    bool in_batch, in_step;
+} Parser;
+
+// tokens.c
+bool advance(Parser *parser);
+// Keywords and symbols; case is ignored.
+bool looking_at(const Parser *parser, const char *text);
+bool at_statement_end(const Parser *parser);
+// Always false: "expected `what`, not" the present token.
+bool expected(Parser *parser, const char *what);
+bool expect(Parser *parser, const char *text);
+bool take_name(Parser *parser, const char *what, Token *name);
+Name *name_find(Parser *parser, const Names *names, const char *text);
+// Adds the name if it is new. The pointer is valid until the next addition.
+Name *name_mention(Parser *parser, Names *names, const Token *token);
+void names_offer(const Names *names, Suggestion *suggestion);
+void names_free(Names *names);
+
+// formulas.c. Each gives NULL on an error.
+const Expr *parse_expression(Parser *parser);
+// Stops at "..", which a loop and a group's list read themselves.
+const Expr *parse_bound(Parser *parser);
+// A literal, a name or an expression in parentheses, or two of them around "..".
+const Expr *parse_argument(Parser *parser);
+bool is_reserved(const char *name);
+
+// statements.c and declarations.c. `*known` says whether the word starts one of theirs.
+bool parse_action(Parser *parser, const Token *word, bool *known);
+bool parse_declaration(Parser *parser, const Token *word, bool *known);
+void offer_actions(Suggestion *suggestion);
+void offer_declarations(Suggestion *suggestion);
+// Reads KEY=VALUE pairs into a statement whose kind is set.
+bool parse_options(Parser *parser, const Token *word, Statement *statement, Formulas *formulas);
+Statement begin_statement(Parser *parser, StatementKind kind, const Token *word, Formulas **formulas);
+void declare_world_group(Parser *parser);
+// Applies --set, and makes the groups.
+bool finish_declarations(Parser *parser);
+
+// parser.c
+bool parse_schedule(const char *file, const char *text, const Assignments *overrides, Schedule *schedule, Error *error);
+
+#endif

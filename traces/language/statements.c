@@ -1,0 +1,319 @@
+// The statements that do something, and their options.
+#include <string.h>
+#include <strings.h>
+
+#include "traces/language/parser.h"
+
+enum { MAIN_STREAM = 0, WORLD_FAMILY = 0 };
+
+typedef enum {
+    OPTION_STREAM,
+    OPTION_GROUP,
+    OPTION_ASYNC,
+    OPTION_DTYPE,
+    OPTION_OP,
+    OPTION_LABEL,
+    OPTION_TIME,
+    OPTION_ROOT,
+    OPTION_TO,
+    OPTION_FROM,
+    OPTION_COUNT
+} Option;
+
+static const char *const OPTION_NAMES[OPTION_COUNT] = {"stream", "group", "async", "dtype", "op",
+                                                       "label",  "time",  "root",  "to",    "from"};
+
+#define HAS(option) (1 << OPTION_##option)
+#define PLACING (HAS(STREAM) | HAS(GROUP) | HAS(ASYNC))
+
+typedef enum { TAKES_NOTHING, TAKES_TIME, TAKES_HANDLE, TAKES_EVENT, TAKES_STREAM, TAKES_MARK } Argument;
+
+typedef struct {
+    const char *word;
+    StatementKind kind;
+    Argument argument;
+    int options;
+} Action;
+
+static const Action ACTIONS[] = {
+    {"compute", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL)},
+    {"cpu", STMT_CPU, TAKES_TIME, HAS(LABEL)},
+    {"wait", STMT_WAIT, TAKES_HANDLE, HAS(STREAM)},
+    {"record", STMT_RECORD, TAKES_EVENT, HAS(STREAM)},
+    {"wait_event", STMT_WAIT_EVENT, TAKES_EVENT, HAS(STREAM)},
+    {"wait_stream", STMT_WAIT_STREAM, TAKES_STREAM, HAS(STREAM)},
+    {"sync", STMT_SYNC, TAKES_NOTHING, HAS(STREAM)},
+    {"mark", STMT_MARK, TAKES_MARK, 0},
+    {"destroy", STMT_DESTROY, TAKES_NOTHING, HAS(GROUP)},
+    {"exit", STMT_EXIT, TAKES_NOTHING, 0},
+};
+
+void offer_actions(Suggestion *suggestion) {
+    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
+        suggestion_offer(suggestion, ACTIONS[i].word);
+    }
+    for (int kind = 0; kind < OP_OTHER; kind++) {
+        suggestion_offer(suggestion, op_info(kind)->name);
+    }
+}
+
+// The option that names the root or the peer, or OPTION_COUNT.
+static Option peer_option(const Statement *statement) {
+    OpKind kind = statement->operation.kind;
+    if (statement->kind != STMT_COMMUNICATE || op_info(kind)->flow == FLOW_AMONG_ALL) {
+        return OPTION_COUNT;
+    }
+    if (is_message(kind)) {
+        return kind == OP_SEND ? OPTION_TO : OPTION_FROM;
+    }
+    return OPTION_ROOT;
+}
+
+static int allowed_options(const Statement *statement) {
+    OpKind kind = statement->operation.kind;
+    if (statement->kind == STMT_BATCH || statement->kind == STMT_COMMUNICATE) {
+        bool has_data = statement->kind == STMT_COMMUNICATE && kind != OP_BARRIER;
+        return PLACING | HAS(LABEL) | HAS(TIME) | (has_data ? HAS(DTYPE) : 0) |
+               (has_data && op_info(kind)->reduces ? HAS(OP) : 0) | 1 << peer_option(statement);
+    }
+    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
+        if (ACTIONS[i].kind == statement->kind) {
+            return ACTIONS[i].options;
+        }
+    }
+    return 0;
+}
+
+// Streams, events and marks may also be numbered.
+static bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name) {
+    if (parser->token.kind != TOKEN_NAME && parser->token.kind != TOKEN_NUMBER) {
+        return expected(parser, what);
+    }
+    *name = name_mention(parser, names, &parser->token);
+    (*name)->defined |= defines;
+    return advance(parser);
+}
+
+static bool take_stream(Parser *parser, bool defines, int32_t *stream) {
+    Name *name = NULL;
+    if (!take_mention(parser, &parser->streams, "a stream's name", defines, &name)) {
+        return false;
+    }
+    *stream = name->index;
+    return true;
+}
+
+// Events and handles are numbered together, since the engine knows only events.
+static bool take_event(Parser *parser, bool is_handle, bool defines, int32_t *event) {
+    Names *names = is_handle ? &parser->handles : &parser->events;
+    size_t known = names->names.count;
+    Name *name = NULL;
+    if (!take_mention(parser, names, is_handle ? "a handle's name" : "an event's name", defines, &name)) {
+        return false;
+    }
+    if (names->names.count > known) {
+        name->index = parser->event_count;
+        parser->event_count += is_handle ? HANDLE_EVENTS : 1;
+    }
+    *event = name->index;
+    return true;
+}
+
+static bool take_group(Parser *parser, int32_t *family) {
+    Token token;
+    if (!take_name(parser, "a group's name", &token)) {
+        return false;
+    }
+    const Name *name = name_find(parser, &parser->groups, token.text);
+    if (!name) {
+        Suggestion suggestion = suggestion_for(token.text);
+        names_offer(&parser->groups, &suggestion);
+        return fail_at(parser->error, &token.site, "no group '%s' is declared above%s", token.text,
+                       suggestion_text(&suggestion).text);
+    }
+    *family = name->index;
+    return true;
+}
+
+static bool take_dtype(Parser *parser, uint8_t *dtype) {
+    Token token;
+    if (!take_name(parser, "a dtype such as float32", &token)) {
+        return false;
+    }
+    *dtype = dtype_named(token.text);
+    if (*dtype != DTYPE_UNKNOWN) {
+        return true;
+    }
+    Suggestion suggestion = suggestion_for(token.text);
+    for (int known = DTYPE_FLOAT32; dtype_info(known); known++) {
+        suggestion_offer(&suggestion, dtype_info(known)->name);
+    }
+    return fail_at(parser->error, &token.site, "there is no dtype '%s'%s", token.text,
+                   suggestion_text(&suggestion).text);
+}
+
+static bool take_reduce_op(Parser *parser, uint8_t *reduce) {
+    Token token;
+    if (!take_name(parser, "a reduce op such as sum", &token)) {
+        return false;
+    }
+    const char *name = strcasecmp(token.text, "prod") == 0 ? "product" : token.text;
+    Suggestion suggestion = suggestion_for(name);
+    for (*reduce = 0; reduce_op_name(*reduce); ++*reduce) {
+        if (strcasecmp(name, reduce_op_name(*reduce)) == 0) {
+            return true;
+        }
+        suggestion_offer(&suggestion, reduce_op_name(*reduce));
+    }
+    return fail_at(parser->error, &token.site, "there is no reduce op '%s'%s", name, suggestion_text(&suggestion).text);
+}
+
+static bool take_label(Parser *parser, const char **label) {
+    if (parser->token.kind != TOKEN_STRING && parser->token.kind != TOKEN_NAME && parser->token.kind != TOKEN_NUMBER) {
+        return expected(parser, "a label in quotes");
+    }
+    *label = intern_string(&parser->schedule->interner, parser->token.text);
+    return advance(parser);
+}
+
+static bool take_option_value(Parser *parser, Option option, Statement *statement, Formulas *formulas) {
+    switch (option) {
+    case OPTION_STREAM:
+        return take_stream(parser, true, &statement->stream);
+    case OPTION_GROUP:
+        return take_group(parser, &statement->family);
+    case OPTION_ASYNC:
+        return take_event(parser, true, true, &statement->name);
+    case OPTION_DTYPE:
+        return take_dtype(parser, &statement->operation.dtype);
+    case OPTION_OP:
+        return take_reduce_op(parser, &statement->operation.reduce);
+    case OPTION_LABEL:
+        return take_label(parser, &statement->operation.label);
+    case OPTION_TIME:
+        formulas->time = parse_argument(parser);
+        return formulas->time != NULL;
+    default:
+        formulas->peer = parse_argument(parser);
+        return formulas->peer != NULL;
+    }
+}
+
+static bool refuse_option(Parser *parser, const Token *word, const Statement *statement) {
+    const Token *key = &parser->token;
+    if (looking_at(parser, "reads") || looking_at(parser, "writes") || looking_at(parser, "buf")) {
+        return fail_at(parser->error, &key->site, "buffers and races are not supported yet, so '%s=' cannot be checked",
+                       key->text);
+    }
+    Suggestion suggestion = suggestion_for(key->text);
+    Text known = {0};
+    for (int option = 0; option < OPTION_COUNT; option++) {
+        if (allowed_options(statement) & 1 << option) {
+            suggestion_offer(&suggestion, OPTION_NAMES[option]);
+            text_add(&known, "%s %s=", known.count ? "" : "; it takes", OPTION_NAMES[option]);
+        }
+    }
+    error_set_at(parser->error, &key->site, "'%s' has no option '%s'%s", word->text, key->text,
+                 suggestion.best ? suggestion_text(&suggestion).text : text_string(&known));
+    vec_free(&known);
+    return false;
+}
+
+bool parse_options(Parser *parser, const Token *word, Statement *statement, Formulas *formulas) {
+    int given = 0;
+    while (parser->token.kind == TOKEN_NAME) {
+        Site site = parser->token.site;
+        int option = 0;
+        while (option < OPTION_COUNT && !looking_at(parser, OPTION_NAMES[option])) {
+            option++;
+        }
+        if (option == OPTION_COUNT || !(allowed_options(statement) & 1 << option)) {
+            return refuse_option(parser, word, statement);
+        }
+        if (given & 1 << option) {
+            return fail_at(parser->error, &site, "'%s=' is given twice", OPTION_NAMES[option]);
+        }
+        if (parser->in_batch && (PLACING & 1 << option)) {
+            return fail_at(parser->error, &site, "'%s=' goes on the batch, not on its parts", OPTION_NAMES[option]);
+        }
+        given |= 1 << option;
+        if (!advance(parser) || !expect(parser, "=") || !take_option_value(parser, option, statement, formulas)) {
+            return false;
+        }
+    }
+    Option needed = peer_option(statement);
+    if (needed != OPTION_COUNT && !formulas->peer) {
+        return expected(parser, phrase("%s=RANK", OPTION_NAMES[needed]).text);
+    }
+    return true;
+}
+
+Statement begin_statement(Parser *parser, StatementKind kind, const Token *word, Formulas **formulas) {
+    Arena *arena = &parser->schedule->arena;
+    Statement statement = statement_of(kind, arena_copy(arena, &word->site, sizeof(Site)));
+    statement.formulas = *formulas = arena_new(arena, Formulas, 1);
+    statement.operation.dtype = DTYPE_FLOAT32;
+    bool communicates = kind == STMT_COMMUNICATE || kind == STMT_BATCH;
+    statement.family = communicates ? WORLD_FAMILY : NONE;
+    statement.stream = kind != STMT_SYNC && (allowed_options(&statement) & HAS(STREAM)) ? MAIN_STREAM : NONE;
+    statement.activity = kind == STMT_COMPUTE ? ACTIVITY_COMPUTE : ACTIVITY_NONE;
+    return statement;
+}
+
+// An option where the argument should be would otherwise be reported as an unknown name.
+static bool take_formula(Parser *parser, const char *what, const Expr **formula) {
+    const Token *token = &parser->token;
+    if (at_statement_end(parser) || (token->kind == TOKEN_NAME && token->end[strspn(token->end, " \t")] == '=')) {
+        return expected(parser, what);
+    }
+    *formula = parse_argument(parser);
+    return *formula != NULL;
+}
+
+static bool take_argument(Parser *parser, Argument argument, Statement *statement, Formulas *formulas) {
+    Name *mark = NULL;
+    switch (argument) {
+    case TAKES_TIME:
+        return take_formula(parser, "a time such as 5ms", &formulas->time);
+    case TAKES_HANDLE:
+    case TAKES_EVENT:
+        return take_event(parser, argument == TAKES_HANDLE, statement->kind == STMT_RECORD, &statement->name);
+    case TAKES_STREAM:
+        return take_stream(parser, false, &statement->name);
+    case TAKES_MARK:
+        if (!take_mention(parser, &parser->marks, "a mark's name", true, &mark)) {
+            return false;
+        }
+        statement->name = mark->index;
+        return true;
+    default:
+        return true;
+    }
+}
+
+bool parse_action(Parser *parser, const Token *word, bool *known) {
+    int kind = 0;
+    while (kind < OP_OTHER && strcasecmp(word->text, op_info(kind)->name) != 0) {
+        kind++;
+    }
+    const Action *action = NULL;
+    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
+        action = strcasecmp(word->text, ACTIONS[i].word) == 0 ? &ACTIONS[i] : action;
+    }
+    *known = action || kind < OP_OTHER;
+    if (!*known) {
+        return true;
+    }
+    if (parser->in_batch && !is_message(kind)) {
+        return fail_at(parser->error, &word->site, "a batch holds only sends and receives");
+    }
+    Formulas *formulas = NULL;
+    Statement statement = begin_statement(parser, action ? action->kind : STMT_COMMUNICATE, word, &formulas);
+    statement.operation.kind = action ? OP_ALL_REDUCE : kind;
+    bool sound = action ? take_argument(parser, action->argument, &statement, formulas)
+                        : kind == OP_BARRIER || take_formula(parser, "a size such as 25MiB", &formulas->amount);
+    sound = sound && parse_options(parser, word, &statement, formulas);
+    parser->schedule->destroys |= statement.kind == STMT_DESTROY;
+    vec_push(&parser->program, statement);
+    return sound;
+}

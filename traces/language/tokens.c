@@ -1,0 +1,61 @@
+// Taking tokens and keeping names: what every part of the parser needs.
+#include <strings.h>
+
+#include "traces/language/parser.h"
+
+bool advance(Parser *parser) {
+    return lexer_next(&parser->lexer, &parser->token, parser->error);
+}
+
+bool looking_at(const Parser *parser, const char *text) {
+    return parser->token.kind != TOKEN_STRING && strcasecmp(parser->token.text, text) == 0;
+}
+
+bool at_statement_end(const Parser *parser) {
+    return parser->token.kind == TOKEN_BREAK || parser->token.kind == TOKEN_END || looking_at(parser, "}");
+}
+
+bool expected(Parser *parser, const char *what) {
+    const Token *token = &parser->token;
+    if (token->kind != TOKEN_STRING && !token->text[0]) {
+        return fail_at(parser->error, &token->site, "expected %s before the end of the %s", what,
+                       token->kind == TOKEN_END && token->site.line ? "file" : "line");
+    }
+    return fail_at(parser->error, &token->site, "expected %s, not '%.60s'", what, token->text);
+}
+
+bool expect(Parser *parser, const char *text) {
+    return looking_at(parser, text) ? advance(parser) : expected(parser, phrase("'%s'", text).text);
+}
+
+bool take_name(Parser *parser, const char *what, Token *name) {
+    *name = parser->token;
+    return name->kind == TOKEN_NAME ? advance(parser) : expected(parser, what);
+}
+
+Name *name_find(Parser *parser, const Names *names, const char *text) {
+    int index = map_get(&names->by_address, (uintptr_t)intern_string(&parser->schedule->interner, text));
+    return index == NONE ? NULL : &names->names.items[index];
+}
+
+Name *name_mention(Parser *parser, Names *names, const Token *token) {
+    const char *text = intern_string(&parser->schedule->interner, token->text);
+    int index = map_number(&names->by_address, (uintptr_t)text);
+    if ((size_t)index == names->names.count) {
+        vec_push(&names->names, (Name){.text = text, .first_use = token->site, .index = index});
+    }
+    return &names->names.items[index];
+}
+
+void names_offer(const Names *names, Suggestion *suggestion) {
+    vec_each (name, &names->names) {
+        if (name->defined) {
+            suggestion_offer(suggestion, name->text);
+        }
+    }
+}
+
+void names_free(Names *names) {
+    vec_free(&names->names);
+    map_free(&names->by_address);
+}

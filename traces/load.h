@@ -1,0 +1,19 @@
+// Reads whatever the user points at into a schedule.
+#ifndef LOCKSTEP_TRACES_LOAD_H
+#define LOCKSTEP_TRACES_LOAD_H
+
+#include "models/schedule.h"
+
+typedef struct {
+    NameVec paths; // Files, folders, or "-".
+    Assignments overrides;
+    Origin preferred; // What to read where there are several kinds of file.
+} LoadRequest;
+
+// `schedule` has been initialised, and is the caller's to free even on failure.
+bool load_input(const LoadRequest *request, Schedule *schedule, Error *error);
+
+// Gives each rank its host from an MPI or Slurm host file, or from lines of "RANK HOST".
+bool load_hosts(const char *path, Schedule *schedule, Error *error);
+
+#endif

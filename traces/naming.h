@@ -1,0 +1,13 @@
+// What recordings' names tell, and what reports call their groups.
+#ifndef LOCKSTEP_TRACES_NAMING_H
+#define LOCKSTEP_TRACES_NAMING_H
+
+#include "models/schedule.h"
+
+// The number after "rank" in the file's name, or else its last number, or else its folder's. NONE if there is none.
+int rank_in_path(const char *path);
+
+// "world" for the default group, and otherwise the name with its description.
+const char *recorded_group_name(Schedule *schedule, const char *name, const char *description);
+
+#endif

@@ -1,0 +1,202 @@
+// Tells what an event is, in the spellings of every Kineto release, and keeps what a replay needs of it.
+#include "traces/profiles/event.h"
+
+#include <string.h>
+
+#include "traces/op_names.h"
+
+typedef enum { IS_IGNORED, IS_OPERATOR, IS_ANNOTATION, IS_CALL, IS_KERNEL, IS_COPY, IS_SYNC_DETAIL } Category;
+
+static Category category_of(const char *name) {
+    static const struct {
+        const char *name;
+        Category category;
+    } categories[] = {{"cpu_op", IS_OPERATOR},  {"cuda_runtime", IS_CALL},     {"kernel", IS_KERNEL},
+                      {"gpu_memcpy", IS_COPY},  {"gpu_memset", IS_COPY},       {"user_annotation", IS_ANNOTATION},
+                      {"cuda_driver", IS_CALL}, {"cuda_sync", IS_SYNC_DETAIL}, {"Operator", IS_OPERATOR},
+                      {"Runtime", IS_CALL},     {"Kernel", IS_KERNEL},         {"Memcpy", IS_COPY},
+                      {"Memset", IS_COPY}};
+    for (size_t i = 0; i < COUNT_OF(categories); i++) {
+        if (strcmp(name, categories[i].name) == 0) {
+            return categories[i].category;
+        }
+    }
+    return IS_IGNORED;
+}
+
+static const char *interned_or_null(Interner *interner, const Event *event, Key key) {
+    return *event_text(event, key) ? intern_string(interner, event_text(event, key)) : NULL;
+}
+
+static int small_number(int64_t number) {
+    return number >= 0 && number <= WORLD_LIMIT ? (int)number : NONE;
+}
+
+static int peer_of(const Event *event, OpName name) {
+    const char *argument = event_text(event, KEY_CONCRETE_INPUTS);
+    int64_t peer = name.peer;
+    if (peer == NONE && is_message(name.kind)) {
+        peer = event_number(event, name.kind == OP_SEND ? KEY_TARGET_RANK : KEY_SOURCE_RANK, NONE);
+    }
+    if (peer == NONE && starts_with(event_text(event, KEY_NAME), "c10d::") &&
+        (is_message(name.kind) || name.kind == OP_BROADCAST) && !parse_decimal(argument, strlen(argument), 1, &peer)) {
+        peer = NONE;
+    }
+    return small_number(peer);
+}
+
+static int add_comm(Timeline *timeline, const Event *event, bool named, Interner *interner) {
+    bool has_arguments = event_has(event, KEY_COLLECTIVE);
+    const char *text = event_text(event, has_arguments ? KEY_COLLECTIVE : KEY_NAME);
+    OpName name = op_name_read(text);
+    int dtype = dtype_recorded_as(event_text(event, has_arguments ? KEY_DTYPE : KEY_INPUT_TYPE));
+    int64_t in = event_number(event, has_arguments ? KEY_IN_ELEMENTS : KEY_INPUT_DIMS, NONE);
+    int64_t out = event_number(event, KEY_OUT_ELEMENTS, NONE);
+    int64_t elements = MAX(in, out);
+    // The root's sizes rightly differ from the others', and so may those that stand for a coalesced block.
+    bool comparable = elements > 0 && elements < TIME_MAX / 16 && name.kind != OP_GATHER && name.kind != OP_SCATTER &&
+                      name.kind != OP_BARRIER && !strstr(text, "coalesced");
+    int group_size = small_number(event_number(event, KEY_GROUP_SIZE, 0));
+    CommInfo info = {.operation = {.kind = name.kind,
+                                   .dtype = comparable ? dtype : DTYPE_UNKNOWN,
+                                   .bytes = comparable ? elements * dtype_info(dtype)->bytes : SIZE_UNKNOWN,
+                                   .by_elements = true,
+                                   .peer = peer_of(event, name)},
+                     .group_name = interned_or_null(interner, event, KEY_GROUP_NAME),
+                     .group_description = interned_or_null(interner, event, KEY_GROUP_DESCRIPTION),
+                     .group_ranks = interned_or_null(interner, event, KEY_GROUP_RANKS),
+                     .group_size = MAX(group_size, 0),
+                     .named = named || has_arguments,
+                     .has_arguments = has_arguments};
+    return (int)vec_push(&timeline->comms, info);
+}
+
+static int stream_of(Timeline *timeline, const Event *event, Key key) {
+    uint64_t stream = (uint64_t)event_number(event, key, event_number(event, KEY_TID, 0));
+    return timeline_stream(
+        timeline, (int64_t)(((uint64_t)event_number(event, KEY_DEVICE, 0) & 0xffff) << 32 | (stream & UINT32_MAX)));
+}
+
+static void add_work(Timeline *timeline, const Event *event, Category category, Time start, Time end,
+                     Interner *interner) {
+    const char *name = event_text(event, KEY_NAME);
+    bool communicates = category == IS_KERNEL && starts_with(name, "nccl");
+    Activity activity = category == IS_KERNEL ? ACTIVITY_COMPUTE : ACTIVITY_COPY;
+    timeline->has_gpu_work = true;
+    vec_push(&timeline->works,
+             (Work){.start = start,
+                    .end = end,
+                    .correlation = event_number(event, KEY_CORRELATION, NONE),
+                    .stream = stream_of(timeline, event, KEY_STREAM),
+                    .comm = communicates ? add_comm(timeline, event, false, interner) : NONE,
+                    .call = NONE,
+                    .event = NONE,
+                    .activity = communicates ? ACTIVITY_COMM : activity,
+                    .reads_back = category == IS_COPY && strstr(name, "DtoH") && strstr(name, "Pageable")});
+}
+
+// NONE for a call that neither launches nor waits.
+static int call_kind(const char *name) {
+    static const struct {
+        const char *part;
+        int kind;
+    } kinds[] = {{"Launch", CALL_OTHER},
+                 {"Query", NONE},
+                 {"Get", NONE},
+                 {"StreamWaitEvent", CALL_STREAM_WAIT},
+                 {"EventRecord", CALL_RECORD},
+                 {"DeviceSynchronize", CALL_SYNC_DEVICE},
+                 {"CtxSynchronize", CALL_SYNC_DEVICE},
+                 {"StreamSynchronize", CALL_SYNC_STREAM},
+                 {"EventSynchronize", CALL_SYNC_EVENT},
+                 {"Async", CALL_OTHER},
+                 {"Memcpy", CALL_BLOCKING_COPY},
+                 {"Free", CALL_SYNC_DEVICE}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strstr(name, kinds[i].part)) {
+            return kinds[i].kind;
+        }
+    }
+    return CALL_OTHER;
+}
+
+static SpanKind span_kind(const Event *event) {
+    static const struct {
+        const char *prefix;
+        SpanKind kind;
+    } kinds[] = {{"aten::", SPAN_OPERATOR},
+                 {"ProfilerStep#", SPAN_STEP},
+                 {"c10d::", SPAN_ENQUEUE},
+                 {"nccl:", SPAN_COLLECTIVE},
+                 {"gloo:", SPAN_GLOO_WORK},
+                 {"autograd::engine::evaluate_function: torch::autograd::AccumulateGrad", SPAN_ACCUMULATE},
+                 {"torch.distributed.ddp.reducer::copy_bucket_to_grad", SPAN_AFTER_BACKWARD},
+                 {"Optimizer.", SPAN_AFTER_BACKWARD},
+                 {"DistributedDataParallel.forward", SPAN_AFTER_BACKWARD}};
+    const char *name = event_text(event, KEY_NAME);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (starts_with(name, kinds[i].prefix)) {
+            return kinds[i].kind;
+        }
+    }
+    bool describes = strcmp(name, "record_param_comms") == 0 && event_has(event, KEY_COLLECTIVE) &&
+                     strcmp(event_text(event, KEY_COLLECTIVE), "wait") != 0;
+    return describes ? SPAN_COLLECTIVE : SPAN_OTHER;
+}
+
+static void add_host_event(Timeline *timeline, const Event *event, Category category, Span span, bool keeps_operators,
+                           Interner *interner) {
+    int kind = category == IS_CALL ? call_kind(event_text(event, KEY_NAME)) : (int)span_kind(event);
+    bool communicates = kind == SPAN_ENQUEUE || kind == SPAN_COLLECTIVE || kind == SPAN_GLOO_WORK;
+    if (category == IS_CALL ? kind == NONE : !(keeps_operators || communicates || kind == SPAN_STEP)) {
+        return;
+    }
+    span.thread = timeline_thread(timeline, event_number(event, KEY_TID, 0));
+    if (category == IS_CALL) {
+        vec_push(&timeline->calls,
+                 (Call){span.start, span.end, event_number(event, KEY_CORRELATION, NONE), span.thread, kind, false});
+        return;
+    }
+    span.kind = kind;
+    span.comm = communicates ? add_comm(timeline, event, true, interner) : NONE;
+    vec_push(&timeline->spans, span);
+}
+
+static void add_sync_detail(Timeline *timeline, const Event *event) {
+    bool on_stream = event_number(event, KEY_STREAM, NONE) >= 0;
+    bool on_event = event_number(event, KEY_AWAITED_STREAM, NONE) >= 0;
+    SyncDetail detail = {.correlation = event_number(event, KEY_CORRELATION, NONE),
+                         .record_correlation = event_number(event, KEY_RECORD_CORRELATION, NONE)};
+    detail.stream = on_stream ? stream_of(timeline, event, KEY_STREAM) : NONE;
+    detail.awaited_stream = on_event ? stream_of(timeline, event, KEY_AWAITED_STREAM) : NONE;
+    vec_push(&timeline->sync_details, detail);
+}
+
+const char *timeline_add_event(Timeline *timeline, const Event *event, bool keeps_operators, Interner *interner) {
+    enum { MOST_STREAMS = 4096 };
+    Category category = category_of(event_text(event, KEY_CATEGORY));
+    if (category == IS_IGNORED) {
+        return NULL;
+    }
+    if (!event_has(event, KEY_TS) || !event_has(event, KEY_DUR)) {
+        return "the event that ends here lacks a number for ts or dur";
+    }
+    Time start = event->numbers[KEY_TS];
+    Time duration = MAX(event->numbers[KEY_DUR], 0);
+    if (start < -TIME_MAX / 64 || start >= TIME_MAX || duration > TIME_MAX - start) {
+        return "the event that ends here has a time that is out of range";
+    }
+    timeline->origin = MIN(timeline->origin, start);
+    if (category == IS_KERNEL || category == IS_COPY) {
+        add_work(timeline, event, category, start, start + duration, interner);
+    } else if (category == IS_SYNC_DETAIL) {
+        add_sync_detail(timeline, event);
+    } else {
+        timeline->end = MAX(timeline->end, start + duration);
+        add_host_event(timeline, event, category, (Span){.start = start, .end = start + duration}, keeps_operators,
+                       interner);
+    }
+    return MAX(timeline->stream_ids.count, timeline->thread_ids.count) > MOST_STREAMS
+               ? "a rank has more than 4096 streams or threads, which is the limit"
+               : NULL;
+}

@@ -1,0 +1,346 @@
+// Streams a Kineto file, one event at a time.
+#include <string.h>
+
+#include "traces/json.h"
+#include "traces/profiles/event.h"
+
+enum { DEEPEST = 256, LONGEST_TEXT = 255, KEY_SLOTS = 256 };
+
+// Where a value stands.
+typedef enum {
+    IN_IGNORED,
+    IN_FILE,
+    IN_HEADER,
+    IN_INFO,
+    IN_GROUPS,
+    IN_GROUP,
+    IN_EVENTS,
+    IN_EVENT,
+    IN_ARGS,
+    IN_LIST
+} Place;
+
+#define AT(place) (1 << IN_##place)
+
+typedef struct {
+    const char *name;
+    Key key;
+    int places;
+} KeyName;
+
+static const KeyName KEY_NAMES[] = {
+    {"ts", KEY_TS, AT(EVENT)},
+    {"dur", KEY_DUR, AT(EVENT)},
+    {"tid", KEY_TID, AT(EVENT)},
+    {"ph", KEY_PHASE, AT(EVENT)},
+    {"cat", KEY_CATEGORY, AT(EVENT)},
+    {"name", KEY_NAME, AT(EVENT)},
+    {"args", KEY_ARGS, AT(EVENT)},
+    {"correlation", KEY_CORRELATION, AT(ARGS)},
+    {"stream", KEY_STREAM, AT(ARGS)},
+    {"device", KEY_DEVICE, AT(ARGS)},
+    {"rank", KEY_RANK, AT(ARGS) | AT(INFO)},
+    {"In msg nelems", KEY_IN_ELEMENTS, AT(ARGS)},
+    {"Out msg nelems", KEY_OUT_ELEMENTS, AT(ARGS)},
+    {"Group size", KEY_GROUP_SIZE, AT(ARGS)},
+    {"Src Rank", KEY_SOURCE_RANK, AT(ARGS)},
+    {"Dst Rank", KEY_TARGET_RANK, AT(ARGS)},
+    {"wait_on_stream", KEY_AWAITED_STREAM, AT(ARGS)},
+    {"wait_on_cuda_event_record_corr_id", KEY_RECORD_CORRELATION, AT(ARGS)},
+    {"Input Dims", KEY_INPUT_DIMS, AT(ARGS)},
+    {"Input dims", KEY_INPUT_DIMS, AT(ARGS)},
+    {"Input type", KEY_INPUT_TYPE, AT(ARGS)},
+    {"Concrete Inputs", KEY_CONCRETE_INPUTS, AT(ARGS)},
+    {"Collective name", KEY_COLLECTIVE, AT(ARGS)},
+    {"dtype", KEY_DTYPE, AT(ARGS)},
+    {"Process Group Name", KEY_GROUP_NAME, AT(ARGS)},
+    {"Process Group Description", KEY_GROUP_DESCRIPTION, AT(ARGS)},
+    {"Process Group Ranks", KEY_GROUP_RANKS, AT(ARGS)},
+    {"traceEvents", KEY_EVENTS, AT(HEADER)},
+    {"distributedInfo", KEY_DISTRIBUTED_INFO, AT(HEADER)},
+    {"baseTimeNanoseconds", KEY_BASE_TIME, AT(HEADER)},
+    {"host_name", KEY_HOST, AT(HEADER)},
+    {"world_size", KEY_WORLD_SIZE, AT(INFO)},
+    {"backend", KEY_BACKEND, AT(INFO)},
+    {"pg_config", KEY_GROUPS, AT(INFO)},
+    {"pg_name", KEY_GROUP_NAME, AT(GROUP)},
+    {"pg_desc", KEY_GROUP_DESCRIPTION, AT(GROUP)},
+    {"ranks", KEY_GROUP_RANKS, AT(GROUP)},
+    {"backend_config", KEY_BACKEND, AT(GROUP)},
+};
+
+typedef struct {
+    Interner *interner;
+    const char *complaint;
+    const KeyName *key_slots[KEY_SLOTS];
+    uint8_t places[DEEPEST + 1];
+    int depth;
+    Key key;
+    int list_index; // Of the next value in an argument's list.
+    bool has_events;
+    Event header, object;
+    Timeline common; // Takes the header's groups.
+    Timelines timelines;
+    Map timeline_of_rank;
+} Reader;
+
+static size_t key_slot(const char *name, size_t length) {
+    return length ? (length * 29 + (size_t)(unsigned char)name[0] * 7 + (unsigned char)name[length - 1]) % KEY_SLOTS
+                  : 0;
+}
+
+static Place place_now(const Reader *reader) {
+    return reader->places[reader->depth];
+}
+
+static int on_key(void *context, const unsigned char *bytes, size_t length) {
+    Reader *reader = context;
+    const char *name = (const char *)bytes;
+    reader->key = KEY_OTHER;
+    for (size_t slot = key_slot(name, length); reader->key_slots[slot]; slot = (slot + 1) % KEY_SLOTS) {
+        const KeyName *known = reader->key_slots[slot];
+        if (strlen(known->name) == length && memcmp(known->name, name, length) == 0) {
+            reader->key = known->places & 1 << place_now(reader) ? known->key : KEY_OTHER;
+            break;
+        }
+    }
+    return 1;
+}
+
+static Event *event_being_read(Reader *reader) {
+    return place_now(reader) == IN_HEADER || place_now(reader) == IN_INFO ? &reader->header : &reader->object;
+}
+
+static void set_text(Event *event, Key key, const char *text, size_t length) {
+    Text *kept = &event->texts[key - FIRST_TEXT_KEY];
+    kept->count = 0;
+    text_add_bytes(kept, text, key == KEY_GROUP_RANKS ? length : MIN(length, LONGEST_TEXT));
+    event->present |= (uint64_t)1 << key;
+}
+
+static void set_number(Event *event, Key key, const char *text, size_t length) {
+    bool in_microseconds = key == KEY_TS || key == KEY_DUR;
+    if (parse_decimal(text, length, in_microseconds ? MICROSECOND : 1, &event->numbers[key])) {
+        event->present |= (uint64_t)1 << key;
+    } else if (key == KEY_TID) {
+        event->numbers[key] = (int64_t)(hash_bytes(text, length) >> 2);
+        event->present |= (uint64_t)1 << key;
+    }
+}
+
+static void add_to_list(Reader *reader, const char *text, size_t length) {
+    Event *event = &reader->object;
+    Key key = reader->key;
+    int index = reader->list_index++;
+    int64_t number = 0;
+    if (key == KEY_INPUT_DIMS && parse_decimal(text, length, 1, &number)) {
+        int64_t *elements = &event->numbers[key];
+        *elements = __builtin_mul_overflow(index ? *elements : 1, number, &number) ? NONE : number;
+        event->present |= (uint64_t)1 << key;
+    } else if (key == KEY_GROUP_RANKS) {
+        if (!index) {
+            set_text(event, key, "[", 1);
+        }
+        text_add(&event->texts[key - FIRST_TEXT_KEY], "%s%.*s", index ? ", " : "", (int)MIN(length, LONGEST_TEXT),
+                 text);
+    } else if ((key == KEY_INPUT_TYPE && index == 0) || (key == KEY_CONCRETE_INPUTS && index == 2)) {
+        set_text(event, key, text, length);
+    }
+}
+
+// Writers are not consistent about quotes, so a string and a number are taken alike.
+static int on_value(void *context, const char *text, size_t length) {
+    Reader *reader = context;
+    if (reader->key >= KEY_ARGS || place_now(reader) == IN_IGNORED) {
+        return 1;
+    }
+    if (place_now(reader) == IN_LIST) {
+        add_to_list(reader, text, length);
+    } else if ((int)reader->key < FIRST_TEXT_KEY) {
+        set_number(event_being_read(reader), reader->key, text, length);
+    } else {
+        set_text(event_being_read(reader), reader->key, text, length);
+    }
+    return 1;
+}
+
+static int on_string(void *context, const unsigned char *text, size_t length) {
+    return on_value(context, (const char *)text, length);
+}
+
+static int enter(Reader *reader, Place place) {
+    if (reader->depth == DEEPEST) {
+        reader->complaint = "this is nested more than 256 deep, which is the limit";
+        return 0;
+    }
+    reader->places[++reader->depth] = place;
+    return 1;
+}
+
+static int on_open_object(void *context) {
+    Reader *reader = context;
+    Place outer = place_now(reader);
+    Place place = IN_IGNORED;
+    if (outer == IN_EVENTS || outer == IN_GROUPS) {
+        place = outer == IN_EVENTS ? IN_EVENT : IN_GROUP;
+        reader->object.present = 0;
+    } else if (outer == IN_FILE) {
+        place = IN_HEADER;
+    } else if (reader->key == KEY_ARGS || reader->key == KEY_DISTRIBUTED_INFO) {
+        place = reader->key == KEY_ARGS ? IN_ARGS : IN_INFO;
+    }
+    reader->key = KEY_OTHER;
+    return enter(reader, place);
+}
+
+static int on_open_array(void *context) {
+    Reader *reader = context;
+    Place outer = place_now(reader);
+    Key key = reader->key;
+    Place place = IN_IGNORED;
+    if (outer == IN_FILE || key == KEY_EVENTS || key == KEY_GROUPS) {
+        place = key == KEY_GROUPS ? IN_GROUPS : IN_EVENTS;
+        reader->has_events |= place == IN_EVENTS;
+        reader->key = KEY_OTHER;
+    } else if (key < KEY_ARGS && (outer == IN_ARGS || outer == IN_GROUP || outer == IN_LIST)) {
+        place = IN_LIST;
+        reader->list_index = 0;
+    }
+    return enter(reader, place);
+}
+
+static int on_close_array(void *context) {
+    Reader *reader = context;
+    if (place_now(reader) == IN_LIST && reader->key == KEY_GROUP_RANKS && reader->list_index) {
+        text_add(&reader->object.texts[KEY_GROUP_RANKS - FIRST_TEXT_KEY], "]");
+    }
+    // Of a list of shapes, the first that has any axis is the one that counts.
+    if (reader->key != KEY_INPUT_DIMS || reader->list_index || reader->places[reader->depth - 1] != IN_LIST) {
+        reader->key = KEY_OTHER;
+    }
+    reader->depth--;
+    return 1;
+}
+
+// Files that have been merged give each event its rank.
+static Timeline *timeline_for(Reader *reader) {
+    int64_t rank = event_has(&reader->header, KEY_RANK) ? NONE : event_number(&reader->object, KEY_RANK, NONE);
+    rank = rank >= 0 && rank < WORLD_LIMIT ? rank : NONE;
+    size_t index = map_number(&reader->timeline_of_rank, (uint64_t)rank);
+    if (index == reader->timelines.count) {
+        vec_push(&reader->timelines, (Timeline){.rank = (int)rank, .origin = TIME_MAX, .end = -TIME_MAX});
+    }
+    return &reader->timelines.items[index];
+}
+
+static void add_stated_group(Reader *reader) {
+    const Event *group = &reader->object;
+    const char *backend = event_text(group, KEY_BACKEND);
+    vec_push(&reader->common.groups,
+             (StatedGroup){.name = intern_string(reader->interner, event_text(group, KEY_GROUP_NAME)),
+                           .description = intern_string(reader->interner, event_text(group, KEY_GROUP_DESCRIPTION)),
+                           .ranks = intern_string(reader->interner, event_text(group, KEY_GROUP_RANKS)),
+                           .on_host = strstr(backend, "gloo") != NULL});
+}
+
+static int on_close_object(void *context) {
+    Reader *reader = context;
+    Place place = place_now(reader);
+    reader->depth--;
+    reader->key = KEY_OTHER;
+    if (place == IN_GROUP) {
+        add_stated_group(reader);
+    } else if (place == IN_EVENT && strcmp(event_text(&reader->object, KEY_PHASE), "X") == 0) {
+        // Operators are most of a file, and only show where a host waited for Gloo.
+        bool keeps_operators = strcmp(event_text(&reader->header, KEY_BACKEND), "nccl") != 0;
+        reader->complaint =
+            timeline_add_event(timeline_for(reader), &reader->object, keeps_operators, reader->interner);
+        return reader->complaint == NULL;
+    }
+    return 1;
+}
+
+static void count_from_origin(Timeline *timeline, Time base) {
+    Time origin = timeline->origin;
+    vec_each (work, &timeline->works) {
+        work->start -= origin;
+        work->end -= origin;
+    }
+    vec_each (call, &timeline->calls) {
+        call->start -= origin;
+        call->end -= origin;
+    }
+    vec_each (span, &timeline->spans) {
+        span->start -= origin;
+        span->end -= origin;
+    }
+    timeline->end = MAX(timeline->end - origin, 0);
+    timeline->origin = base + origin;
+}
+
+static bool deliver(Reader *reader, const char *path, Timelines *timelines, Error *error) {
+    const Event *header = &reader->header;
+    int64_t rank = event_number(header, KEY_RANK, NONE);
+    int64_t world = event_number(header, KEY_WORLD_SIZE, 0);
+    int64_t base = event_number(header, KEY_BASE_TIME, 0);
+    if (rank < NONE || rank >= WORLD_LIMIT || world < 0 || world > WORLD_LIMIT || (world && rank >= world)) {
+        return fail(error, path, "distributedInfo gives rank %lld of %lld; the limit is %d ranks", (long long)rank,
+                    (long long)world, WORLD_LIMIT);
+    }
+    if (base < 0 || base > TIME_MAX) {
+        return fail(error, path, "baseTimeNanoseconds is out of range");
+    }
+    vec_each (timeline, &reader->timelines) {
+        if (timeline->origin == TIME_MAX) {
+            continue;
+        }
+        count_from_origin(timeline, base);
+        timeline->path = path;
+        timeline->rank = rank == NONE ? timeline->rank : (int)rank;
+        timeline->world = (int)world;
+        timeline->host =
+            event_has(header, KEY_HOST) ? intern_string(reader->interner, event_text(header, KEY_HOST)) : NULL;
+        vec_each (group, &reader->common.groups) {
+            vec_push(&timeline->groups, *group);
+        }
+        vec_push(timelines, *timeline);
+        *timeline = (Timeline){0};
+    }
+    if (!timelines->count) {
+        return fail(error, path,
+                    reader->has_events ? "the profile has no events of PyTorch's operators or of a GPU"
+                                       : "this is no profile: it has no traceEvents");
+    }
+    return true;
+}
+
+bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error) {
+    static const yajl_callbacks callbacks = {.yajl_number = on_value,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_open_object,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_close_object,
+                                             .yajl_start_array = on_open_array,
+                                             .yajl_end_array = on_close_array};
+    Reader reader = {.interner = interner, .places = {IN_FILE}, .key = KEY_OTHER};
+    for (size_t i = 0; i < COUNT_OF(KEY_NAMES); i++) {
+        size_t slot = key_slot(KEY_NAMES[i].name, strlen(KEY_NAMES[i].name));
+        while (reader.key_slots[slot]) {
+            slot = (slot + 1) % KEY_SLOTS;
+        }
+        reader.key_slots[slot] = &KEY_NAMES[i];
+    }
+    bool sound = json_stream(source, &callbacks, &reader, &reader.complaint, error) &&
+                 deliver(&reader, source->path, timelines, error);
+    for (int i = 0; i < TEXT_KEYS; i++) {
+        vec_free(&reader.header.texts[i]);
+        vec_free(&reader.object.texts[i]);
+    }
+    vec_each (timeline, &reader.timelines) {
+        timeline_free(timeline);
+    }
+    vec_free(&reader.timelines);
+    timeline_free(&reader.common);
+    map_free(&reader.timeline_of_rank);
+    return sound;
+}

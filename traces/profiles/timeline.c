@@ -1,0 +1,78 @@
+#include "traces/profiles/timeline.h"
+
+static int dense_index(Map *map, Int64Vec *ids, int64_t id) {
+    size_t index = map_number(map, (uint64_t)id);
+    if (index == ids->count) {
+        vec_push(ids, id);
+    }
+    return (int)index;
+}
+
+int timeline_thread(Timeline *timeline, int64_t id) {
+    return dense_index(&timeline->threads, &timeline->thread_ids, id);
+}
+
+int timeline_stream(Timeline *timeline, int64_t id) {
+    return dense_index(&timeline->streams, &timeline->stream_ids, id);
+}
+
+void timeline_add_move(Timeline *timeline, MoveKind kind, int thread, Time time, int work) {
+    vec_push(&timeline->moves, (Move){time, (int)timeline->moves.count, thread, kind, work});
+}
+
+void timeline_await(Timeline *timeline, int work) {
+    if (timeline->works.items[work].event == NONE) {
+        timeline->works.items[work].event = timeline->event_count++;
+    }
+}
+
+void timeline_add_wait(Timeline *timeline, int thread, Time from, Time until, int work) {
+    Time resumed = MIN(timeline->works.items[work].end, until);
+    timeline_await(timeline, work);
+    timeline_add_move(timeline, MOVE_BLOCK, thread, from, NONE);
+    timeline_add_move(timeline, MOVE_RESUME, thread, MAX(resumed, from), work);
+}
+
+void timeline_trim(Timeline *timeline) {
+    vec_free(&timeline->works);
+    vec_free(&timeline->calls);
+    vec_free(&timeline->spans);
+    vec_free(&timeline->comms);
+    vec_free(&timeline->sync_details);
+    vec_free(&timeline->needs);
+    vec_free(&timeline->moves);
+    map_free(&timeline->threads);
+    map_free(&timeline->streams);
+}
+
+void timeline_free(Timeline *timeline) {
+    timeline_trim(timeline);
+    vec_each (program, &timeline->programs) {
+        vec_free(program);
+    }
+    vec_free(&timeline->programs);
+    vec_free(&timeline->groups);
+    vec_free(&timeline->thread_ids);
+    vec_free(&timeline->stream_ids);
+    vec_free(&timeline->transfers);
+    vec_free(&timeline->measured.steps);
+}
+
+void edges_add(Edges *edges, Activity activity, Time start, Time end) {
+    vec_push(edges, (Edge){start, activity, +1});
+    vec_push(edges, (Edge){end, activity, -1});
+}
+
+static int compare_edges(const void *a, const void *b) {
+    return ORDER(((const Edge *)a)->time, ((const Edge *)b)->time);
+}
+
+Figures edges_measure(Edges *edges) {
+    Meter meter = {0};
+    vec_sort(edges, compare_edges);
+    vec_each (edge, edges) {
+        meter_change(&meter, edge->activity, edge->change, edge->time);
+    }
+    vec_free(edges);
+    return meter.figures;
+}

@@ -1,0 +1,182 @@
+// One rank's Kineto profile, on its way from events to programs:
+//
+//   events.c        streams the JSON, and keeps the events that matter
+//   launches.c      ties GPU work to the calls that launched it
+//   gloo.c          does the same for Gloo's worker threads, and finds where the host waited for them
+//   dependencies.c  infers what each piece of work and each blocking call waited for
+//   programs.c      writes a program of durations and dependencies for each host thread
+//   match.c         joins the ranks' communication, and keeps of each operation only its transfer time
+#ifndef LOCKSTEP_TRACES_PROFILES_TIMELINE_H
+#define LOCKSTEP_TRACES_PROFILES_TIMELINE_H
+
+#include "models/schedule.h"
+#include "traces/source.h"
+
+// What is known of a piece of communication.
+typedef struct {
+    Operation operation;                                      // Its peer is a place in the group.
+    const char *group_name, *group_description, *group_ranks; // Interned, or NULL.
+    int group_size;                                           // Or 0.
+    bool named;                                               // The kind is from PyTorch, and not from a kernel's name.
+    bool has_arguments;                                       // PyTorch stated the sizes and the group.
+    bool on_host;
+} CommInfo;
+
+// A kernel, a copy, or an operation on one of Gloo's threads.
+typedef struct {
+    Time start, end;
+    Time issued;
+    Time latency;        // From when it could start to when it did.
+    int64_t correlation; // For Gloo, the span of the call that asked for it.
+    int stream;
+    int thread;
+    int comm;                   // In `comms`, or NONE.
+    int call;                   // Its launch, or NONE.
+    int event;                  // What waits for it does so through this event; NONE if nothing does.
+    int first_need, need_count; // In `needs`.
+    uint8_t activity;
+    bool reads_back; // A copy that the host has to wait for.
+} Work;
+
+typedef enum {
+    CALL_OTHER,
+    CALL_BLOCKING_COPY,
+    CALL_RECORD,
+    CALL_STREAM_WAIT,
+    CALL_SYNC_DEVICE,
+    CALL_SYNC_STREAM,
+    CALL_SYNC_EVENT
+} CallKind;
+
+// A call into CUDA or HIP.
+typedef struct {
+    Time start, end;
+    int64_t correlation;
+    int thread;
+    uint8_t kind;
+    bool in_collective; // PyTorch or NCCL made it while issuing one.
+} Call;
+
+typedef enum {
+    SPAN_OTHER,
+    SPAN_OPERATOR,
+    SPAN_STEP,
+    SPAN_ENQUEUE,        // c10d::allreduce_
+    SPAN_COLLECTIVE,     // nccl:all_reduce, or record_param_comms
+    SPAN_GLOO_WORK,      // gloo:all_reduce
+    SPAN_ACCUMULATE,     // DDP's hook runs inside it.
+    SPAN_AFTER_BACKWARD, // What DDP and the optimizer do once the gradients are reduced.
+} SpanKind;
+
+// Something that a host thread was in.
+typedef struct {
+    Time start, end;
+    int thread;
+    int comm; // Or NONE.
+    uint8_t kind;
+} Span;
+
+// A cuda_sync event, which says what a call waited for.
+typedef struct {
+    int64_t correlation;
+    int64_t record_correlation;
+    int stream, awaited_stream; // Or NONE.
+} SyncDetail;
+
+typedef enum { MOVE_ISSUE, MOVE_BLOCK, MOVE_RESUME, MOVE_BEGIN_STEP, MOVE_END_STEP } MoveKind;
+
+// Something that a host thread did at one instant.
+typedef struct {
+    Time time;
+    int order; // For ties.
+    int thread;
+    MoveKind kind;
+    int work; // What it issues, or resumes after; or NONE.
+} Move;
+
+// A piece of communication, once its statement is written.
+typedef struct {
+    Time start, end;
+    Time released; // When the last rank that it waited for had started.
+    CommInfo info;
+    int stream, thread, statement;
+    bool matched;
+} Transfer;
+
+typedef struct {
+    const char *name, *description, *ranks; // Interned.
+    bool on_host;
+} StatedGroup;
+
+typedef struct {
+    const char *path;
+    const char *host;
+    int rank;  // Or NONE.
+    int world; // Or 0.
+    VEC(StatedGroup) groups;
+
+    // Times count from the rank's first event, which was at `origin` on its own clock.
+    Time origin, end;
+    Time clock_offset;
+    Int64Vec thread_ids, stream_ids;
+    Map threads, streams;
+
+    VEC(Work) works;
+    VEC(Call) calls;
+    VEC(Span) spans;
+    VEC(CommInfo) comms;
+    VEC(SyncDetail) sync_details;
+    IntVec needs;
+    VEC(Move) moves;
+    bool has_gpu_work;
+    int unlaunched;   // GPU work whose launch is not in the file.
+    Time unexplained; // The longest that one stream stood idle, in all, for no reason that the file shows.
+
+    int event_count;
+    VEC(Statements) programs; // One for each thread; empty if it does nothing that matters.
+    int first_thread;         // Its first statement is the delay before the rank's first event.
+    VEC(Transfer) transfers;
+    int family_count;
+    Figures measured;
+} Timeline;
+
+// A merged file holds several ranks.
+typedef VEC(Timeline) Timelines;
+
+// timeline.c
+int timeline_thread(Timeline *timeline, int64_t id);
+int timeline_stream(Timeline *timeline, int64_t id);
+void timeline_add_move(Timeline *timeline, MoveKind kind, int thread, Time time, int work);
+// The thread is blocked from `from`, until `work` has ended or `until` at the latest.
+void timeline_add_wait(Timeline *timeline, int thread, Time from, Time until, int work);
+// Gives `work` an event, if it has none.
+void timeline_await(Timeline *timeline, int work);
+// Frees what only the writing of the programs needs.
+void timeline_trim(Timeline *timeline);
+void timeline_free(Timeline *timeline);
+
+typedef struct {
+    Time time;
+    Activity activity;
+    int change;
+} Edge;
+
+typedef VEC(Edge) Edges;
+
+void edges_add(Edges *edges, Activity activity, Time start, Time end);
+// Frees the edges.
+Figures edges_measure(Edges *edges);
+
+bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error);
+void find_launches(Timeline *timeline);
+void add_gloo_work(Timeline *timeline);
+// Sorts the work by issue, and leaves no two of a stream overlapping.
+void order_work(Timeline *timeline);
+void find_gloo_waits(Timeline *timeline);
+void infer_dependencies(Timeline *timeline);
+// `busy` has the rank's GPU work already, and is measured and freed.
+void write_programs(Timeline *timeline, Edges *busy);
+// The timelines are in order of rank. Adds the schedule's groups and notes.
+void match_ranks(Timelines *timelines, Schedule *schedule);
+
+#endif

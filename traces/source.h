@@ -1,0 +1,31 @@
+// A file's bytes, unpacked as they are read if it is gzip.
+#ifndef LOCKSTEP_TRACES_SOURCE_H
+#define LOCKSTEP_TRACES_SOURCE_H
+
+#include <zlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum { SOURCE_CHUNK = 64 * 1024 };
+
+typedef struct {
+    const char *path;
+    gzFile file;
+    int64_t offset;               // Of the chunk, in the unpacked bytes.
+    size_t size;                  // Of the chunk. 0 at the end.
+    char chunk[SOURCE_CHUNK + 1]; // Followed by a NUL.
+} Source;
+
+// "-" is standard input. Reads the first chunk, which is enough to tell the format. NULL on failure.
+Source *source_open(const char *path, Error *error);
+bool source_advance(Source *source, Error *error);
+// Appends this chunk and all that follow.
+bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error);
+void source_close(Source *source);
+
+bool source_chunk_has(const Source *source, const char *needle);
+// The length of a UTF-8 byte-order mark at the start of the bytes, or 0.
+size_t byte_order_mark(const char *bytes, size_t size);
+
+#endif
