@@ -1,0 +1,146 @@
+// Without threads or choices, waiting is monotone: whatever lets one operation finish sooner holds up no other.
+// So if the restrictive run finishes nothing hangs, and if the permissive run is stuck everything does.
+#include "analysis/check.h"
+
+#include "analysis/dumps/causes.h"
+#include "analysis/passes.h"
+#include "analysis/run.h"
+
+static Conditions slowest(Resolution resolution) {
+    return (Conditions){.resolution = resolution, .draws = {.fixed = true, .fraction = 1, .odd_rank = NONE}};
+}
+
+static void take_report(Report *report, Trial *trial, Verdict verdict) {
+    report_free(report);
+    *report = trial->report;
+    report->verdict = verdict;
+    trial->report = (Report){0};
+}
+
+static const struct {
+    OpenPoint point;
+    const char *question;
+} OPEN_POINTS[] = {
+    {OPEN_TEARDOWN, "whether destroying a group waits for its other members"},
+    {OPEN_CONNECTION, "whether the first message in a direction blocks the host while it connects"},
+    {OPEN_OVERLAP, "whether the GPU runs work from different streams at once"},
+    {OPEN_BUFFERING, "whether NCCL buffers a message until its receiver comes"},
+};
+
+static void name_open_points(Report *report, int decisive, int64_t largest_buffered) {
+    Text questions = {0};
+    Text settings = {0};
+    for (size_t i = 0; i < COUNT_OF(OPEN_POINTS); i++) {
+        if (decisive & OPEN_POINTS[i].point) {
+            text_add(&questions, "%s%s", questions.count ? ", and " : "", OPEN_POINTS[i].question);
+        }
+    }
+    text_add(&settings, "%s%s", decisive & OPEN_CONNECTION ? " init=warm" : "",
+             decisive & OPEN_OVERLAP ? " overlap=yes" : "");
+    if (decisive & OPEN_BUFFERING) {
+        text_add(&settings, " p2p_buffer=%s", without_spaces(format_size(largest_buffered)).text);
+    }
+    // No setting closes teardown, nor a wait for other listeners where nothing can be buffered.
+    bool settable = settings.count && !(decisive & OPEN_TEARDOWN) && (!(decisive & OPEN_BUFFERING) || largest_buffered);
+    const char *setting = arena_take_text(&report->arena, &settings);
+    const char *question = arena_take_text(&report->arena, &questions);
+    vec_each (finding, &report->findings) {
+        finding->open_point = question;
+        finding->setting = settable ? setting + 1 : NULL;
+    }
+}
+
+// Turns one open point after another the restrictive way. Those that cannot be turned are the ones it depends on.
+static bool explain_may_fail(const Schedule *schedule, int64_t largest_buffered, Report *report, Error *error) {
+    int harmless = 0;
+    bool sound = true;
+    for (size_t i = 0; sound && i < COUNT_OF(OPEN_POINTS); i++) {
+        Trial trial;
+        sound =
+            trial_run(schedule, slowest((Resolution){.unlucky = harmless | (int)OPEN_POINTS[i].point}), &trial, error);
+        if (trial.finished) {
+            harmless |= (int)OPEN_POINTS[i].point;
+        } else if (sound && report->verdict == VERDICT_OK) {
+            take_report(report, &trial, VERDICT_MAY_FAIL);
+        }
+        trial_free(&trial);
+    }
+    name_open_points(report, OPEN_ALL & ~harmless, largest_buffered);
+    return sound;
+}
+
+static bool check_hangs(const Schedule *schedule, Report *report, bool *may_time_out, Error *error) {
+    Trial trial;
+    bool sound = trial_run(schedule, slowest(RESTRICTIVE), &trial, error);
+    // No run is slower than this one, unless overlap slows compute.
+    *may_time_out = !trial.finished || trial.metrics.total > settings_timeout(&schedule->settings, false) ||
+                    schedule->settings.cluster.overlap_slowdown != 1;
+    if (sound && !trial.finished) {
+        trial_free(&trial);
+        sound = trial_run(schedule, slowest(PERMISSIVE), &trial, error);
+        if (sound && trial.finished) {
+            sound = explain_may_fail(schedule, trial.metrics.largest_buffered, report, error);
+        } else if (sound) {
+            take_report(report, &trial, VERDICT_FAIL);
+            if (trial.metrics.timeout.fires_at && !schedule->draws_times) {
+                explain_timeout(schedule, &trial.metrics, report);
+            }
+        }
+    }
+    trial_free(&trial);
+    return sound;
+}
+
+static bool check_written(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {
+    bool may_time_out = false;
+    if (!check_hangs(schedule, report, &may_time_out, error)) {
+        return false;
+    }
+    if (report->verdict != VERDICT_FAIL &&
+        ((may_time_out && !check_timeouts(schedule, seed, report, error)) || !check_order(schedule, report, error))) {
+        return false;
+    }
+    // What is certain comes before what is only possible.
+    vec_each (finding, &report->findings) {
+        finding->since = report->verdict == VERDICT_FAIL && finding->open_point ? TIME_MAX : finding->since;
+    }
+    report_settle(report, 0, schedule->world);
+    if (report->verdict == VERDICT_OK) {
+        report->summary = "every operation meets its match, and nothing can hang";
+    }
+    return true;
+}
+
+static bool check_profiles(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {
+    Timing timing;
+    bool sound = run_schedule(schedule, seed, &timing, report, error);
+    Ranks missing = schedule_missing_ranks(schedule);
+    if (sound && report->verdict == VERDICT_OK) {
+        report->summary = "every operation in the profiled steps finished, and those that could be compared agree";
+        if (missing.count || schedule->has_doubts) {
+            report->verdict = VERDICT_UNKNOWN;
+            report->incomplete = true;
+            report->summary = missing.count
+                                  ? "the profiled steps finished, but some ranks have no profile to compare"
+                                  : "the profiled steps finished, but the ranks' operations could not be lined up";
+            report->collect = "Profile the same steps on every rank. A profile shows only what finished; for a hang, "
+                              "collect Flight Recorder dumps.";
+        }
+    }
+    vec_free(&missing);
+    timing_free(&timing);
+    return sound;
+}
+
+bool check_schedule(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {
+    if (schedule->origin == FROM_PROFILES) {
+        return check_profiles(schedule, seed, report, error);
+    }
+    if (schedule->origin == FROM_DUMPS) {
+        check_dumps(schedule, report);
+    } else if (!check_written(schedule, seed, report, error)) {
+        return false;
+    }
+    report_note_node(report, schedule);
+    return true;
+}

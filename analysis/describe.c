@@ -1,0 +1,148 @@
+// The words and rows that findings share.
+#include "analysis/diagnosis.h"
+
+static void add_size(Text *text, const Operation *operation, const Group *group) {
+    const Dtype *dtype = dtype_info(operation->dtype);
+    OpKind kind = operation->kind;
+    if (kind == OP_BARRIER || kind == OP_OTHER || operation->bytes == SIZE_UNKNOWN) {
+        return;
+    }
+    if (!operation->by_elements) {
+        text_add(text, " %s", format_size(operation->bytes).text);
+        if (operation->dtype != DTYPE_FLOAT32) {
+            text_add(text, " dtype=%s", dtype->name);
+        }
+    } else if (kind != OP_ALL_TO_ALL) {
+        // The user knows the tensor that each rank passed.
+        int shares = kind == OP_ALL_GATHER || kind == OP_GATHER || kind == OP_SCATTER ? group->true_size : 1;
+        text_add(text, " %s[%lld]", operation->dtype == DTYPE_UNKNOWN ? "" : dtype->name,
+                 (long long)(operation->bytes / dtype->bytes / shares));
+    }
+}
+
+Phrase describe_operation(const Operation *operation, const Group *group) {
+    Text text = {0};
+    bool unknown = operation->kind == OP_OTHER;
+    text_add(&text, "%.60s", unknown && operation->label ? operation->label : op_info(operation->kind)->name);
+    add_size(&text, operation, group);
+    if (operation->peer != NONE) {
+        const char *role = operation->kind == OP_SEND ? "to" : "from";
+        text_add(&text, " %s=%d", is_message(operation->kind) ? role : "root", operation->peer);
+    }
+    if (operation->reduce != REDUCE_SUM) {
+        text_add(&text, " op=%s", reduce_op_name(operation->reduce));
+    }
+    if (operation->label && !unknown) {
+        text_add(&text, " \"%.60s\"", operation->label);
+    }
+    Phrase result = phrase("%s", text_string(&text));
+    vec_free(&text);
+    return result;
+}
+
+Phrase describe_side(const Diagnosis *diagnosis, const Gathering *gathering, const Attendee *attendee) {
+    Phrase operation = describe_operation(&attendee->operation, group_of(diagnosis, gathering));
+    switch (gathering->kind) {
+    case MEET_SET_UP:
+        return phrase("communicator set-up for %s", operation.text);
+    case MEET_CONNECT:
+        return phrase("first connection for %s", operation.text);
+    case MEET_LEAVE:
+        return phrase("destroy");
+    default:
+        return attendee->has_operation ? operation : phrase("a collective");
+    }
+}
+
+Phrase describe_site(const Site *site) {
+    if (!site) {
+        return phrase("an unrecorded line");
+    }
+    return site->function ? phrase("%.120s:%d", base_name(site->file), site->line) : phrase("line %d", site->line);
+}
+
+Phrase describe_group(const Group *group) {
+    Ranks members = {0};
+    for (int i = 0; i < group->size; i++) {
+        vec_push(&members, group->members[i]);
+    }
+    ranks_tidy(&members);
+    Phrase result =
+        phrase("group %.60s, %s%s", group->name, ranks_phrase(&members).text, group->inferred ? " (inferred)" : "");
+    vec_free(&members);
+    return result;
+}
+
+const Attendee *first_issuer(const Gathering *gathering) {
+    const Attendee *best = gathering->attendees;
+    for (int i = 1; i < gathering->size; i++) {
+        const Attendee *attendee = &gathering->attendees[i];
+        if (attendee->has_operation != best->has_operation ? attendee->has_operation
+                                                           : attendee->presence < best->presence) {
+            best = attendee;
+        }
+    }
+    return best;
+}
+
+static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const Gathering *gathering,
+                           const Attendee *attendee) {
+    const Schedule *schedule = diagnosis->schedule;
+    const Site *site = NULL;
+    Phrase action = phrase("never issues it");
+    if (attendee->presence == PRESENCE_UNKNOWN) {
+        action =
+            phrase(schedule->recorded[attendee->rank].path ? "its dump is from an earlier moment" : "left no dump");
+    } else if (attendee->hold_count) {
+        const Gathering *elsewhere = gathering_at(diagnosis, attendee->holds[0]);
+        const Attendee *there = attendee_of(diagnosis, attendee->holds[0]);
+        action = phrase("held up in %s on group %.40s", op_info(there->operation.kind)->name,
+                        group_of(diagnosis, elsewhere)->name);
+        site = there->operation.site;
+    } else if (attendee->previous) {
+        action = phrase("absent; its last was %s", op_info(attendee->previous->kind)->name);
+        site = attendee->previous->site;
+    } else if (schedule->recorded) {
+        action = phrase(attendee->presence == PRESENCE_NEVER ? "absent" : "held up elsewhere");
+    } else if (gathering->kind == MEET_COLLECTIVE && attendee->total) {
+        action = phrase("stops after %lld on this group", (long long)attendee->total);
+    }
+    finding_add_row(diagnosis->report, finding, attendee->rank, action.text, site);
+}
+
+static const char *heading_of(const Diagnosis *diagnosis, const Gathering *gathering) {
+    Phrase group = describe_group(group_of(diagnosis, gathering));
+    Phrase number = gathering->number ? phrase(" #%lld", (long long)gathering->number) : (Phrase){""};
+    if (gathering->kind == MEET_MESSAGE) {
+        return report_text(diagnosis->report, "Message%s from rank %d to rank %d on %s", number.text,
+                           gathering->attendees[0].rank, gathering->attendees[1].rank, group.text);
+    }
+    return gathering->kind == MEET_COLLECTIVE
+               ? report_text(diagnosis->report, "Collective%s on %s", number.text, group.text)
+               : report_text(diagnosis->report, "First use of %s", group.text);
+}
+
+Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *gathering, Ranks culprits) {
+    Finding *finding = report_add(diagnosis->report, kind, gathering->since);
+    ranks_tidy(&culprits);
+    finding->culprits = culprits;
+    finding->group = group_of(diagnosis, gathering)->name;
+    finding->heading = heading_of(diagnosis, gathering);
+    gathering->explained = true;
+    bool shows_progress = kind >= FINDING_MISSING_RANK && kind <= FINDING_STUCK_COLLECTIVE;
+    for (int i = 0; i < gathering->size; i++) {
+        const Attendee *attendee = &gathering->attendees[i];
+        bool issued = attendee->presence <= PRESENCE_QUEUED;
+        vec_push(issued ? &finding->waiting : &finding->absent, attendee->rank);
+        if (!issued && !attendee->has_operation) {
+            add_absent_row(diagnosis, finding, gathering, attendee);
+            continue;
+        }
+        const char *state = attendee->presence == PRESENCE_DONE ? ", finished" : ", unfinished";
+        Phrase action = phrase("%s%s", describe_side(diagnosis, gathering, attendee).text, shows_progress ? state : "");
+        finding_add_row(diagnosis->report, finding, attendee->rank, action.text, attendee->operation.site);
+    }
+    ranks_tidy(&finding->waiting);
+    ranks_tidy(&finding->absent);
+    return finding;
+}

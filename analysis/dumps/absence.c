@@ -1,0 +1,294 @@
+// Ranks that never came to an operation although nothing recorded held them up, and ranks that left no dump.
+#include <string.h>
+
+#include "analysis/dumps/inquiry.h"
+
+static bool may_have_lost_a_member(const Inquiry *inquiry, const Line *line) {
+    const Schedule *schedule = inquiry->diagnosis.schedule;
+    if (schedule->groups.items[line->group].inferred) {
+        return inquiry->standing.missing_dumps || !schedule->world_is_stated;
+    }
+    for (int i = 0; i < line->size; i++) {
+        if (!schedule->recorded[line->columns[i].rank].path) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Gloo retires an operation that failed like any other. If a member of the rank's last operation may have died,
+// and none of the others got past it either, then the rank is a victim.
+static bool may_be_victim(const Inquiry *inquiry, int rank) {
+    const Ledger *ledger = &inquiry->standing.ledger;
+    const Program *program = &ledger->programs[rank];
+    const Statement *last = program->count ? &program->statements[program->count - 1] : NULL;
+    if (!last || last->progress != PROGRESS_RETIRED) {
+        return false;
+    }
+    const Line *line = &ledger->lines.items[schedule_membership(ledger->schedule, last->family, rank).group];
+    if (!may_have_lost_a_member(inquiry, line)) {
+        return false;
+    }
+    if (op_info(last->operation.kind)->flow != FLOW_AMONG_ALL) {
+        return inquiry->standing.missing_dumps && inquiry->standing.has_failures;
+    }
+    for (int i = 0; i < line->size; i++) {
+        const Column *column = &line->columns[i];
+        int index = column_find(ledger, line, column, last->sequence);
+        if (index != NONE && column->statements.items[index] < ledger->programs[column->rank].count - 1) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool held_only_by_messages(const Inquiry *inquiry, const Attendee *attendee) {
+    for (int i = 0; i < attendee->hold_count; i++) {
+        if (gathering_at(&inquiry->diagnosis, attendee->holds[i])->kind != MEET_MESSAGE) {
+            return false;
+        }
+    }
+    return attendee->hold_count > 0;
+}
+
+// An unfinished isend or irecv does not explain a rank's absence, if most of its peers have as many and came anyway.
+static bool stopped_despite_messages(const Inquiry *inquiry, const Gathering *gathering, const Attendee *attendee) {
+    if (gathering->kind != MEET_COLLECTIVE || attendee->presence != PRESENCE_LATER ||
+        !held_only_by_messages(inquiry, attendee)) {
+        return false;
+    }
+    int alike = 0;
+    for (int i = 0; i < gathering->size; i++) {
+        const Attendee *peer = &gathering->attendees[i];
+        alike += peer->presence == PRESENCE_QUEUED && peer->hold_count >= attendee->hold_count &&
+                 held_only_by_messages(inquiry, peer);
+    }
+    return 2 * alike > gathering->size;
+}
+
+typedef enum { IDLE_RANKS, RANKS_WITH_OPEN_MESSAGES } Suspects;
+
+static Ranks unexplained_absentees(const Inquiry *inquiry, const Gathering *gathering, Suspects suspects) {
+    Ranks absent = {0};
+    for (int i = 0; i < gathering->size; i++) {
+        const Attendee *attendee = &gathering->attendees[i];
+        bool stopped = suspects == IDLE_RANKS
+                           ? attendee->presence == PRESENCE_NEVER && !may_be_victim(inquiry, attendee->rank)
+                           : !gathering->explained && stopped_despite_messages(inquiry, gathering, attendee);
+        if (stopped && !inquiry->accounted_for[attendee->rank]) {
+            vec_push(&absent, attendee->rank);
+        }
+    }
+    ranks_tidy(&absent);
+    return absent;
+}
+
+static bool has_presumed_absentee(const Gathering *gathering) {
+    for (int i = 0; i < gathering->size; i++) {
+        if (gathering->attendees[i].presumed && gathering->attendees[i].presence == PRESENCE_NEVER) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int count_idle_ranks(const Inquiry *inquiry) {
+    int idle = 0;
+    vec_each (thread, &inquiry->diagnosis.schedule->threads) {
+        idle += !inquiry->standing.ranks[thread->rank].obstacles.count;
+    }
+    return idle;
+}
+
+static bool can_name(const Inquiry *inquiry, const Gathering *gathering, const Ranks *absent) {
+    Tally tally = tally_of(gathering);
+    // Of several idle ranks, all but one may be blocked in a send or a receive that Gloo did not record.
+    bool ambiguous = (inquiry->diagnosis.schedule->hides_messages && inquiry->idle_ranks > 1) ||
+                     (has_presumed_absentee(gathering) && absent->count > 1);
+    // Where most members are unknown, one or two that came are no majority.
+    int others = tally.issued + tally.of[PRESENCE_LATER];
+    bool representative = 2 * tally.of[PRESENCE_UNKNOWN] <= gathering->size || (size_t)others >= 3 * absent->count;
+    return !ambiguous && absent->count <= (size_t)others && representative &&
+           (tally.unfinished || inquiry->standing.has_failures);
+}
+
+static const char *advice_for_absent(Inquiry *inquiry, const Gathering *gathering, const Ranks *absent) {
+    const Site *site = first_issuer(gathering)->operation.site;
+    bool in_backward = site && site->issuer && strcmp(site->issuer, ISSUER_BACKWARD) == 0;
+    return report_text(
+        inquiry->report,
+        "Look at what %s did next: its log for an exception, and 'py-spy dump' for where it stands. "
+        "It left the loop early, raised, or is stuck outside recorded communication, as in a data loader, file I/O or "
+        "a lock.%s",
+        absent->count == 1 ? ranks_phrase(absent).text : "each absent rank",
+        in_backward
+            ? " In DDP, a parameter that gets no gradient on one rank does this too: see find_unused_parameters."
+            : "");
+}
+
+static void explain_absence(Inquiry *inquiry, Gathering *gathering, Ranks absent, bool named) {
+    Report *report = inquiry->report;
+    Phrase what = describe_gathering(inquiry, gathering);
+    Phrase who = ranks_phrase(&absent);
+    const char *advice = advice_for_absent(inquiry, gathering, &absent);
+    Tally tally = tally_of(gathering);
+    bool message = gathering->kind == MEET_MESSAGE;
+    vec_each (rank, &absent) {
+        inquiry->accounted_for[*rank] = true;
+    }
+    if (!named) {
+        vec_free(&absent);
+    }
+    Finding *finding = blame(inquiry, message ? FINDING_P2P_UNMATCHED : FINDING_MISSING_COLLECTIVE, gathering, absent);
+    Phrase issuers = ranks_phrase(&finding->waiting);
+    inquiry->proven |= tally.unfinished > 0;
+    if (message) {
+        finding->message =
+            report_text(report, "%s never issued its side of %s's %s", who.text, issuers.text, what.text);
+        finding->advice =
+            report_text(report, "%s If it ran to its end, %s has a message too many.", advice, issuers.text);
+    } else if (named) {
+        finding->message =
+            report_text(report, "%s never issued the %s that %s %s", who.text, what.text, issuers.text,
+                        tally.unfinished ? ranks_agree(&finding->waiting, "waits in", "wait in") : "issued");
+        finding->advice = advice;
+    } else {
+        finding->message =
+            report_text(report, "%s issued %s and %s did not; the dumps do not show which side is at fault",
+                        issuers.text, what.text, who.text);
+        finding->advice = report_text(
+            report,
+            "Either %s went too far, with one batch more or a call that the others do not make (use drop_last=True or "
+            "DDP's join()), or the others stopped short, for one cause that they share. The logs of %s, or 'py-spy "
+            "dump' on them, tell which.",
+            issuers.text, who.text);
+    }
+    if (has_presumed_absentee(gathering)) {
+        report_note(report, "That %s belongs to group %s is inferred: Gloo does not record a group's members.",
+                    who.text, finding->group);
+    }
+}
+
+static void name_absentees(Inquiry *inquiry, MeetingKind kind, Suspects suspects) {
+    vec_each (gathering, &inquiry->by_time) {
+        Ranks absent = (*gathering)->kind == kind ? unexplained_absentees(inquiry, *gathering, suspects) : (Ranks){0};
+        if (absent.count && can_name(inquiry, *gathering, &absent)) {
+            explain_absence(inquiry, *gathering, absent, true);
+        } else {
+            vec_free(&absent);
+        }
+    }
+    spread_explanations(inquiry);
+}
+
+void find_absent_ranks(Inquiry *inquiry) {
+    inquiry->idle_ranks = count_idle_ranks(inquiry);
+    name_absentees(inquiry, MEET_COLLECTIVE, IDLE_RANKS);
+    name_absentees(inquiry, MEET_MESSAGE, IDLE_RANKS);
+    name_absentees(inquiry, MEET_COLLECTIVE, RANKS_WITH_OPEN_MESSAGES);
+    vec_each (gathering, &inquiry->by_time) {
+        Ranks absent = (*gathering)->explained ? (Ranks){0} : unexplained_absentees(inquiry, *gathering, IDLE_RANKS);
+        if (absent.count) {
+            explain_absence(inquiry, *gathering, absent, false);
+        }
+    }
+}
+
+static void advise_on_missing(Inquiry *inquiry, Finding *finding, const Ranks *missing) {
+    finding->advice =
+        finding->culprits.count
+            ? report_text(
+                  inquiry->report,
+                  "Read the end of the log of %s, and dmesg on its machine: it was killed (out of memory?), crashed, "
+                  "or hung where it could not dump. If its dump was only not collected, add it and check again.",
+                  ranks_phrase(missing).text)
+            : "Collect the other ranks' dumps; each rank writes its own on its own machine. Either one of them "
+              "stopped, or "
+              "all of them came and the operation is stuck below the schedule.";
+}
+
+// A rank without a dump that belongs to something explained is presumably waiting there.
+static void excuse_ranks_without_dump(Inquiry *inquiry) {
+    vec_each (gathering, &inquiry->standing.standstill.gatherings) {
+        for (int i = 0; gathering->explained && i < gathering->size; i++) {
+            inquiry->accounted_for[gathering->attendees[i].rank] |=
+                gathering->attendees[i].presence == PRESENCE_UNKNOWN;
+        }
+    }
+    spread_explanations(inquiry);
+}
+
+static void blame_for_gathering(Inquiry *inquiry, Gathering *gathering, bool few_are_missing) {
+    Ranks missing = {0};
+    for (int i = 0; i < gathering->size; i++) {
+        int rank = gathering->attendees[i].rank;
+        if (!inquiry->diagnosis.schedule->recorded[rank].path && !inquiry->accounted_for[rank]) {
+            inquiry->accounted_for[rank] = true;
+            vec_push(&missing, rank);
+        }
+    }
+    ranks_tidy(&missing);
+    if (missing.count) {
+        Ranks culprits = {0};
+        if (few_are_missing && (2 * missing.count <= (size_t)gathering->size || missing.count == 1)) {
+            ranks_add_all(&culprits, &missing);
+        }
+        Finding *finding = blame(inquiry, FINDING_MISSING_RANK, gathering, culprits);
+        finding->message =
+            report_text(inquiry->report, "%s left no dump, and %s %s in %s", ranks_phrase(&missing).text,
+                        ranks_phrase(&finding->waiting).text, ranks_agree(&finding->waiting, "waits", "wait"),
+                        describe_gathering(inquiry, gathering).text);
+        advise_on_missing(inquiry, finding, &missing);
+        inquiry->proven |= finding->culprits.count > 0;
+    }
+    vec_free(&missing);
+}
+
+// On Gloo, the survivors of a dead rank fail at once, and their dumps look like those of a sound job.
+static void suspect_silent_death(Inquiry *inquiry) {
+    const Schedule *schedule = inquiry->diagnosis.schedule;
+    Finding *finding = report_add(inquiry->report, FINDING_MISSING_RANK, 0);
+    finding->culprits = schedule_missing_ranks(schedule);
+    finding->heading = "The last operation of each rank";
+    finding->message = report_text(
+        inquiry->report,
+        "%s left no dump, and may have died: Gloo marks the operation that then fails on the others as finished",
+        ranks_phrase(&finding->culprits).text);
+    advise_on_missing(inquiry, finding, &finding->culprits);
+    for (int rank = 0; rank < schedule->world; rank++) {
+        const Program *program = &inquiry->standing.ledger.programs[rank];
+        vec_push(schedule->recorded[rank].path ? &finding->waiting : &finding->absent, rank);
+        if (program->count) {
+            const Operation *last = &program->statements[program->count - 1].operation;
+            finding_add_row(inquiry->report, finding, rank, op_info(last->kind)->name, last->site);
+        } else {
+            finding_add_row(inquiry->report, finding, rank, schedule->recorded[rank].path ? "none" : "left no dump",
+                            NULL);
+        }
+    }
+}
+
+void find_ranks_without_dump(Inquiry *inquiry) {
+    const Standing *standing = &inquiry->standing;
+    const Schedule *schedule = inquiry->diagnosis.schedule;
+    bool few_are_missing = 2 * standing->missing_dumps <= schedule->world;
+    // With inferred groups there is no telling where such a rank waits, so any other cause is enough.
+    if (!standing->missing_dumps || (standing->ledger.has_host_groups && inquiry->report->findings.count)) {
+        return;
+    }
+    excuse_ranks_without_dump(inquiry);
+    vec_each (gathering, &inquiry->by_time) {
+        Tally tally = tally_of(*gathering);
+        if (!(*gathering)->explained && tally.unfinished && !tally.held_up && !standing->outdated_dumps) {
+            blame_for_gathering(inquiry, *gathering, few_are_missing);
+        }
+    }
+    bool anyone_waits = false;
+    vec_each (gathering, &inquiry->by_time) {
+        anyone_waits |= tally_of(*gathering).unfinished > 0;
+    }
+    if (!inquiry->report->findings.count && standing->ledger.has_host_groups && few_are_missing &&
+        (!anyone_waits || standing->has_failures)) {
+        suspect_silent_death(inquiry);
+    }
+}

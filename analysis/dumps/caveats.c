@@ -1,0 +1,160 @@
+// Says what the dumps leave undecided, and what would decide it.
+#include "analysis/dumps/inquiry.h"
+
+static void summarise_unknown(Inquiry *inquiry) {
+    const Standing *standing = &inquiry->standing;
+    Report *report = inquiry->report;
+    if (!standing->ledger.has_entries) {
+        report->summary = "the dumps hold no entries, so there are no operations to compare";
+        report->collect = "Turn the recorder on with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 (from PyTorch 2.8, "
+                          "TORCH_FR_BUFFER_SIZE), and run the job again.";
+    } else if (standing->outdated_dumps || inquiry->moments_differ) {
+        report->summary = "the dumps are from different moments, so they cannot show who waits for whom";
+        report->collect =
+            "Dump all ranks while the job is stuck: set TORCH_NCCL_DUMP_ON_TIMEOUT=1, or write to each rank's "
+            "TORCH_NCCL_DEBUG_INFO_PIPE_FILE. If the numbers then still differ from one dump to the next, it is slow "
+            "and not stuck.";
+    } else if (standing->has_failures) {
+        report->summary =
+            "an operation ended on some ranks without the others: it failed, or the dumps are from different moments";
+        report->collect = "Gloo records a failed operation as finished. A timeout or 'Connection closed by peer' in "
+                          "the logs confirms a failure.";
+    } else if (standing->missing_dumps) {
+        report->summary = standing->standstill.gatherings.count ? "too much is missing to tell who holds up the others"
+                                                                : "the dumps that are here agree, but some are missing";
+        report->collect = "Collect every rank's dump. If a rank wrote none, its log says how it ended.";
+    } else {
+        report->summary = "the dumps show unfinished operations, but not that they are stuck";
+        report->collect =
+            "Dump all ranks again a minute later. If nothing has moved, the job is stuck where this shows.";
+    }
+}
+
+// The first frame, from the inside, at which two stacks part.
+static void part_stacks(const Site **a, const Site **b) {
+    while ((*a)->caller && (*b)->caller && (*a)->file == (*b)->file && (*a)->line == (*b)->line) {
+        *a = (*a)->caller;
+        *b = (*b)->caller;
+    }
+}
+
+static bool hint_at_call_sites(Inquiry *inquiry, const Line *line, int64_t number) {
+    const Ledger *ledger = &inquiry->standing.ledger;
+    const Site *sites[2] = {NULL, NULL};
+    Ranks ranks[2] = {{0}, {0}};
+    for (int i = 0; i < line->size; i++) {
+        const Column *column = &line->columns[i];
+        int index = column_find(ledger, line, column, number);
+        const Site *site = index == NONE ? NULL : column_statement(ledger, column, index)->operation.site;
+        int side = sites[0] && site != sites[0];
+        if (site && (!sites[side] || sites[side] == site)) {
+            sites[side] = site;
+            vec_push(&ranks[side], column->rank);
+        }
+    }
+    if (sites[0] && sites[1]) {
+        part_stacks(&sites[0], &sites[1]);
+    }
+    bool differ = sites[0] && sites[1] && (sites[0]->file != sites[1]->file || sites[0]->line != sites[1]->line);
+    if (differ) {
+        int few = ranks[1].count <= ranks[0].count;
+        ranks_tidy(&ranks[0]);
+        ranks_tidy(&ranks[1]);
+        report_note(inquiry->report,
+                    "At collective #%lld on group %s, %s came from %s and %s from %s. Correct programs do that too; "
+                    "if these are different tensors, their data was mixed up.",
+                    (long long)number, ledger->schedule->groups.items[line->group].name, ranks_phrase(&ranks[few]).text,
+                    describe_site(sites[few]).text, ranks_phrase(&ranks[!few]).text, describe_site(sites[!few]).text);
+    }
+    vec_free(&ranks[0]);
+    vec_free(&ranks[1]);
+    return differ;
+}
+
+static void note_call_sites(Inquiry *inquiry) {
+    const Standing *standing = &inquiry->standing;
+    for (size_t i = 0; i < standing->ledger.lines.count; i++) {
+        Divergence first = standing->divergences[i];
+        if (first.call_sites != NONE && (first.mismatch == NONE || first.call_sites < first.mismatch) &&
+            hint_at_call_sites(inquiry, &standing->ledger.lines.items[i], first.call_sites)) {
+            return;
+        }
+    }
+}
+
+static bool names_a_line(const Report *report) {
+    vec_each (finding, &report->findings) {
+        vec_each (row, &finding->rows) {
+            if (row->site) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void note_ranks(Inquiry *inquiry) {
+    const Schedule *schedule = inquiry->diagnosis.schedule;
+    Report *report = inquiry->report;
+    Ranks missing = schedule_missing_ranks(schedule);
+    Ranks culprits = report_culprits(report);
+    Ranks outdated = {0};
+    Ranks waiting = {0};
+    for (int rank = 0; rank < schedule->world; rank++) {
+        const RankStanding *standing = &inquiry->standing.ranks[rank];
+        if (standing->outdated) {
+            vec_push(&outdated, rank);
+        } else if (standing->obstacles.count && !ranks_contain(&culprits, rank)) {
+            vec_push(&waiting, rank);
+        }
+    }
+    const Finding *first = report->findings.items;
+    if (culprits.count && report->verdict == VERDICT_FAIL && waiting.count > first->waiting.count) {
+        report_note(report, "The hang has spread through other groups: %s wait too, and are not to blame.",
+                    ranks_phrase(&waiting).text);
+    }
+    if (missing.count && (!report->findings.count || first->kind != FINDING_MISSING_RANK)) {
+        report_note(report, "There is no dump of %s, so nothing is known of %s.", ranks_phrase(&missing).text,
+                    ranks_agree(&missing, "it", "them"));
+    }
+    if (outdated.count) {
+        report_note(report,
+                    "The dump of %s is older than the others': they completed operations that it had not yet issued.",
+                    ranks_phrase(&outdated).text);
+    }
+    vec_free(&missing);
+    vec_free(&culprits);
+    vec_free(&outdated);
+    vec_free(&waiting);
+}
+
+void add_caveats(Inquiry *inquiry) {
+    const Schedule *schedule = inquiry->diagnosis.schedule;
+    Report *report = inquiry->report;
+    bool gloo = inquiry->standing.ledger.has_host_groups;
+    bool mismatched = report->findings.count && report->findings.items[0].kind <= FINDING_SWAPPED;
+    if (report->verdict == VERDICT_UNKNOWN) {
+        summarise_unknown(inquiry);
+    } else if (report->verdict == VERDICT_OK) {
+        report->summary = "the recorded operations agree on all ranks, and none is unfinished";
+        report_note(report,
+                    "Dumps do not show roots, reduce ops%s. If the job is stuck, it is outside these operations: "
+                    "'py-spy dump' shows where.",
+                    gloo ? ", or Gloo's sends and receives" : ", or the making of communicators");
+    }
+    note_ranks(inquiry);
+    note_call_sites(inquiry);
+    if (report->verdict != VERDICT_OK && !mismatched && schedule->hides_messages) {
+        report_note(report, "This job also sends and receives on Gloo, which dumps do not record. An absent rank may "
+                            "be blocked in such a call, waiting for another.");
+    }
+    if (!mismatched && !schedule->world_is_stated) {
+        report_note(report,
+                    "The dumps do not state the world's size. If it is more than %d, say so with --set world=N.",
+                    schedule->world);
+    }
+    if (report->findings.count && !names_a_line(report)) {
+        report_note(report, "These dumps hold no stacks, so no line can be named. Pickle dumps have them, unless they "
+                            "were left out; JSON dumps never do.");
+    }
+}

@@ -1,0 +1,46 @@
+// The state of a diagnosis of dumps, shared by the files of this folder.
+//
+// Causes are looked for from the strongest evidence to the weakest, and each accounts for whatever waits for it:
+// operations that differ, a GPU that stopped, a host that stopped, a rank without a dump, a circle, and at last
+// an operation that is stuck by itself.
+#ifndef LOCKSTEP_ANALYSIS_DUMPS_INQUIRY_H
+#define LOCKSTEP_ANALYSIS_DUMPS_INQUIRY_H
+
+#include "analysis/diagnosis.h"
+#include "analysis/dumps/standing.h"
+
+typedef struct {
+    Diagnosis diagnosis;
+    Standing standing;
+    Report *report;
+    VEC(Gathering *) by_time;
+    bool *accounted_for; // By rank: a finding explains why it is where it is.
+    int idle_ranks;      // Those with a dump and nothing unfinished.
+    bool moments_differ; // Too many ranks lag behind their peers for the dumps to be of one moment.
+    bool proven;         // Some finding shows that the run went wrong.
+} Inquiry;
+
+// Attendees by presence.
+typedef struct {
+    int of[PRESENCE_UNKNOWN + 1];
+    int unfinished; // Waiting or queued.
+    int issued;
+    int held_up;
+} Tally;
+
+Tally tally_of(const Gathering *gathering);
+// Marks as explained whatever waits for something explained, or for a rank that is accounted for.
+void spread_explanations(Inquiry *inquiry);
+// Starts a finding, whose culprits are accounted for from now on.
+Finding *blame(Inquiry *inquiry, FindingKind kind, Gathering *gathering, Ranks culprits);
+// "all_reduce float32[676]".
+Phrase describe_gathering(const Inquiry *inquiry, const Gathering *gathering);
+
+// absence.c
+void find_absent_ranks(Inquiry *inquiry);
+void find_ranks_without_dump(Inquiry *inquiry);
+
+// caveats.c: the verdict's summary, what to collect, and what the dumps cannot show.
+void add_caveats(Inquiry *inquiry);
+
+#endif

@@ -1,0 +1,93 @@
+// What a command has found out.
+#ifndef LOCKSTEP_ANALYSIS_REPORT_H
+#define LOCKSTEP_ANALYSIS_REPORT_H
+
+#include "models/schedule.h"
+
+typedef enum { VERDICT_OK, VERDICT_FAIL, VERDICT_MAY_FAIL, VERDICT_UNKNOWN } Verdict;
+
+// In the order that breaks ties. The first six follow Difference.
+typedef enum {
+    FINDING_OP_MISMATCH,
+    FINDING_SIZE_MISMATCH,
+    FINDING_DTYPE_MISMATCH,
+    FINDING_ROOT_MISMATCH,
+    FINDING_REDUCE_OP_MISMATCH,
+    FINDING_SWAPPED,
+    FINDING_MISSING_COLLECTIVE,
+    FINDING_MISSING_RANK,
+    FINDING_STALLED_RANK,
+    FINDING_STUCK_COLLECTIVE,
+    FINDING_P2P_UNMATCHED,
+    FINDING_CYCLE,
+    FINDING_TIMEOUT,
+    FINDING_ORDER,
+} FindingKind;
+
+const char *verdict_name(Verdict verdict);
+const char *finding_kind_name(FindingKind kind);
+
+// Ranks that did the same thing at the same place.
+typedef struct {
+    Ranks ranks;
+    const char *action;
+    const Site *site; // Or NULL.
+    bool culprit;
+} Row;
+
+// One edge of a cycle.
+typedef struct {
+    Ranks ranks;
+    Ranks waits_for;
+    const char *operation;
+    const char *group;
+    const Site *site;
+} CycleEdge;
+
+typedef struct {
+    FindingKind kind;
+    Time since;
+    Ranks culprits;
+    Ranks waiting;       // Those that issued the operation,
+    Ranks absent;        // and those that did not.
+    const char *group;   // Or NULL.
+    const char *heading; // Says what the rows are about.
+    VEC(Row) rows;
+    Map row_by_content;
+    VEC(CycleEdge) edges;
+    const char *message;
+    const char *advice;
+    const char *open_point; // What a may-fail depends on,
+    const char *setting;    // and what would rule it out. Either can be NULL.
+    Time timeout_needed;
+} Finding;
+
+// Ready for use when zeroed.
+typedef struct {
+    Verdict verdict;
+    bool incomplete;     // Not every resolution was covered.
+    const char *summary; // The verdict in words, where no finding gives it.
+    const char *collect; // For `unknown`: what would decide it.
+    VEC(Finding) findings;
+    NameVec notes;
+    Arena arena;
+} Report;
+
+// The pointer is valid until the next finding is added.
+Finding *report_add(Report *report, FindingKind kind, Time since);
+void finding_add_row(Report *report, Finding *finding, int rank, const char *action, const Site *site);
+// Puts the findings from `first` on in order, and drops those that only blame again whom an earlier one blames.
+void report_settle(Report *report, size_t first, int world);
+void report_free(Report *report);
+
+#define report_text(report, ...) arena_format(&(report)->arena, __VA_ARGS__)
+#define report_note(report, ...) vec_push(&(report)->notes, report_text(report, __VA_ARGS__))
+
+// Of all the findings.
+Ranks report_culprits(const Report *report);
+// The machines of the ranks, where they are known, each once.
+NameVec hosts_of(const Schedule *schedule, const Ranks *ranks);
+// Adds a note if the culprits are exactly the ranks of one node.
+void report_note_node(Report *report, const Schedule *schedule);
+
+#endif

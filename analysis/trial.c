@@ -1,0 +1,53 @@
+#include "analysis/trial.h"
+
+#include "analysis/diagnosis.h"
+#include "sim/engine.h"
+
+// A recording is no longer than its files, so its hosts need never be paused.
+static int first_window(const Schedule *schedule) {
+    enum { TASKS_IN_CACHE = 1 << 17, LEAST = 16 };
+    return schedule->recorded ? INT32_MAX : MAX(TASKS_IN_CACHE / schedule->world, LEAST);
+}
+
+static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, Trial *trial, Error *error) {
+    EngineOptions options = {.serial_gpu =
+                                 (conditions.resolution.unlucky & OPEN_OVERLAP) && !schedule->settings.overlap,
+                             .overlap_slowdown = schedule->settings.cluster.overlap_slowdown,
+                             .window = window};
+    Execution execution;
+    Standstill standstill;
+    execution_init(&execution, schedule, conditions);
+    RunOutcome outcome = engine_run(&execution.workload, options, &trial->metrics, &standstill, error);
+    if (outcome == RUN_STUCK || outcome == RUN_STUCK_OR_PAUSED) {
+        explain_standstill(&(Diagnosis){schedule, &standstill, &trial->report});
+    }
+    trial->finished = outcome == RUN_FINISHED;
+    trial->statements = execution.executed;
+    standstill_free(&standstill);
+    execution_free(&execution);
+    return outcome;
+}
+
+bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
+    enum { GROWTH = 8 };
+    *trial = (Trial){0};
+    for (int window = first_window(schedule);; window = window > INT32_MAX / GROWTH ? INT32_MAX : window * GROWTH) {
+        RunOutcome outcome = attempt(schedule, conditions, window, trial, error);
+        if (outcome == RUN_BAD_INPUT) {
+            return false;
+        }
+        if (trial->metrics.total >= TIME_MAX) {
+            return fail(error, NULL, "the simulated time passes 73 years, which is the limit");
+        }
+        // A root cause is permanent, whatever a paused host might still issue.
+        if (outcome == RUN_FINISHED || outcome == RUN_STUCK || trial->report.findings.count) {
+            return true;
+        }
+        trial_free(trial);
+    }
+}
+
+void trial_free(Trial *trial) {
+    metrics_free(&trial->metrics);
+    report_free(&trial->report);
+}
