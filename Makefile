@@ -1,0 +1,94 @@
+# make         builds build/lockstep
+# make demo    diagnoses a real hang and replays a real profile
+# make test    runs all the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make lint    runs the formatters' checks and the linters; `make format` applies the formatters
+# make bench   measures speed and memory
+#
+# demo, test, lint and bench first install what they need; see tools/setup.
+
+CFLAGS ?= -O2 -g
+STANDARD := -std=c11 -D_GNU_SOURCE -I.
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
+SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
+LIBRARIES := -lyajl -lz -lm -pthread
+JOBS := $(shell getconf _NPROCESSORS_ONLN)
+VENV := build/venv/bin
+
+FOLDERS := base sim models traces analysis cli
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+C_FILES := $(SOURCES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
+LIBRARY := $(filter-out cli/%,$(SOURCES))
+UNIT_TESTS := $(UNIT_SOURCES:%.c=build/sanitized/%)
+
+.PHONY: all demo test lint tidy format bench clean libraries
+.SECONDARY:
+
+all: build/lockstep
+
+build/lockstep: $(SOURCES:%.c=build/release/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+build/release/%.o: %.c Makefile | libraries
+	@mkdir -p $(@D)
+	$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+build/sanitized/lockstep: $(SOURCES:%.c=build/sanitized/%.o)
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(UNIT_TESTS): %: %.o $(LIBRARY:%.c=build/sanitized/%.o)
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+
+build/sanitized/%.o: %.c Makefile | libraries
+	@mkdir -p $(@D)
+	$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+libraries:
+	@CC="$(CC)" CPPFLAGS="$(CPPFLAGS)" tools/setup --only-check build
+
+demo:
+	@tools/setup build
+	@$(MAKE) -s -j$(JOBS) all
+	@printf '\n$$ lockstep check examples/dumps\n'
+	@build/lockstep check examples/dumps; test $$? -eq 1
+	@printf '\n$$ lockstep run examples/profiles\n'
+	@build/lockstep run examples/profiles
+	@printf '\n$$ lockstep run examples/profiles --set comm_scale=0.5\n'
+	@build/lockstep run examples/profiles --set comm_scale=0.5
+
+test:
+	@tools/setup build test
+	@$(MAKE) -s -j$(JOBS) build/sanitized/lockstep $(UNIT_TESTS)
+	@set -e; for test in $(UNIT_TESTS); do $$test; done
+	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q
+
+lint:
+	@tools/setup build test lint
+	@clang-format --dry-run -Werror $(C_FILES)
+	@$(MAKE) -s -k -j$(JOBS) tidy
+	$(VENV)/ruff format --check .
+	$(VENV)/ruff check .
+	$(VENV)/mypy
+
+# A file a run: in one run, clang-tidy's analyser carries state from file to file.
+tidy: $(addprefix build/tidy/,$(SOURCES) $(UNIT_SOURCES))
+
+build/tidy/%: % .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(STANDARD) $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+format:
+	@tools/setup build test lint
+	@clang-format -i $(C_FILES)
+	$(VENV)/ruff format .
+
+bench:
+	@tools/setup build bench
+	@$(MAKE) -s -j$(JOBS) all
+	python3 -B bench/bench.py build/lockstep $(if $(DUMPS),--dumps '$(DUMPS)') $(if $(PROFILES),--profiles '$(PROFILES)')
+
+clean:
+	rm -rf build
+
+-include $(SOURCES:%.c=build/release/%.d) $(patsubst %.c,build/sanitized/%.d,$(SOURCES) $(UNIT_SOURCES))

@@ -1,0 +1,227 @@
+// Results for scripts. Keys may be added, and never renamed or removed.
+#include <string.h>
+#include <yajl/yajl_gen.h>
+
+#include "cli/output.h"
+
+static void write_bytes(void *file, const char *bytes, size_t length) {
+    fwrite(bytes, 1, length, file);
+}
+
+// Bytes that are not UTF-8 become U+FFFD, so that the JSON is valid whatever the input held.
+static void put_string(yajl_gen json, const char *text) {
+    if (!text) {
+        yajl_gen_null(json);
+        return;
+    }
+    Text valid = {0};
+    while (*text) {
+        size_t length = utf8_length(text);
+        text_add_bytes(&valid, length ? text : "\xef\xbf\xbd", length ? length : 3);
+        text += MAX(length, 1);
+    }
+    yajl_gen_string(json, (const unsigned char *)text_string(&valid), valid.count);
+    vec_free(&valid);
+}
+
+static yajl_gen key(yajl_gen json, const char *name) {
+    yajl_gen_string(json, (const unsigned char *)name, strlen(name));
+    return json;
+}
+
+// Exactly, in microseconds. NONE is null.
+static void put_time(yajl_gen json, Time time) {
+    if (time == NONE) {
+        yajl_gen_null(json);
+        return;
+    }
+    Phrase number = phrase("%lld.%03lld", (long long)(time / MICROSECOND), (long long)(time % MICROSECOND));
+    yajl_gen_number(json, number.text, strlen(number.text));
+}
+
+static void put_ranks(yajl_gen json, const Ranks *ranks) {
+    yajl_gen_array_open(json);
+    vec_each (rank, ranks) {
+        yajl_gen_integer(json, *rank);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_strings(yajl_gen json, const NameVec *first, const NameVec *second) {
+    yajl_gen_array_open(json);
+    vec_each (text, first) {
+        put_string(json, *text);
+    }
+    for (size_t i = 0; second && i < second->count; i++) {
+        put_string(json, second->items[i]);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_place(yajl_gen json, const Site *site) {
+    if (!site) {
+        return;
+    }
+    put_string(key(json, "file"), site->file);
+    yajl_gen_integer(key(json, "line"), site->line);
+    if (site->function) {
+        put_string(key(json, "function"), site->function);
+    }
+    if (site->issuer) {
+        put_string(key(json, "issued_by"), site->issuer);
+    }
+}
+
+static void put_sites(yajl_gen json, const Finding *finding) {
+    VEC(Row) lines = {0};
+    Map by_line = {0};
+    vec_each (row, &finding->rows) {
+        if (row->site) {
+            size_t index = map_number(&by_line, hash_mix((uintptr_t)row->site->file) + row->site->line);
+            if (index == lines.count) {
+                vec_push(&lines, (Row){.site = row->site});
+            }
+            ranks_add_all(&lines.items[index].ranks, &row->ranks);
+        }
+    }
+    yajl_gen_array_open(json);
+    vec_each (line, &lines) {
+        ranks_tidy(&line->ranks);
+        yajl_gen_map_open(json);
+        put_place(json, line->site);
+        put_ranks(key(json, "ranks"), &line->ranks);
+        yajl_gen_map_close(json);
+        vec_free(&line->ranks);
+    }
+    yajl_gen_array_close(json);
+    vec_free(&lines);
+    map_free(&by_line);
+}
+
+static void put_rows(yajl_gen json, const Finding *finding) {
+    yajl_gen_array_open(json);
+    vec_each (row, &finding->rows) {
+        yajl_gen_map_open(json);
+        put_ranks(key(json, "ranks"), &row->ranks);
+        put_string(key(json, "action"), row->action);
+        put_place(json, row->site);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_edges(yajl_gen json, const Finding *finding) {
+    yajl_gen_array_open(json);
+    vec_each (edge, &finding->edges) {
+        yajl_gen_map_open(json);
+        put_ranks(key(json, "ranks"), &edge->ranks);
+        put_ranks(key(json, "waits_for"), &edge->waits_for);
+        put_string(key(json, "operation"), edge->operation);
+        put_string(key(json, "group"), edge->group);
+        put_place(json, edge->site);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_finding(yajl_gen json, const Schedule *schedule, const Finding *finding) {
+    NameVec hosts = hosts_of(schedule, &finding->culprits);
+    yajl_gen_map_open(json);
+    put_string(key(json, "kind"), finding_kind_name(finding->kind));
+    put_ranks(key(json, "culprits"), &finding->culprits);
+    put_strings(key(json, "hosts"), &hosts, NULL);
+    put_string(key(json, "group"), finding->group);
+    put_ranks(key(json, "waiting"), &finding->waiting);
+    put_ranks(key(json, "absent"), &finding->absent);
+    put_sites(key(json, "sites"), finding);
+    put_rows(key(json, "actions"), finding);
+    if (finding->kind == FINDING_CYCLE) {
+        put_edges(key(json, "edges"), finding);
+    }
+    if (finding->kind == FINDING_TIMEOUT) {
+        put_time(key(json, "timeout_needed_us"), finding->timeout_needed);
+    }
+    put_string(key(json, "open_point"), finding->open_point);
+    put_string(key(json, "setting"), finding->setting);
+    put_string(key(json, "message"), finding->message);
+    put_string(key(json, "advice"), finding->advice);
+    yajl_gen_map_close(json);
+    vec_free(&hosts);
+}
+
+static void put_figures(yajl_gen json, const Figures *figures) {
+    put_time(key(json, "gpu_span_us"), figures->gpu_span);
+    put_time(key(json, "compute_us"), figures->compute);
+    put_time(key(json, "comm_us"), figures->comm);
+    put_time(key(json, "overlapped_comm_us"), figures->overlapped);
+    put_time(key(json, "exposed_comm_us"), figures->comm - figures->overlapped);
+    put_time(key(json, "wait_us"), figures->wait);
+    yajl_gen_array_open(key(json, "steps_us"));
+    vec_each (step, &figures->steps) {
+        put_time(json, *step);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
+    put_time(key(json, "total_us"), timing->finished ? timing->metrics.total : NONE);
+    put_time(key(json, "step_us"), timing->step);
+    if (schedule->recorded) {
+        put_time(key(json, "recorded_step_us"), timing->recorded_step);
+    }
+    put_ranks(key(json, "stragglers"), &timing->stragglers);
+    yajl_gen_array_open(key(json, "ranks"));
+    for (int rank = 0; rank < schedule->world; rank++) {
+        if (!rank_is_present(schedule, rank)) {
+            continue;
+        }
+        yajl_gen_map_open(json);
+        yajl_gen_integer(key(json, "rank"), rank);
+        put_figures(json, &timing->metrics.ranks[rank].meter.figures);
+        if (schedule->recorded) {
+            yajl_gen_map_open(key(json, "recorded"));
+            put_figures(json, &schedule->recorded[rank].measured);
+            yajl_gen_map_close(json);
+        }
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
+void print_json(FILE *file, const Result *result) {
+    const Report *report = result->report;
+    const Schedule *schedule = result->schedule;
+    Ranks missing = schedule_missing_ranks(schedule);
+    yajl_gen json = yajl_gen_alloc(NULL);
+    yajl_gen_config(json, yajl_gen_print_callback, write_bytes, file);
+    yajl_gen_map_open(json);
+    put_string(key(json, "verdict"), verdict_name(report->verdict));
+    if (!result->timing) {
+        yajl_gen_bool(key(json, "exhaustive"), !report->incomplete);
+        key(json, "probability");
+        if (report->verdict == VERDICT_FAIL) {
+            yajl_gen_number(json, "1.0", strlen("1.0"));
+        } else {
+            yajl_gen_null(json);
+        }
+    }
+    yajl_gen_integer(key(json, "world"), schedule->world);
+    put_ranks(key(json, "missing_ranks"), &missing);
+    if (result->timing) {
+        put_timing(json, schedule, result->timing);
+    }
+    yajl_gen_array_open(key(json, "findings"));
+    vec_each (finding, &report->findings) {
+        put_finding(json, schedule, finding);
+    }
+    yajl_gen_array_close(json);
+    if (report->verdict == VERDICT_UNKNOWN) {
+        put_string(key(json, "reason"), report->summary);
+        put_string(key(json, "collect"), report->collect);
+    }
+    put_strings(key(json, "notes"), &report->notes, &schedule->notes);
+    yajl_gen_map_close(json);
+    yajl_gen_free(json);
+    fputc('\n', file);
+    vec_free(&missing);
+}

@@ -1,0 +1,159 @@
+// The verdict first, then who did what side by side, then what to do.
+#include <string.h>
+
+#include "cli/output.h"
+
+enum { INDENT = 2, GAP = 3, FINDINGS_SHOWN = 3, ROWS_SHOWN = 8 };
+
+static void print_verdict(Screen *screen, Verdict verdict, const char *text) {
+    static const struct {
+        const char *word;
+        Style style;
+    } verdicts[] = {[VERDICT_OK] = {"OK", STYLE_GOOD},
+                    [VERDICT_FAIL] = {"FAIL", STYLE_BAD},
+                    [VERDICT_MAY_FAIL] = {"MAY FAIL", STYLE_WARNING},
+                    [VERDICT_UNKNOWN] = {"UNKNOWN", STYLE_WARNING}};
+    screen_put(screen, verdicts[verdict].style, verdicts[verdict].word);
+    screen_wrap(screen, STYLE_BOLD, screen->column + 2, text);
+}
+
+// The end of a long path says the most.
+static void print_site(Screen *screen, const Site *site) {
+    enum { LONGEST_PATH = 40 };
+    const char *path = site->file;
+    while (strlen(path) > LONGEST_PATH && strchr(path, '/')) {
+        path = strchr(path, '/') + 1;
+    }
+    screen_put(screen, STYLE_PLAIN, path);
+    screen_put(screen, STYLE_PLAIN, phrase(":%d", site->line).text);
+    if (site->function && *site->function) {
+        screen_put(screen, STYLE_DIM, phrase(" in %s", site->function).text);
+    }
+    if (site->issuer) {
+        screen_put(screen, STYLE_DIM, phrase(", by %s", site->issuer).text);
+    }
+}
+
+static void print_rows(Screen *screen, const Finding *finding, bool all) {
+    size_t shown = all || finding->rows.count <= ROWS_SHOWN + 1 ? finding->rows.count : ROWS_SHOWN;
+    size_t ranks_width = 0;
+    size_t action_width = 0;
+    for (size_t i = 0; i < shown; i++) {
+        const Row *row = &finding->rows.items[i];
+        size_t ranks = strlen(ranks_phrase(&row->ranks).text);
+        size_t action = row->site ? printed_width(row->action) : 0;
+        ranks_width = MAX(ranks_width, ranks);
+        action_width = MAX(action_width, action);
+    }
+    for (size_t i = 0; i < shown; i++) {
+        const Row *row = &finding->rows.items[i];
+        Style style = row->culprit ? STYLE_BAD : STYLE_PLAIN;
+        screen_pad_to(screen, INDENT);
+        screen_put(screen, style, row->culprit ? "> " : "  ");
+        screen_put(screen, style, ranks_phrase(&row->ranks).text);
+        screen_pad_to(screen, INDENT + 2 + ranks_width + GAP);
+        screen_put(screen, style, row->action);
+        if (row->site) {
+            screen_pad_to(screen, INDENT + 2 + ranks_width + GAP + action_width + GAP);
+            print_site(screen, row->site);
+        }
+        screen_end_line(screen);
+    }
+    if (shown < finding->rows.count) {
+        screen_wrap(screen, STYLE_DIM, INDENT + 2,
+                    phrase("and %zu more rows; --all shows them", finding->rows.count - shown).text);
+    }
+}
+
+static void print_hosts(Screen *screen, const Schedule *schedule, const Finding *finding) {
+    enum { HOSTS_SHOWN = 8 };
+    NameVec hosts = hosts_of(schedule, &finding->culprits);
+    Text text = {0};
+    for (size_t i = 0; i < hosts.count && i < HOSTS_SHOWN; i++) {
+        text_add(&text, "%s%s", i ? ", " : "Machine: ", hosts.items[i]);
+    }
+    if (hosts.count) {
+        text_add(&text, "%s", hosts.count > HOSTS_SHOWN ? phrase(" and %zu more", hosts.count - HOSTS_SHOWN).text : "");
+        screen_wrap(screen, STYLE_PLAIN, INDENT, text.items);
+    }
+    vec_free(&text);
+    vec_free(&hosts);
+}
+
+static void print_finding(Screen *screen, const Result *result, const Finding *finding, const char *lead) {
+    Arena arena = {0};
+    if (lead) {
+        screen_end_line(screen);
+        screen_put(screen, STYLE_BOLD, lead);
+        screen_wrap(screen, STYLE_BOLD, screen->column + 1, finding->message);
+    }
+    screen_end_line(screen);
+    screen_wrap(screen, STYLE_DIM, INDENT,
+                arena_format(&arena, "%s [%s]", finding->heading, finding_kind_name(finding->kind)));
+    print_rows(screen, finding, result->all);
+    print_hosts(screen, result->schedule, finding);
+    if (finding->open_point) {
+        const char *setting =
+            finding->setting ? arena_format(&arena, " It cannot happen with %s.", finding->setting) : "";
+        screen_end_line(screen);
+        screen_wrap(screen, STYLE_PLAIN, INDENT,
+                    arena_format(&arena, "It depends on %s.%s", finding->open_point, setting));
+    }
+    arena_free(&arena);
+}
+
+static void print_advice(Screen *screen, const Report *report, size_t shown) {
+    screen_end_line(screen);
+    screen_wrap(screen, STYLE_BOLD, 0, "What to do");
+    for (size_t i = 0; i < shown; i++) {
+        bool repeated = false;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            repeated |= report->findings.items[earlier].kind == report->findings.items[i].kind;
+        }
+        if (!repeated) {
+            screen_wrap(screen, STYLE_PLAIN, INDENT, report->findings.items[i].advice);
+        }
+    }
+    if (report->verdict == VERDICT_UNKNOWN) {
+        screen_wrap(screen, STYLE_PLAIN, INDENT, report->collect);
+    }
+}
+
+void print_report(Screen *screen, const Result *result) {
+    const Report *report = result->report;
+    size_t count = report->findings.count;
+    size_t shown = result->all ? count : MIN(count, FINDINGS_SHOWN);
+    bool suspected = report->verdict == VERDICT_UNKNOWN;
+    const char *summary = report->summary ? report->summary : "the simulated run cannot finish";
+    print_verdict(screen, report->verdict, count && !suspected ? report->findings.items[0].message : summary);
+    for (size_t i = 0; i < shown; i++) {
+        const char *first_lead = suspected ? "Suspected:" : NULL;
+        print_finding(screen, result, &report->findings.items[i], i ? "Also:" : first_lead);
+    }
+    if (shown < count) {
+        Ranks culprits = report_culprits(report);
+        screen_end_line(screen);
+        screen_put(screen, STYLE_PLAIN, phrase("And %zu more; --all shows them.", count - shown).text);
+        screen_wrap(screen, STYLE_BOLD, screen->column + (culprits.count > 0),
+                    culprits.count ? phrase("All the culprits: %s.", ranks_phrase(&culprits).text).text : "");
+        vec_free(&culprits);
+    }
+    if (shown || suspected) {
+        print_advice(screen, report, shown);
+    }
+}
+
+void print_notes(Screen *screen, const Result *result) {
+    const NameVec *lists[] = {&result->report->notes, &result->schedule->notes};
+    if (lists[0]->count + lists[1]->count) {
+        screen_end_line(screen);
+        screen_wrap(screen, STYLE_BOLD, 0, "Notes");
+    }
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        vec_each (note, lists[i]) {
+            screen_pad_to(screen, INDENT);
+            screen_put(screen, STYLE_PLAIN, "-");
+            screen_wrap(screen, STYLE_PLAIN, INDENT + 2, *note);
+        }
+    }
+}
