@@ -50,11 +50,29 @@ static void name_open_points(Report *report, int decisive, int64_t largest_buffe
     }
 }
 
+// Those that could make a difference to the schedule.
+static int open_points_of(const Schedule *schedule) {
+    const Program *program = &schedule->programs.items[0];
+    int points = schedule->destroys ? OPEN_TEARDOWN : 0;
+    for (int i = 0; i < program->count; i++) {
+        const Statement *statement = &program->statements[i];
+        bool communicates = statement->kind == STMT_COMMUNICATE || statement->kind == STMT_BATCH;
+        Flow flow = op_info(statement->operation.kind)->flow;
+        points |= statement->stream > 0 || (communicates && statement->name != NONE) ? OPEN_OVERLAP : 0;
+        points |= flow != FLOW_AMONG_ALL ? OPEN_BUFFERING : 0;
+        points |= flow == FLOW_MESSAGE ? OPEN_CONNECTION : 0;
+    }
+    return points;
+}
+
 // Turns one open point after another the restrictive way. Those that cannot be turned are the ones it depends on.
 static bool explain_may_fail(const Schedule *schedule, int64_t largest_buffered, Report *report, Error *error) {
-    int harmless = 0;
+    int harmless = OPEN_ALL & ~open_points_of(schedule);
     bool sound = true;
     for (size_t i = 0; sound && i < COUNT_OF(OPEN_POINTS); i++) {
+        if (harmless & OPEN_POINTS[i].point) {
+            continue;
+        }
         Trial trial;
         sound =
             trial_run(schedule, slowest((Resolution){.unlucky = harmless | (int)OPEN_POINTS[i].point}), &trial, error);
@@ -71,22 +89,21 @@ static bool explain_may_fail(const Schedule *schedule, int64_t largest_buffered,
 
 static bool check_hangs(const Schedule *schedule, Report *report, bool *may_time_out, Error *error) {
     Trial trial;
-    bool sound = trial_run(schedule, slowest(RESTRICTIVE), &trial, error);
-    // No run is slower than this one, unless overlap slows compute.
+    bool sound = trial_run(schedule, slowest(PERMISSIVE), &trial, error);
+    int64_t largest_buffered = trial.metrics.largest_buffered;
+    if (sound && !trial.finished) {
+        take_report(report, &trial, VERDICT_FAIL);
+        if (trial.metrics.timeout.fires_at && !schedule->draws_times) {
+            explain_timeout(schedule, &trial.metrics, report);
+        }
+    } else if (sound && open_points_of(schedule)) {
+        trial_free(&trial);
+        sound = trial_run(schedule, slowest(RESTRICTIVE), &trial, error) &&
+                (trial.finished || explain_may_fail(schedule, largest_buffered, report, error));
+    }
+    // No run is slower than the latest, unless overlap slows compute.
     *may_time_out = !trial.finished || trial.metrics.total > settings_timeout(&schedule->settings, false) ||
                     schedule->settings.cluster.overlap_slowdown != 1;
-    if (sound && !trial.finished) {
-        trial_free(&trial);
-        sound = trial_run(schedule, slowest(PERMISSIVE), &trial, error);
-        if (sound && trial.finished) {
-            sound = explain_may_fail(schedule, trial.metrics.largest_buffered, report, error);
-        } else if (sound) {
-            take_report(report, &trial, VERDICT_FAIL);
-            if (trial.metrics.timeout.fires_at && !schedule->draws_times) {
-                explain_timeout(schedule, &trial.metrics, report);
-            }
-        }
-    }
     trial_free(&trial);
     return sound;
 }

@@ -5,7 +5,7 @@
 
 // A recording is no longer than its files, so its hosts need never be paused.
 static int first_window(const Schedule *schedule) {
-    enum { TASKS_IN_CACHE = 1 << 17, LEAST = 16 };
+    enum { TASKS_IN_CACHE = 1 << 13, LEAST = 16 };
     return schedule->recorded ? INT32_MAX : MAX(TASKS_IN_CACHE / schedule->world, LEAST);
 }
 
@@ -29,7 +29,7 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
 }
 
 bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
-    enum { GROWTH = 8 };
+    enum { GROWTH = 2 };
     *trial = (Trial){0};
     for (int window = first_window(schedule);; window = window > INT32_MAX / GROWTH ? INT32_MAX : window * GROWTH) {
         RunOutcome outcome = attempt(schedule, conditions, window, trial, error);

@@ -77,6 +77,10 @@ void *agenda_take(Agenda *agenda) {
     queue->first = item->next;
     if (!queue->first) {
         queue->last = NULL;
+    } else if (queue->first->next) {
+        // With thousands of ranks, each payload is a miss in the cache.
+        __builtin_prefetch(queue->first->next->payload);
+        __builtin_prefetch(queue->first->next->next);
     }
     item->next = agenda->spare;
     agenda->spare = item;

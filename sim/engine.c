@@ -207,7 +207,7 @@ static void engine_free(Engine *engine) {
     }
     vec_free(&engine->sequences);
     vec_free(&engine->entries);
-    vec_free(&engine->task_blocks);
+
     map_free(&engine->directory);
     agenda_free(&engine->agenda);
     arena_free(&engine->arena);

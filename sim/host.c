@@ -33,6 +33,7 @@ static bool runs_on_gpu(const Primitive *primitive) {
 
 void host_order_work(Engine *engine, Thread *thread, const Primitive *primitive, Task *first) {
     RankState *rank = &engine->ranks[thread->rank];
+    first->time = time_add(first->time, primitive->lead);
     first->latency = primitive->latency;
     if (runs_on_gpu(primitive)) {
         task_after(engine, first, rank->streams[primitive->stream]);
@@ -194,7 +195,7 @@ void host_run(Engine *engine, int index) {
             return;
         }
         perform(engine, thread, &primitive);
-        if ((int64_t)engine->task_blocks.count * TASKS_PER_BLOCK + engine->open_seats > IN_FLIGHT_LIMIT) {
+        if (engine->tasks_made + engine->open_seats > IN_FLIGHT_LIMIT) {
             error_set_at(engine->error, primitive.site,
                          "more than %d operations are issued and unfinished at once, which is the limit; "
                          "add a sync to the loop, or use fewer ranks or iterations",

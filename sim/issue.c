@@ -91,6 +91,7 @@ static Lane *lane_of(Engine *engine, int rank, Communicator *communicator, int m
     Lane *lane = &communicator->lanes[member];
     if (!lane->listed) {
         *lane = (Lane){.listed = true,
+                       .stream = NONE,
                        .group = communicator->group,
                        .on_host = engine->workload->groups[communicator->group].on_host};
         vec_push(&engine->ranks[rank].lanes, lane);
@@ -118,7 +119,7 @@ void issue_communication(Engine *engine, Thread *thread, const Primitive *primit
         Task *task = part_task(engine, thread, communicator, member, primitive, part);
         task->meeting->seats[task->index].behind_set_up = launch != NULL;
         task_after(engine, task, launch);
-        task_after(engine, task, primitive->serial ? lane->tail : NULL);
+        task_after(engine, task, primitive->serial && lane->stream != primitive->stream ? lane->tail : NULL);
         host_order_work(engine, thread, primitive, task);
         if (primitive->connects && is_message(part->operation.kind)) {
             connect_once(engine, thread, communicator, &part->operation, launch, wait);
@@ -134,6 +135,7 @@ void issue_communication(Engine *engine, Thread *thread, const Primitive *primit
     host_submit_work(engine, thread, primitive, last);
     if (primitive->serial) {
         task_store(engine, &lane->tail, last);
+        lane->stream = primitive->async ? NONE : primitive->stream;
     } else {
         task_add_to(engine, &lane->tail, last);
     }

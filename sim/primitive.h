@@ -73,6 +73,7 @@ typedef struct {
     const Site *site;
     Time duration;
     Time launch;  // Host time before the work is issued.
+    Time lead;    // From the issue until the GPU can have the work.
     Time latency; // From being free to start, to starting.
     Time timeout;
     bool blocking; // The host waits for the work.

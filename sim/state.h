@@ -35,6 +35,7 @@ struct Task {
     Time duration;
     Time latency;
     Link *successors;
+    Link first_link; // In its first predecessor's list. Most tasks need no other, and so touch less memory.
     union {
         Meeting *meeting;
         Task *next_spare;
@@ -53,6 +54,7 @@ struct Task {
 typedef struct {
     Task *tail;
     int group;
+    int stream; // That whose later work waits for the tail anyway, or NONE.
     bool on_host;
     bool listed;
     bool set_up;
@@ -78,6 +80,7 @@ typedef struct {
     Task **events;
     int stream_count;
     Task *last_gpu_work;
+    Task *spare_tasks;
     VEC(Lane *) lanes;
     VEC(Task *) computing;
     int communicating;
@@ -106,8 +109,7 @@ typedef struct {
     Thread *threads;
     int threads_ended;
 
-    VEC(Task *) task_blocks;
-    Task *spare_tasks;
+    int64_t tasks_made;
     Link *spare_links;
     int64_t open_seats;
 
@@ -119,7 +121,7 @@ typedef struct {
 } Engine;
 
 // task.c
-enum { TASKS_PER_BLOCK = 128 };
+
 // The new task is held back until task_unblock is called for it once.
 Task *task_new(Engine *engine, TaskKind kind, int rank, Time time);
 void task_after(Engine *engine, Task *task, Task *predecessor);

@@ -1,30 +1,32 @@
 // Tasks' dependencies and lifetimes. A task lives until it has finished and nothing refers to it.
 #include "sim/state.h"
 
-static void add_task_block(Engine *engine) {
-    Task *block = arena_new(&engine->arena, Task, TASKS_PER_BLOCK);
-    vec_push(&engine->task_blocks, block);
-    for (int i = TASKS_PER_BLOCK - 1; i >= 0; i--) {
-        block[i].state = TASK_FINISHED;
-        block[i].next_spare = engine->spare_tasks;
-        engine->spare_tasks = &block[i];
+// Each rank reuses its own tasks, which keeps them together in memory.
+static void add_spare_tasks(Engine *engine, RankState *rank) {
+    enum { TASKS_AT_A_TIME = 8 };
+    Task *block = arena_raw(&engine->arena, TASKS_AT_A_TIME * sizeof(Task));
+    engine->tasks_made += TASKS_AT_A_TIME;
+    for (int i = TASKS_AT_A_TIME - 1; i >= 0; i--) {
+        block[i].next_spare = rank->spare_tasks;
+        rank->spare_tasks = &block[i];
     }
 }
 
 Task *task_new(Engine *engine, TaskKind kind, int rank, Time time) {
-    if (!engine->spare_tasks) {
-        add_task_block(engine);
+    RankState *owner = &engine->ranks[rank];
+    if (!owner->spare_tasks) {
+        add_spare_tasks(engine, owner);
     }
-    Task *task = engine->spare_tasks;
-    engine->spare_tasks = task->next_spare;
+    Task *task = owner->spare_tasks;
+    owner->spare_tasks = task->next_spare;
     *task = (Task){.kind = kind, .rank = rank, .time = time, .blockers = 1, .references = 1};
     return task;
 }
 
 void task_drop(Engine *engine, Task *task) {
     if (task && --task->references == 0) {
-        task->next_spare = engine->spare_tasks;
-        engine->spare_tasks = task;
+        task->next_spare = engine->ranks[task->rank].spare_tasks;
+        engine->ranks[task->rank].spare_tasks = task;
     }
 }
 
@@ -58,7 +60,9 @@ void task_after(Engine *engine, Task *task, Task *predecessor) {
         return;
     }
     Link *link = engine->spare_links;
-    if (link) {
+    if (!task->first_link.task) {
+        link = &task->first_link;
+    } else if (link) {
         engine->spare_links = link->next;
     } else {
         link = arena_raw(&engine->arena, sizeof *link);
@@ -96,8 +100,10 @@ void task_retire(Engine *engine, Task *task) {
         Link *link = task->successors;
         task->successors = link->next;
         task_unblock(engine, link->task, task->time);
-        link->next = engine->spare_links;
-        engine->spare_links = link;
+        if (link != &link->task->first_link) {
+            link->next = engine->spare_links;
+            engine->spare_links = link;
+        }
     }
     task_drop(engine, task);
 }
