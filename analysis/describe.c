@@ -139,7 +139,9 @@ Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *
             continue;
         }
         const char *state = attendee->presence == PRESENCE_DONE ? ", finished" : ", unfinished";
-        Phrase action = phrase("%s%s", describe_side(diagnosis, gathering, attendee).text, shows_progress ? state : "");
+        // A dump of unfinished entries does not say what a finished one was, but it met this one.
+        const Attendee *known = attendee->has_operation ? attendee : first_issuer(gathering);
+        Phrase action = phrase("%s%s", describe_side(diagnosis, gathering, known).text, shows_progress ? state : "");
         finding_add_row(diagnosis->report, finding, attendee->rank, action.text, attendee->operation.site);
     }
     ranks_tidy(&finding->waiting);

@@ -23,7 +23,7 @@ static const char OVERVIEW[] =
     "Examples:\n"
     "  lockstep check examples/dumps\n"
     "  lockstep check examples/exchange.sched --set size=1GiB\n"
-    "  lockstep run examples/profiles --set comm_scale=0.5\n\n" STATUS;
+    "  lockstep run examples/profiles --set cpu_scale@1=1.5\n\n" STATUS;
 
 static const char CHECK[] =
     "Usage: lockstep check INPUT [FLAGS]\n\n"
@@ -45,7 +45,7 @@ static const char RUN[] =
     "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n\n"
     "Examples:\n"
     "  lockstep run examples/profiles\n"
-    "  lockstep run examples/profiles --set comm_scale=0.5\n"
+    "  lockstep run examples/profiles --set cpu_scale@1=1.5\n"
     "  lockstep run examples/ddp.sched --set compute_scale@3=1.2\n\n" STATUS;
 
 const char *help_text(Command command) {

@@ -19,7 +19,8 @@ static void print_verdict(Screen *screen, Verdict verdict, const char *text) {
 
 // The end of a long path says the most.
 static void print_site(Screen *screen, const Site *site) {
-    enum { LONGEST_PATH = 40 };
+    enum { LONGEST_PATH = 32 };
+    size_t column = screen->column;
     const char *path = site->file;
     while (strlen(path) > LONGEST_PATH && strchr(path, '/')) {
         path = strchr(path, '/') + 1;
@@ -30,7 +31,12 @@ static void print_site(Screen *screen, const Site *site) {
         screen_put(screen, STYLE_DIM, phrase(" in %s", site->function).text);
     }
     if (site->issuer) {
-        screen_put(screen, STYLE_DIM, phrase(", by %s", site->issuer).text);
+        Phrase issuer = phrase("through %s", site->issuer);
+        if (screen->column + strlen(issuer.text) >= LINE_WIDTH) {
+            screen_end_line(screen);
+        }
+        screen_pad_to(screen, MAX(column, screen->column + 1));
+        screen_put(screen, STYLE_DIM, issuer.text);
     }
 }
 
@@ -126,17 +132,19 @@ void print_report(Screen *screen, const Result *result) {
     bool suspected = report->verdict == VERDICT_UNKNOWN;
     const char *summary = report->summary ? report->summary : "the simulated run cannot finish";
     print_verdict(screen, report->verdict, count && !suspected ? report->findings.items[0].message : summary);
+    Ranks culprits = report_culprits(report);
+    if (!suspected && count && culprits.count > report->findings.items[0].culprits.count) {
+        screen_wrap(screen, STYLE_BAD, INDENT,
+                    phrase("The culprits of all %zu findings: %s", count, ranks_phrase(&culprits).text).text);
+    }
+    vec_free(&culprits);
     for (size_t i = 0; i < shown; i++) {
         const char *first_lead = suspected ? "Suspected:" : NULL;
         print_finding(screen, result, &report->findings.items[i], i ? "Also:" : first_lead);
     }
     if (shown < count) {
-        Ranks culprits = report_culprits(report);
         screen_end_line(screen);
-        screen_put(screen, STYLE_PLAIN, phrase("And %zu more; --all shows them.", count - shown).text);
-        screen_wrap(screen, STYLE_BOLD, screen->column + (culprits.count > 0),
-                    culprits.count ? phrase("All the culprits: %s.", ranks_phrase(&culprits).text).text : "");
-        vec_free(&culprits);
+        screen_wrap(screen, STYLE_DIM, 0, phrase("And %zu more; --all shows them.", count - shown).text);
     }
     if (shown || suspected) {
         print_advice(screen, report, shown);

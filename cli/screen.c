@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LINE_WIDTH = 100 };
-
 Screen screen_for(FILE *file) {
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
+enum { LINE_WIDTH = 100 };
+
 typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_GOOD, STYLE_WARNING, STYLE_BAD } Style;
 
 typedef struct {

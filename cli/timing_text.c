@@ -169,7 +169,8 @@ static void print_conclusion(Screen *screen, const Result *result, const Totals 
         ranks_add_all(&stragglers, &timing->stragglers);
         ranks_tidy(&stragglers);
         int worst = timing->stragglers.items[0];
-        const char *host = result->schedule->hosts ? result->schedule->hosts[worst] : NULL;
+        const char *const *hosts = result->schedule->hosts;
+        const char *host = hosts && hosts[0] != hosts[result->schedule->world - 1] ? hosts[worst] : NULL;
         text.count = 0;
         text_add(&text, "The others mostly wait for %s", ranks_phrase(&stragglers).text);
         text_add(&text, "%s%s%s.", stragglers.count > 1 ? phrase(", above all for rank %d", worst).text : "",

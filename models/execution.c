@@ -95,11 +95,13 @@ bool cursor_membership(const Execution *execution, const Cursor *cursor, const S
     return true;
 }
 
-// A short delay before a recorded kernel is the driver's. A long one is work that the profile does not show.
-static Time start_latency(const Cursor *cursor, const Statement *statement) {
-    const Time drivers_share = 20 * MICROSECOND;
-    Time fixed = MIN(statement->latency, drivers_share);
-    return fixed + time_scale(statement->latency - fixed, cursor->scales[SCALE_COMPUTE]);
+// The driver's delays take no scale. A stall is mostly GPU work that the profile does not show.
+static void add_recorded_delays(const Recorded *recorded, const Cursor *cursor, const Statement *statement,
+                                Primitive *primitive) {
+    bool on_gpu = statement->activity != ACTIVITY_HOST_COMM && statement->activity != ACTIVITY_NONE;
+    primitive->lead = on_gpu ? recorded->launch_lead : 0;
+    primitive->latency = time_add(on_gpu ? recorded->dispatch_gap : 0,
+                                  time_scale(statement->stall, cursor->scales[on_gpu ? SCALE_COMPUTE : SCALE_CPU]));
 }
 
 static StageResult work_stage(Execution *execution, Cursor *cursor, const Statement *statement, Primitive *primitive,
@@ -187,8 +189,8 @@ static StageResult statement_stage(Execution *execution, Cursor *cursor, const S
                                    Primitive *primitive, Error *error) {
     primitive->site = statement->operation.site;
     primitive->stream = statement->stream;
-    if (statement->latency) {
-        primitive->latency = start_latency(cursor, statement);
+    if (execution->schedule->recorded && statement->stream != NONE) {
+        add_recorded_delays(&execution->schedule->recorded[cursor->scope.rank], cursor, statement, primitive);
     }
     switch (statement->kind) {
     case STMT_COMMUNICATE:

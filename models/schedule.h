@@ -66,7 +66,7 @@ typedef struct {
     const Formulas *formulas; // NULL in a recording, which gives the values themselves.
     Time duration;            // NONE where the cost model decides.
     union {
-        Time latency;     // Profiles.
+        Time stall;       // Profiles: a long delay before the work, which nothing recorded explains.
         int64_t sequence; // Dumps: a collective's number in its group, from 1, or 0 if it is not known.
     };
     int32_t stream; // Or NONE.
@@ -128,6 +128,8 @@ typedef struct {
     IntVec foreign_groups; // Inferred groups that it certainly does not belong to.
     bool joined_no_subgroup;
     bool has_unseen_group; // It certainly belongs to some group in which it has left no entry.
+    Time launch_lead;      // Profiles: the rank's typical time from a launch until its work can start,
+    Time dispatch_gap;     // and from then, or from the end of the work before, until it does.
     Figures measured;
 } Recorded;
 

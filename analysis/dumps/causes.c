@@ -73,7 +73,8 @@ static bool is_stalled(const Inquiry *inquiry, const Gathering *gathering, Tally
     if (tally.of[PRESENCE_DONE] && op_info(attendee->operation.kind)->flow == FLOW_AMONG_ALL) {
         return true;
     }
-    if (attendee->presence != PRESENCE_WAITING || tally.issued < gathering->size) {
+    // A batch is unfinished as a whole, so one of its messages may well have got through.
+    if (attendee->presence != PRESENCE_WAITING || tally.issued < gathering->size || attendee->batched) {
         return false;
     }
     return (gathering->number && tally.of[PRESENCE_DONE] == gathering->size - 1 && gathering->size > 1) ||

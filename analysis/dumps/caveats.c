@@ -148,7 +148,7 @@ void add_caveats(Inquiry *inquiry) {
         report_note(report, "This job also sends and receives on Gloo, which dumps do not record. An absent rank may "
                             "be blocked in such a call, waiting for another.");
     }
-    if (!mismatched && !schedule->world_is_stated) {
+    if (report->verdict != VERDICT_FAIL && !schedule->world_is_stated) {
         report_note(report,
                     "The dumps do not state the world's size. If it is more than %d, say so with --set world=N.",
                     schedule->world);

@@ -18,7 +18,7 @@ TIMESTAMPS = ("integer-epoch", "decimal-epoch", "relative")
 
 BASE_PERIOD_NS = 7_889_238 * 10**9  # Kineto floors its clock to this for baseTimeNanoseconds
 START_NS = 220 * BASE_PERIOD_NS + 10**9  # just past a boundary, so a clock that is behind gets another base
-LAUNCH_NS = 5000  # no scale applies to a launch
+LAUNCH_NS = 5000
 COPY_NS = 3000
 BUFFERED_BYTES = 1 << 20
 LAYERS = 8
@@ -120,6 +120,7 @@ class Rank:
         external_id = self.correlation if self.config.layout == "old-cuda" else self.external_id
         args = {"External id": external_id, "correlation": self.correlation}
         name = ("hip" if self.rocm else "cuda") + name
+        ns = round(ns * self.cpu_scale)
         self.events.append(Event("cuda_runtime", name, self.thread, self.now, self.now + ns, self.step, args))
         self.now += ns
         return self.events[-1]

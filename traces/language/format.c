@@ -33,15 +33,18 @@ static bool convert_utf16(Text *text) {
     return left == 0;
 }
 
-static bool declares_world(const char *text) {
-    for (const char *line = text; *line; line += strcspn(line, "\r\n;")) {
-        line += strspn(line, " \t\r\n;");
-        if (strncasecmp(line, "world", 5) == 0 && strspn(line + 5, " \t") > 0) {
-            const char *size = line + 5 + strspn(line + 5, " \t");
-            const char *after = size + strspn(size, "abcdefghijklmnopqrstuvwxyz_0123456789");
-            if (*size == '(' || (after > size && strchr("#;*\r\n", after[strspn(after, " \t")]))) {
-                return true;
-            }
+// A schedule opens with a declaration, and says "world" somewhere.
+static bool opens_as_schedule(const char *text) {
+    static const char *const openings[] = {"world ", "world\t", "param ", "set ", "group ", "expect "};
+    const char *line = text + strspn(text, " \t\r\n");
+    while (*line == '#') {
+        line += strcspn(line, "\r\n");
+        line += strspn(line, " \t\r\n");
+    }
+    for (size_t i = 0; i < COUNT_OF(openings); i++) {
+        if (strncasecmp(line, openings[i], strlen(openings[i])) == 0) {
+            // A shell script opens with "set -e".
+            return line[strlen(openings[i])] != '-' && strcasestr(line, "world");
         }
     }
     return false;
@@ -53,7 +56,8 @@ static bool recognises(const Source *source) {
     if (is_utf16(text.items, text.count)) {
         convert_utf16(&text);
     }
-    bool found = declares_world(text.items + byte_order_mark(text.items, text.count));
+
+    bool found = opens_as_schedule(text.items + byte_order_mark(text.items, text.count));
     vec_free(&text);
     return found;
 }

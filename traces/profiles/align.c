@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { SHIFTS_TRIED = 64, PAIRS_SAMPLED = 256 };
+enum { SHIFTS_TRIED = 64, PAIRS_SAMPLED = 256, FEWEST_FOR_A_CLOCK = 3 };
 
 typedef struct {
     double cost;     // In nanoseconds.
@@ -12,6 +12,7 @@ typedef struct {
     double scatter;
     bool contradicts_clocks; // Most pairs have one side end before the other starts, where it cannot.
     bool ends_together;
+    bool shows_clock; // Any one or two pairs can be made to fit by moving a clock.
 } Fit;
 
 static bool needs_everyone(const Transfer *transfer) {
@@ -51,6 +52,7 @@ static Fit fit_of(const Track *reference, const Track *track, int shift, bool cl
         fit.scatter += fabs((double)(*difference - fit.difference)) / (double)telling->count;
     }
     fit.contradicts_clocks = 2 * (size_t)contradictions > telling->count;
+    fit.shows_clock = telling->count >= FEWEST_FOR_A_CLOCK && fit.scatter < fabs((double)fit.difference) / 2;
 
     // Steps repeat, so a shift by one step fits nearly as well. Clocks that agree and a long overlap break the tie.
     double apart = fabs((double)fit.difference);
@@ -95,9 +97,9 @@ bool align_track(const Track *reference, Track *track, bool clock_is_known) {
     double apart = fabs((double)best.difference);
     bool clearly_apart = best.ends_together && apart > 50 * MICROSECOND && apart > 4 * best.scatter &&
                          !track_transfer(track, 0)->info.on_host;
-    if (!clock_is_known && (clearly_apart || best.contradicts_clocks) &&
+    if (!clock_is_known && best.shows_clock && (clearly_apart || best.contradicts_clocks) &&
         llabs(reference->timeline->clock_offset) < TIME_MAX / 4) {
         track->timeline->clock_offset = best.difference;
     }
-    return best.ends_together || best.contradicts_clocks;
+    return best.contradicts_clocks ? best.shows_clock : best.ends_together;
 }

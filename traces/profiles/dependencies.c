@@ -4,11 +4,9 @@
 
 #include "traces/profiles/timeline.h"
 
-#define ROUNDING (2 * MICROSECOND)     // Older files have whole microseconds.
-#define CLOCK_SKEW (20 * MICROSECOND)  // Between a GPU's times and its host's.
-#define HAND_OVER (15 * MICROSECOND)   // Work that starts this soon after other work has ended was waiting for it.
-#define LONG_CALL (30 * MICROSECOND)   // A launch that lasts longer was held up.
-#define LONG_DELAY (100 * MICROSECOND) // More than a driver needs to start a kernel.
+#define ROUNDING (2 * MICROSECOND) // Older files have whole microseconds.
+
+#define HAND_OVER (15 * MICROSECOND) // Work that starts this soon after other work has ended was waiting for it.
 
 // CUDA's launch queue holds about a thousand; a backlog of half that shows that it may have filled.
 enum { DEEP_QUEUE = 512, MOST_UNAWAITED = 64 };
@@ -16,7 +14,7 @@ enum { DEEP_QUEUE = 512, MOST_UNAWAITED = 64 };
 typedef struct {
     IntVec works;  // Those issued so far, in order.
     IntVec stated; // What cuda_sync events say that its next work waits for.
-    Time unexplained;
+
 } Stream;
 
 typedef struct {
@@ -182,9 +180,7 @@ static void find_launch_wait(Inference *inference, int index) {
     const Work *work = &inference->works[index];
     const Call *call = &inference->timeline->calls.items[work->call];
     bool long_call = call->end - call->start > LONG_CALL;
-    bool must_wait = call->kind == CALL_BLOCKING_COPY || work->reads_back;
-    if (work->end <= call->end + (must_wait ? CLOCK_SKEW : 0) &&
-        (must_wait || (long_call && work->start - call->start > LONG_CALL))) {
+    if (work->blocks) {
         timeline_add_wait(inference->timeline, call->thread, call->start, call->end, index);
         return;
     }
@@ -219,14 +215,16 @@ static void issue(Inference *inference, int index) {
         spend_open_waits(inference, work, &ready);
         caller->stream = work->stream;
     }
-    work->latency = MAX(work->start - ready, 0);
-    stream->unexplained += work->latency > LONG_DELAY && work->call != NONE ? work->latency : 0;
+    work->free_at = previous == NONE ? 0 : inference->works[previous].end;
+    for (int i = 0; i < work->need_count; i++) {
+        work->free_at = MAX(work->free_at, inference->works[timeline->needs.items[work->first_need + i]].end);
+    }
     caller->last_work = index;
     vec_push(&stream->works, index);
     inference->issued++;
     timeline_add_move(timeline, MOVE_ISSUE, work->thread, work->issued, index);
     bool last_of_call = (size_t)index + 1 == timeline->works.count || inference->works[index + 1].call != work->call;
-    if (work->call != NONE && last_of_call && timeline->calls.items[work->call].start == work->issued) {
+    if (work->call != NONE && last_of_call && timeline->calls.items[work->call].start <= work->issued) {
         find_launch_wait(inference, index);
     }
 }
@@ -330,7 +328,7 @@ void infer_dependencies(Timeline *timeline) {
         }
     }
     for (int i = 0; i < inference.stream_count; i++) {
-        timeline->unexplained = MAX(timeline->unexplained, inference.streams[i].unexplained);
+
         vec_free(&inference.streams[i].works);
         vec_free(&inference.streams[i].stated);
     }

@@ -92,7 +92,7 @@ static void add_work(Timeline *timeline, const Event *event, Category category, 
                     .call = NONE,
                     .event = NONE,
                     .activity = communicates ? ACTIVITY_COMM : activity,
-                    .reads_back = category == IS_COPY && strstr(name, "DtoH") && strstr(name, "Pageable")});
+                    .blocks = category == IS_COPY && strstr(name, "DtoH") && strstr(name, "Pageable")});
 }
 
 // NONE for a call that neither launches nor waits.

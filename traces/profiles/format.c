@@ -26,6 +26,7 @@ static void rebuild(Timeline *timeline) {
     add_gloo_work(timeline);
     order_work(timeline);
     infer_dependencies(timeline);
+    measure_delays(timeline);
     find_gloo_waits(timeline);
     write_programs(timeline, &busy);
     timeline_trim(timeline);
@@ -112,6 +113,8 @@ static void add_rank(Schedule *schedule, Timeline *timeline, Time job_start) {
     }
     Recorded *recorded = &schedule->recorded[timeline->rank];
     recorded->path = timeline->path;
+    recorded->launch_lead = timeline->launch_lead;
+    recorded->dispatch_gap = timeline->dispatch_gap;
     recorded->measured = timeline->measured;
     recorded->measured.wait = measured_wait(timeline);
     timeline->measured.steps = (Int64Vec){0};
@@ -134,14 +137,19 @@ static void note_gaps(Schedule *schedule, const Timelines *timelines) {
     }
     if (missing.count) {
         schedule_note(schedule,
-                      "There is no profile of %s. They are assumed to keep pace: time spent waiting for them counts as "
-                      "transfer, and none of them can be named a straggler.",
+                      "There is no profile of %s. What is missing is assumed to keep pace: waiting for it counts as "
+                      "transfer, and it cannot be named a straggler.",
                       ranks_phrase(&missing).text);
     }
     if (!has_gpu_work) {
         schedule_note(
             schedule,
             "There is no GPU work, so compute is the host's time outside waits, and cpu_scale is what scales it.");
+    }
+    if (!has_gpu_work && schedule->settings.scales[SCALE_COMM] != 1) {
+        schedule_note(schedule, "Gloo runs two operations at once, and the replay does not make them share a link. "
+                                "Where scaling makes them "
+                                "overlap more than they did, the real job is slower than this.");
     }
     if (unlaunched) {
         schedule_note(schedule, "%d GPU events have no launch in the profile, and are taken as already queued.",

@@ -51,7 +51,7 @@ static int free_lane(Timeline *timeline, Int64Vec *lane_ends, const Span *span) 
 
 // Each group starts its workers together when it is made, so their ids are adjacent and in the groups' order.
 static void name_groups(Timeline *timeline) {
-    enum { NEIGHBOURING_IDS = 2 };
+    enum { WORKERS_OF_A_GROUP = 2, NEIGHBOURING_IDS = 2 };
     VEC(const StatedGroup *) groups = {0};
     Int64Vec workers = {0};
     Map group_of_worker = {0};
@@ -66,9 +66,17 @@ static void name_groups(Timeline *timeline) {
         }
     }
     vec_sort(&workers, compare_int64s);
+    size_t distinct = 0;
+    for (size_t i = 0; i < workers.count; i++) {
+        distinct += !i || workers.items[i] != workers.items[i - 1];
+    }
     size_t last = 0;
     for (size_t i = 0; i < workers.count; i++) {
-        last += groups.count > 1 && i && workers.items[i] - workers.items[i - 1] > NEIGHBOURING_IDS;
+        if (i && workers.items[i] != workers.items[i - 1] && groups.count > 1) {
+            last += distinct == WORKERS_OF_A_GROUP * groups.count
+                        ? group_of_worker.count % WORKERS_OF_A_GROUP == 0
+                        : workers.items[i] - workers.items[i - 1] > NEIGHBOURING_IDS;
+        }
         map_put(&group_of_worker, workers.items[i], (int)last);
     }
     vec_each (span, &timeline->spans) {

@@ -81,6 +81,15 @@ static void correct_gpu_clock(Timeline *timeline) {
     vec_free(&leads);
 }
 
+// Work is issued when its launch returns, unless the launch waits for it.
+static void settle_issue(Work *work, const Call *call) {
+    bool must_wait = work->blocks || call->kind == CALL_BLOCKING_COPY;
+    work->blocks =
+        must_wait ? work->end <= call->end + CLOCK_SKEW
+                  : work->end <= call->end && work->activity == ACTIVITY_COPY && work->start - call->start > LONG_CALL;
+    work->issued = work->blocks ? call->start : MAX(MIN(call->end, work->start), call->start);
+}
+
 void find_launches(Timeline *timeline) {
     Map call_by_correlation = {0};
     Map comm_of_call = {0};
@@ -114,6 +123,11 @@ void find_launches(Timeline *timeline) {
     }
     describe_calls(timeline, &comm_of_call);
     correct_gpu_clock(timeline);
+    vec_each (work, &timeline->works) {
+        if (work->call != NONE) {
+            settle_issue(work, &timeline->calls.items[work->call]);
+        }
+    }
     map_free(&call_by_correlation);
     map_free(&comm_of_call);
 }

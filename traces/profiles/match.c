@@ -5,9 +5,11 @@
 #include "traces/naming.h"
 #include "traces/profiles/align.h"
 
+typedef VEC(Track) Tracks;
+
 // The tracks that belong together: a group's collectives, or the messages from one rank to another.
 typedef struct {
-    VEC(Track) tracks;
+    Tracks tracks;
     const CommInfo *example;
     bool guessed; // The file names no group.
     bool messages;
@@ -236,13 +238,8 @@ static void add_group(Matcher *matcher, const Channel *channel, int *families) {
     vec_free(&members);
 }
 
-static void match_channel(Matcher *matcher, Channel *channel) {
-    int first = 0;
-    int end = INT32_MAX;
-    vec_each (track, &channel->tracks) {
-        first = MAX(first, -track->shift);
-        end = MIN(end, (int)track->transfers.count - track->shift);
-    }
+// Matches the operations from `first` to `end`, which all the channel's tracks have.
+static bool match_stretch(Matcher *matcher, const Channel *channel, int first, int end) {
     Side *sides = memory_zeroed(channel->tracks.count, sizeof *sides);
     int *families = memory_zeroed(channel->tracks.count, sizeof *families);
     int counts[SIDES_NEVER_MET + 1] = {0};
@@ -250,7 +247,8 @@ static void match_channel(Matcher *matcher, Channel *channel) {
         counts[gather_sides(channel, index, sides)]++;
     }
     // A few operations that differ among many that agree are the job's fault. More mean that the tracks are unrelated.
-    if (end > first && counts[SIDES_AGREE] >= 3 * (counts[SIDES_DIFFER] + counts[SIDES_NEVER_MET])) {
+    bool related = counts[SIDES_AGREE] >= 3 * (counts[SIDES_DIFFER] + counts[SIDES_NEVER_MET]);
+    if (related) {
         add_group(matcher, channel, families);
         matcher->used_guess |= channel->guessed && !channel->messages && !channel->example->on_host;
         for (int index = first; index < end; index++) {
@@ -260,11 +258,36 @@ static void match_channel(Matcher *matcher, Channel *channel) {
                 rewrite(channel, sides, families);
             }
         }
-    } else {
-        channel->rejected = true;
     }
     free(sides);
     free(families);
+    return related;
+}
+
+// Ranks start and stop profiling at different times, so each stretch is matched among those that have it.
+static void match_channel(Matcher *matcher, Channel *channel) {
+    enum { MOST_STRETCHES = 16 };
+    Ranks bounds = {0};
+    vec_each (track, &channel->tracks) {
+        vec_push(&bounds, -track->shift);
+        vec_push(&bounds, (int)track->transfers.count - track->shift);
+    }
+    ranks_tidy(&bounds);
+    for (size_t i = 1; i < bounds.count; i++) {
+        Channel present = *channel;
+        present.tracks = (Tracks){0};
+        vec_each (track, &channel->tracks) {
+            if (-track->shift <= bounds.items[i - 1] && bounds.items[i] <= (int)track->transfers.count - track->shift) {
+                vec_push(&present.tracks, *track);
+            }
+        }
+        bool whole = present.tracks.count == channel->tracks.count;
+        if (present.tracks.count > 1 && (whole || bounds.count <= MOST_STRETCHES)) {
+            channel->rejected |= !match_stretch(matcher, &present, bounds.items[i - 1], bounds.items[i]);
+        }
+        vec_free(&present.tracks);
+    }
+    vec_free(&bounds);
 }
 
 static void note_assumptions(const Matcher *matcher) {

@@ -52,7 +52,7 @@ static void emit_work(Writer *writer, const Work *work) {
     Statement *statement = emit(writer, work->thread, STMT_COMPUTE, NONE);
     statement->stream = work->stream;
     statement->duration = work->end - work->start;
-    statement->latency = work->latency;
+    statement->stall = work->stall;
     statement->activity = work->activity;
     if (work->activity == ACTIVITY_HOST_COMM && timeline->has_gpu_work) {
         statement->activity = ACTIVITY_NONE; // The figures of a rank with a GPU are the GPU's.

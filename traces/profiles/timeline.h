@@ -4,6 +4,7 @@
 //   launches.c      ties GPU work to the calls that launched it
 //   gloo.c          does the same for Gloo's worker threads, and finds where the host waited for them
 //   dependencies.c  infers what each piece of work and each blocking call waited for
+//   delays.c        finds the driver's typical delays, and the stalls that nothing explains
 //   programs.c      writes a program of durations and dependencies for each host thread
 //   match.c         joins the ranks' communication, and keeps of each operation only its transfer time
 #ifndef LOCKSTEP_TRACES_PROFILES_TIMELINE_H
@@ -26,7 +27,8 @@ typedef struct {
 typedef struct {
     Time start, end;
     Time issued;
-    Time latency;        // From when it could start to when it did.
+    Time free_at; // When all that it had to wait for on the GPU had ended.
+    Time stall;
     int64_t correlation; // For Gloo, the span of the call that asked for it.
     int stream;
     int thread;
@@ -35,7 +37,7 @@ typedef struct {
     int event;                  // What waits for it does so through this event; NONE if nothing does.
     int first_need, need_count; // In `needs`.
     uint8_t activity;
-    bool reads_back; // A copy that the host has to wait for.
+    bool blocks; // A copy that its launch waits for.
 } Work;
 
 typedef enum {
@@ -47,6 +49,11 @@ typedef enum {
     CALL_SYNC_STREAM,
     CALL_SYNC_EVENT
 } CallKind;
+
+// Between a GPU's times and its host's.
+#define CLOCK_SKEW (20 * MICROSECOND)
+// A launch that lasts longer was held up.
+#define LONG_CALL (30 * MICROSECOND)
 
 // A call into CUDA or HIP.
 typedef struct {
@@ -129,7 +136,8 @@ typedef struct {
     IntVec needs;
     VEC(Move) moves;
     bool has_gpu_work;
-    int unlaunched;   // GPU work whose launch is not in the file.
+    int unlaunched; // GPU work whose launch is not in the file.
+    Time launch_lead, dispatch_gap;
     Time unexplained; // The longest that one stream stood idle, in all, for no reason that the file shows.
 
     int event_count;
@@ -174,6 +182,7 @@ void add_gloo_work(Timeline *timeline);
 void order_work(Timeline *timeline);
 void find_gloo_waits(Timeline *timeline);
 void infer_dependencies(Timeline *timeline);
+void measure_delays(Timeline *timeline);
 // `busy` has the rank's GPU work already, and is measured and freed.
 void write_programs(Timeline *timeline, Edges *busy);
 // The timelines are in order of rank. Adds the schedule's groups and notes.
