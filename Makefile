@@ -53,8 +53,8 @@ demo:
 	@build/lockstep check examples/dumps; test $$? -eq 1
 	@printf '\n$$ lockstep run examples/profiles\n'
 	@build/lockstep run examples/profiles
-	@printf '\n$$ lockstep run examples/profiles --set comm_scale=0.5\n'
-	@build/lockstep run examples/profiles --set comm_scale=0.5
+	@printf '\n$$ lockstep run examples/profiles --set cpu_scale@1=1.5\n'
+	@build/lockstep run examples/profiles --set cpu_scale@1=1.5
 
 test:
 	@tools/setup build test
