@@ -61,16 +61,18 @@ static const char *advice_for(const Makeup *makeup) {
                "argument.";
     }
     if (!makeup->has_collective) {
-        return first_use ? "A pair's first message blocks the host until the peer has come, even with isend. Put the "
-                           "sends and "
-                           "receives of an exchange into one batch_isend_irecv, or let even ranks send first and odd "
-                           "ranks receive first."
-                         : "Put the sends and receives of an exchange into one batch_isend_irecv, or let even ranks "
-                           "send first "
-                           "and odd ranks receive first.";
+        return first_use
+                   ? "A pair's first message blocks the host until the peer has come, even with isend. Put the "
+                     "sends and "
+                     "receives of an exchange into one batch_isend_irecv, or let even ranks send first and odd "
+                     "ranks receive first."
+                   : "Put the sends and receives of an exchange into one batch_isend_irecv, or let even ranks "
+                     "send first "
+                     "and odd ranks receive first. If that is so already, a rank has skipped a send or a receive.";
     }
     if (makeup->has_message) {
-        return "Issue the message and the collective in the same order on both ranks.";
+        return "Issue the messages and the collective in an order on which all ranks agree. If they do agree, a rank "
+               "has skipped a call.";
     }
     return first_use
                ? "Use the groups in one order on every rank. A group's first operation blocks the host until all its "

@@ -91,8 +91,8 @@ static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const G
     const Site *site = NULL;
     Phrase action = phrase("never issues it");
     if (attendee->presence == PRESENCE_UNKNOWN) {
-        action =
-            phrase(schedule->recorded[attendee->rank].path ? "its dump is from an earlier moment" : "left no dump");
+        const Recorded *recorded = &schedule->recorded[attendee->rank];
+        action = phrase(recorded->path ? "dump does not reach this far" : "left no dump");
     } else if (attendee->hold_count) {
         const Gathering *elsewhere = gathering_at(diagnosis, attendee->holds[0]);
         const Attendee *there = attendee_of(diagnosis, attendee->holds[0]);
@@ -100,7 +100,7 @@ static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const G
                         group_of(diagnosis, elsewhere)->name);
         site = there->operation.site;
     } else if (attendee->previous) {
-        action = phrase("absent; its last was %s", op_info(attendee->previous->kind)->name);
+        action = phrase("absent; last issued %s", op_info(attendee->previous->kind)->name);
         site = attendee->previous->site;
     } else if (schedule->recorded) {
         action = phrase(attendee->presence == PRESENCE_NEVER ? "absent" : "held up elsewhere");
@@ -139,6 +139,9 @@ Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *
             continue;
         }
         const char *state = attendee->presence == PRESENCE_DONE ? ", finished" : ", unfinished";
+        if (attendee->presence != PRESENCE_DONE && attendee->has_operation && !attendee->unstarted) {
+            state = ", started";
+        }
         // A dump of unfinished entries does not say what a finished one was, but it met this one.
         const Attendee *known = attendee->has_operation ? attendee : first_issuer(gathering);
         Phrase action = phrase("%s%s", describe_side(diagnosis, gathering, known).text, shows_progress ? state : "");

@@ -36,7 +36,8 @@ static void find_breach(const Schedule *schedule, const Promise *promise, const 
             continue;
         }
         int64_t number = ++passed[mark->rank];
-        if (mark->time >= number || (size_t)number > earlier.count || (breach->number && number > breach->number)) {
+        if (mark->time >= number || !earlier.items || (size_t)number > earlier.count ||
+            (breach->number && number > breach->number)) {
             continue;
         }
         if (number != breach->number) {

@@ -36,8 +36,11 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare) : (void)0)
 
 // The vector must not grow inside the loop.
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared.
 #define vec_each(item, vec)                                                                                            \
     for (__typeof__(&*(vec)->items) item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 // -1, 0 or 1, for comparison functions.
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))

@@ -99,10 +99,9 @@ static bool time_arithmetic(const Expr *expr, Value a, Value b, Value *result, E
     if (expr->kind < EXPR_ADD) {
         return compare(expr, a, b, result, error);
     }
-    if (b.spread || (a.spread && expr->kind > EXPR_SUBTRACT)) {
-        if (a.spread || expr->kind != EXPR_ADD) {
-            return fail_at(error, &expr->site, "a drawn time can only be scaled, or moved by a fixed time");
-        }
+    bool only_moved = expr->kind == EXPR_ADD ? !(a.spread && b.spread) : expr->kind == EXPR_SUBTRACT && !b.spread;
+    if ((a.spread || b.spread) && !only_moved) {
+        return fail_at(error, &expr->site, "a drawn time can only be scaled, or moved by a fixed time");
     }
     if (expr->kind == EXPR_DIVIDE) {
         return real_arithmetic(expr, (double)a.whole, (double)b.whole, result, error);

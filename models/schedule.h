@@ -123,6 +123,7 @@ typedef struct {
 
     bool has_lost_entries; // The ring buffer wrapped, or only unfinished entries were written.
     bool shows_starts;
+    bool blank;               // Its counters show that it issued operations, and nothing says which.
     const int64_t *issued_at; // Dumps: the wall-clock time of each statement.
     VEC(Counters) counters;
     IntVec foreign_groups; // Inferred groups that it certainly does not belong to.

@@ -141,7 +141,7 @@ Sequence *message_sequence(Engine *engine, Communicator *communicator, MeetingKi
 Connection *connection_for(Engine *engine, Communicator *communicator, int sender, int receiver);
 
 // host.c
-void host_run(Engine *engine, int thread);
+void host_run(Engine *engine, int index);
 Task *host_begin_wait(Engine *engine, Thread *thread);
 void host_end_wait(Engine *engine, Thread *thread, Task *wait);
 void host_order_work(Engine *engine, Thread *thread, const Primitive *primitive, Task *first);

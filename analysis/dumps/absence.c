@@ -207,17 +207,6 @@ static void advise_on_missing(Inquiry *inquiry, Finding *finding, const Ranks *m
               "all of them came and the operation is stuck below the schedule.";
 }
 
-// A rank without a dump that belongs to something explained is presumably waiting there.
-static void excuse_ranks_without_dump(Inquiry *inquiry) {
-    vec_each (gathering, &inquiry->standing.standstill.gatherings) {
-        for (int i = 0; gathering->explained && i < gathering->size; i++) {
-            inquiry->accounted_for[gathering->attendees[i].rank] |=
-                gathering->attendees[i].presence == PRESENCE_UNKNOWN;
-        }
-    }
-    spread_explanations(inquiry);
-}
-
 static void blame_for_gathering(Inquiry *inquiry, Gathering *gathering, bool few_are_missing) {
     Ranks missing = {0};
     for (int i = 0; i < gathering->size; i++) {
@@ -239,7 +228,11 @@ static void blame_for_gathering(Inquiry *inquiry, Gathering *gathering, bool few
                         ranks_phrase(&finding->waiting).text, ranks_agree(&finding->waiting, "waits", "wait"),
                         describe_gathering(inquiry, gathering).text);
         advise_on_missing(inquiry, finding, &missing);
-        inquiry->proven |= finding->culprits.count > 0;
+        inquiry->proven |= finding->culprits.count > 0 && !group_of(&inquiry->diagnosis, gathering)->inferred;
+        if (finding->culprits.count && inquiry->standing.missing_dumps > 1 && inquiry->report->findings.count == 1) {
+            report_note(inquiry->report, "One rank without a dump is enough to hold up the rest. If some dumps were "
+                                         "only not collected, their ranks may be innocent.");
+        }
     }
     vec_free(&missing);
 }
@@ -271,15 +264,16 @@ static void suspect_silent_death(Inquiry *inquiry) {
 void find_ranks_without_dump(Inquiry *inquiry) {
     const Standing *standing = &inquiry->standing;
     const Schedule *schedule = inquiry->diagnosis.schedule;
-    bool few_are_missing = 2 * standing->missing_dumps <= schedule->world;
-    // With inferred groups there is no telling where such a rank waits, so any other cause is enough.
-    if (!standing->missing_dumps || (standing->ledger.has_host_groups && inquiry->report->findings.count)) {
+    bool few_are_missing = 2 * standing->missing_dumps < schedule->world || standing->missing_dumps == 1;
+    // There is no telling where such a rank waits, so any other cause is enough.
+    if (!standing->missing_dumps || inquiry->report->findings.count) {
         return;
     }
-    excuse_ranks_without_dump(inquiry);
     vec_each (gathering, &inquiry->by_time) {
         Tally tally = tally_of(*gathering);
-        if (!(*gathering)->explained && tally.unfinished && !tally.held_up && !standing->outdated_dumps) {
+        // Where nobody can be named, one finding says all that there is to say.
+        if (tally.unfinished && !tally.held_up && !standing->outdated_dumps &&
+            (few_are_missing || !inquiry->report->findings.count)) {
             blame_for_gathering(inquiry, *gathering, few_are_missing);
         }
     }

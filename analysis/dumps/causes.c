@@ -65,20 +65,20 @@ static void find_mismatches(Inquiry *inquiry) {
 }
 
 // Its peers have finished the operation, or have all started it, and nothing of its own is in the way.
-static bool is_stalled(const Inquiry *inquiry, const Gathering *gathering, Tally tally, const Attendee *attendee,
-                       int started) {
+static bool is_stalled(const Gathering *gathering, Tally tally, const Attendee *attendee, int started) {
     if (attendee->presence != PRESENCE_WAITING && attendee->presence != PRESENCE_QUEUED) {
         return false;
     }
     if (tally.of[PRESENCE_DONE] && op_info(attendee->operation.kind)->flow == FLOW_AMONG_ALL) {
         return true;
     }
-    // A batch is unfinished as a whole, so one of its messages may well have got through.
-    if (attendee->presence != PRESENCE_WAITING || tally.issued < gathering->size || attendee->batched) {
+    if (attendee->presence != PRESENCE_WAITING || tally.issued < gathering->size) {
         return false;
     }
-    return (gathering->number && tally.of[PRESENCE_DONE] == gathering->size - 1 && gathering->size > 1) ||
-           (inquiry->standing.ledger.shows_starts && attendee->unstarted && started > 0);
+    // A batch is unfinished as a whole, so one of its messages may well have got through.
+    bool last_of_all = gathering->number && !attendee->batched && attendee->has_operation &&
+                       tally.of[PRESENCE_DONE] == gathering->size - 1;
+    return (last_of_all && gathering->size > 1) || (attendee->unstarted && started > 0);
 }
 
 static Ranks stalled_in(const Inquiry *inquiry, const Gathering *gathering) {
@@ -86,12 +86,13 @@ static Ranks stalled_in(const Inquiry *inquiry, const Gathering *gathering) {
     Tally tally = tally_of(gathering);
     int started = 0;
     for (int i = 0; i < gathering->size; i++) {
-        started += gathering->attendees[i].presence == PRESENCE_WAITING && !gathering->attendees[i].unstarted;
+        const Attendee *attendee = &gathering->attendees[i];
+        started += attendee->presence == PRESENCE_WAITING && attendee->has_operation && !attendee->unstarted;
     }
     for (int i = 0; i < gathering->size && !group_of(&inquiry->diagnosis, gathering)->on_host; i++) {
         const Attendee *attendee = &gathering->attendees[i];
         if (!inquiry->accounted_for[attendee->rank] && !inquiry->standing.ranks[attendee->rank].outdated &&
-            is_stalled(inquiry, gathering, tally, attendee, started)) {
+            is_stalled(gathering, tally, attendee, started)) {
             vec_push(&stalled, attendee->rank);
         }
     }
@@ -105,6 +106,26 @@ static bool someone_else_waits(const Inquiry *inquiry, const Ranks *stalled) {
         }
     }
     return false;
+}
+
+// In a hang, everything has run as far as the culprits let it.
+static bool could_move_on(const Inquiry *inquiry) {
+    vec_each (gathering, &inquiry->by_time) {
+        Tally tally = tally_of(*gathering);
+        if (!(*gathering)->explained && tally.of[PRESENCE_WAITING] && tally.issued == (*gathering)->size &&
+            !tally.held_up) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// More than two GPUs fail at once only as part of one node, in a job of several.
+static bool are_scattered(const Inquiry *inquiry, const Ranks *stalled) {
+    const Schedule *schedule = inquiry->diagnosis.schedule;
+    int per_node = schedule->settings.cluster.gpus_per_node;
+    return stalled->count > 2 &&
+           (schedule->world <= per_node || stalled->items[0] / per_node != vec_last(stalled) / per_node);
 }
 
 static void find_stalled_ranks(Inquiry *inquiry) {
@@ -126,14 +147,19 @@ static void find_stalled_ranks(Inquiry *inquiry) {
         bool peers_finished = tally_of(*gathering).of[PRESENCE_DONE] > 0;
         Finding *finding = blame(inquiry, FINDING_STALLED_RANK, *gathering, stalled);
         finding->message = report_text(
-            inquiry->report, "the GPU of %s stopped: %s was issued there and never %s, though it %s on the other ranks",
-            ranks_phrase(&finding->culprits).text, describe_gathering(inquiry, *gathering).text,
-            peers_finished ? "finished" : "started", peers_finished ? "did" : "has");
+            inquiry->report, "the %s of %s stopped: %s was issued there and never %s, though it %s on the other ranks",
+            ranks_agree(&finding->culprits, "GPU", "GPUs"), ranks_phrase(&finding->culprits).text,
+            describe_gathering(inquiry, *gathering).text, peers_finished ? "finished" : "started",
+            peers_finished ? "did" : "has");
         finding->advice =
             "The host ran on, so look at the GPU: Xid errors in dmesg, nvidia-smi -q, and a CUDA error in that rank's "
             "log. "
             "If they are clean, look for a kernel that never ends; CUDA_LAUNCH_BLOCKING=1 shows its line.";
         inquiry->proven |= waited_for;
+    }
+    if (all.count) {
+        spread_explanations(inquiry);
+        inquiry->moments_differ |= could_move_on(inquiry) || are_scattered(inquiry, &all);
     }
     vec_free(&all);
 }
@@ -143,27 +169,31 @@ static void explain_stuck(Inquiry *inquiry, Gathering *gathering, Tally tally) {
     bool mixed = gathering->kind == MEET_MESSAGE && gathering->attendees[0].batched != gathering->attendees[1].batched;
     Finding *finding = blame(inquiry, mixed ? FINDING_P2P_UNMATCHED : FINDING_STUCK_COLLECTIVE, gathering, (Ranks){0});
     Flow flow = op_info(first_issuer(gathering)->operation.kind)->flow;
-    inquiry->proven |= !tally.of[PRESENCE_DONE];
+    const Group *group = group_of(&inquiry->diagnosis, gathering);
+    inquiry->proven |= !tally.of[PRESENCE_DONE] &&
+                       (inquiry->diagnosis.schedule->world_is_stated || (gathering->size > 1 && !group->inferred));
     if (mixed) {
         finding->message = report_text(
             inquiry->report, "one end of %s is batched and the other is not, and neither finished", what.text);
         finding->advice = "They are on different communicators. Use batch_isend_irecv on both ranks, or on neither.";
         return;
     }
-    finding->message = report_text(inquiry->report, "%s all issued %s, and %s", ranks_phrase(&finding->waiting).text,
-                                   what.text, tally.of[PRESENCE_DONE] ? "only some finished it" : "none finished it");
+    finding->message = report_text(inquiry->report, "%s issued %s, and %s", ranks_phrase(&finding->waiting).text,
+                                   gathering->kind == MEET_MESSAGE ? "the two ends of a message" : what.text,
+                                   tally.of[PRESENCE_DONE] ? "only some finished it" : "none finished it");
     const char *unrecorded = first_issuer(gathering)->operation.kind == OP_ALL_TO_ALL
                                  ? "Dumps do not record split sizes, so first check that they agree. "
                                  : "";
     if (flow == FLOW_FROM_ROOT || flow == FLOW_TO_ROOT) {
         unrecorded = "Dumps do not record the root, so first check that every rank passes the same src or dst. ";
     }
+    const char *where = group->on_host
+                            ? "at the network between these ranks, and at errors in their logs."
+                            : "at the network (NCCL_DEBUG=WARN) and the GPUs (Xid errors in dmesg) of these ranks.";
+    bool untimed = !group->on_host && !inquiry->standing.ledger.shows_starts;
     finding->advice =
-        report_text(inquiry->report, "%sWhat was recorded agrees, so look below the schedule: %s", unrecorded,
-                    group_of(&inquiry->diagnosis, gathering)->on_host
-                        ? "at the network between these ranks, and at errors in their logs."
-                        : "at the network (NCCL_DEBUG=WARN) and the GPUs (Xid errors in dmesg) of these ranks. "
-                          "With TORCH_NCCL_ENABLE_TIMING=1, the next dumps show whose GPU never started it.");
+        report_text(inquiry->report, "%sWhat was recorded agrees, so look below the schedule: %s%s", unrecorded, where,
+                    untimed ? " With TORCH_NCCL_ENABLE_TIMING=1, the next dumps show whose GPU never started it." : "");
 }
 
 static void find_stuck_operations(Inquiry *inquiry) {
@@ -180,6 +210,15 @@ static void find_cycles(Inquiry *inquiry) {
     size_t before = inquiry->report->findings.count;
     explain_cycles(&inquiry->diagnosis);
     inquiry->proven |= inquiry->report->findings.count > before;
+    vec_each (gathering, &inquiry->by_time) {
+        if (inquiry->report->findings.count > before && (*gathering)->explained && !(*gathering)->number) {
+            report_note(inquiry->report, "The dumps have lost their early entries, so each rank's first unfinished "
+                                         "message was paired with its peer's. "
+                                         "A GPU that died at a message looks like such a circle too: rule that out "
+                                         "with dmesg, or TORCH_NCCL_ENABLE_TIMING=1.");
+            return;
+        }
+    }
 }
 
 static int compare_times(const void *left, const void *right) {
@@ -233,8 +272,8 @@ void check_dumps(const Schedule *schedule, Report *report) {
         }
     }
 
-    bool quiet = !standing->standstill.gatherings.count && !standing->missing_dumps && !standing->outdated_dumps &&
-                 standing->ledger.has_entries && !standing->ledger.unplaced;
+    bool quiet = !standing->standstill.gatherings.count && !standing->missing_dumps && !standing->blank_dumps &&
+                 !standing->outdated_dumps && standing->ledger.has_entries && !standing->ledger.unplaced;
     report->verdict = quiet ? VERDICT_OK : VERDICT_UNKNOWN;
     report->verdict = mismatched || hang_is_certain(&inquiry) ? VERDICT_FAIL : report->verdict;
     report->incomplete = report->verdict == VERDICT_UNKNOWN;

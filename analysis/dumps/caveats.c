@@ -4,8 +4,10 @@
 static void summarise_unknown(Inquiry *inquiry) {
     const Standing *standing = &inquiry->standing;
     Report *report = inquiry->report;
-    if (!standing->ledger.has_entries) {
-        report->summary = "the dumps hold no entries, so there are no operations to compare";
+    if (!standing->ledger.has_entries || standing->blank_dumps) {
+        report->summary = standing->ledger.has_entries
+                              ? "some dumps hold no entries, so their ranks cannot be compared"
+                              : "the dumps hold no entries, so there are no operations to compare";
         report->collect = "Turn the recorder on with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 (from PyTorch 2.8, "
                           "TORCH_FR_BUFFER_SIZE), and run the job again.";
     } else if (standing->outdated_dumps || inquiry->moments_differ) {
@@ -110,7 +112,7 @@ static void note_ranks(Inquiry *inquiry) {
     }
     const Finding *first = report->findings.items;
     if (culprits.count && report->verdict == VERDICT_FAIL && waiting.count > first->waiting.count) {
-        report_note(report, "The hang has spread through other groups: %s wait too, and are not to blame.",
+        report_note(report, "The hang has spread through other groups: %s are all waiting.",
                     ranks_phrase(&waiting).text);
     }
     if (missing.count && (!report->findings.count || first->kind != FINDING_MISSING_RANK)) {
@@ -126,6 +128,11 @@ static void note_ranks(Inquiry *inquiry) {
     vec_free(&culprits);
     vec_free(&outdated);
     vec_free(&waiting);
+}
+
+static bool missing_matters(const Report *report) {
+    FindingKind kind = report->findings.items[0].kind;
+    return kind == FINDING_MISSING_RANK || kind == FINDING_STUCK_COLLECTIVE;
 }
 
 void add_caveats(Inquiry *inquiry) {
@@ -148,7 +155,7 @@ void add_caveats(Inquiry *inquiry) {
         report_note(report, "This job also sends and receives on Gloo, which dumps do not record. An absent rank may "
                             "be blocked in such a call, waiting for another.");
     }
-    if (report->verdict != VERDICT_FAIL && !schedule->world_is_stated) {
+    if (!schedule->world_is_stated && (report->verdict != VERDICT_FAIL || missing_matters(report))) {
         report_note(report,
                     "The dumps do not state the world's size. If it is more than %d, say so with --set world=N.",
                     schedule->world);

@@ -1,5 +1,7 @@
 #include "analysis/dumps/ledger.h"
 
+#include <assert.h>
+
 static void add_line(Ledger *ledger, MeetingKind kind, int group, const int *ranks, int size) {
     Line line = {.kind = kind, .group = group, .size = size, .columns = memory_zeroed(size, sizeof(Column))};
     for (int i = 0; i < size; i++) {
@@ -141,10 +143,11 @@ Divergence line_divergence(const Ledger *ledger, const Line *line) {
             }
             Operation operation = column_operation(ledger, line, column, i);
             size_t index = map_number(&model_of_number, (uint64_t)number);
-            if (index == models.count) {
+            if (index >= models.count) {
                 vec_push(&models, operation);
                 continue;
             }
+            assert(models.items);
             Operation *model = &models.items[index];
             if (operation_difference(model, &operation) != NO_DIFFERENCE) {
                 note_first(&first.mismatch, number);

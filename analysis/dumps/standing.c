@@ -63,14 +63,25 @@ static void find_outdated(Standing *standing) {
     }
 }
 
+// The ring buffer may have lost the entry of the first unfinished operation, if the host ran far ahead.
+static bool is_stuck_by_counters(const Ledger *ledger, const Line *line, const Column *column) {
+    if (column->completed == NONE || column->issued <= column->completed) {
+        return false;
+    }
+    return !column->statements.count || (is_unfinished(column_statement(ledger, column, 0)) &&
+                                         column_number(ledger, line, column, 0) > column->completed + 1);
+}
+
 static void find_obstacle(Standing *standing, int index, int member, Extent extent, Int64Vec *numbers) {
     const Ledger *ledger = &standing->ledger;
     const Line *line = &ledger->lines.items[index];
     const Column *column = &line->columns[member];
     RankStanding *rank = &standing->ranks[column->rank];
-    if (!ledger->has_entries && column->completed != NONE && column->issued > column->completed) {
-        vec_push(&rank->obstacles, (Obstacle){index, member, column->completed + 1, 0, false});
+    if (is_stuck_by_counters(ledger, line, column)) {
+        vec_push(&rank->obstacles, (Obstacle){index, member, column->completed + 1, NONE, false});
         vec_push(numbers, column->completed + 1);
+        rank->lagging |= column->completed < extent.ended;
+        return;
     }
     for (size_t i = 0; i < column->statements.count; i++) {
         const Statement *statement = column_statement(ledger, column, i);
@@ -115,7 +126,7 @@ static void place_absent(Standing *standing, Attendee *attendee) {
     const Program *program = &standing->ledger.programs[attendee->rank];
     const RankStanding *rank = &standing->ranks[attendee->rank];
     attendee->presence = rank->obstacles.count ? PRESENCE_LATER : PRESENCE_NEVER;
-    if (!schedule->recorded[attendee->rank].path || rank->outdated) {
+    if (!schedule->recorded[attendee->rank].path || schedule->recorded[attendee->rank].blank || rank->outdated) {
         attendee->presence = PRESENCE_UNKNOWN;
     } else if (rank->obstacles.count) {
         add_holds(standing, attendee, INT32_MAX);
@@ -133,7 +144,7 @@ static void place_member(Standing *standing, Gathering *gathering, const Line *l
     if (index == NONE) {
         if (column->issued < number) {
             place_absent(standing, attendee);
-        } else if (!ledger->has_entries && column->completed < number) {
+        } else if (column->completed < number && is_stuck_by_counters(ledger, line, column)) {
             attendee->presence = PRESENCE_WAITING;
         }
         return;
@@ -239,6 +250,9 @@ void standing_init(Standing *standing, const Schedule *schedule) {
     Ledger *ledger = &standing->ledger;
     ledger_init(ledger, schedule);
     standing->missing_dumps = schedule->world - (int)schedule->threads.count;
+    for (int rank = 0; rank < schedule->world; rank++) {
+        standing->blank_dumps += schedule->recorded[rank].blank;
+    }
     standing->divergences = memory_zeroed(ledger->lines.count, sizeof(Divergence));
     for (size_t i = 0; i < ledger->lines.count; i++) {
         standing->divergences[i] = line_divergence(ledger, &ledger->lines.items[i]);

@@ -25,6 +25,7 @@ typedef struct {
     Divergence *divergences; // By line.
     Map gathering_at;        // By line and number.
     int missing_dumps;
+    int blank_dumps;
     int outdated_dumps;
     bool has_failures;
 } Standing;

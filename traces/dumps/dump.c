@@ -16,7 +16,14 @@ typedef struct {
     int last_collective;  // Its statement, or NONE.
     int64_t batch_id;
     IntVec batch; // Messages that a "coalesced" entry may yet close.
+    bool uses_batches;
 } GroupState;
+
+// An unfinished message with no entry right after it.
+typedef struct {
+    int statement;
+    int64_t id;
+} LooseMessage;
 
 typedef struct {
     Dump *dump;
@@ -26,11 +33,13 @@ typedef struct {
     SiteFinder sites;
     Statements statements;
     VEC(GroupState) states;
+    VEC(LooseMessage) loose;
     Map group_by_name;
     int64_t next_record;
     int64_t tensors;
     size_t entry;
     bool after_gap;
+    bool previous_is_loose;
     bool shows_completion;
 } Reader;
 
@@ -164,7 +173,7 @@ static void read_size(Reader *reader, const Fields *entry, LocalGroup *group, St
     }
 }
 
-static Progress progress_of(Reader *reader, const Fields *entry) {
+static Progress progress_of(Reader *reader, const Fields *entry, bool on_host) {
     const char *state = data_text(entry->of[FIELD_STATE]);
     bool started = strcmp(state, "started") == 0;
     if (strcmp(state, "completed") == 0) {
@@ -172,7 +181,8 @@ static Progress progress_of(Reader *reader, const Fields *entry) {
         return PROGRESS_DONE;
     }
     reader->dump->shows_starts |= started;
-    if (data_integer(entry->of[FIELD_RETIRED]) > 0) {
+    // NCCL's watchdog also retires what has timed out, and then it is not "completed".
+    if (data_integer(entry->of[FIELD_RETIRED]) > 0 && (on_host || !*state)) {
         return PROGRESS_RETIRED;
     }
     return started ? PROGRESS_STARTED : PROGRESS_ISSUED;
@@ -186,6 +196,7 @@ static void add_statement(Reader *reader, const Fields *entry, const Statement *
 
 // A batch's members stay "scheduled" for ever; the entry that closes the batch has their real state.
 static void close_batch(Reader *reader, GroupState *state, Progress progress) {
+    state->uses_batches = true;
     for (size_t i = 0; i < state->batch.count; i++) {
         Statement *member = &reader->statements.items[state->batch.items[i]];
         member->progress = progress;
@@ -236,6 +247,8 @@ static void note_record_id(Reader *reader, const Fields *entry) {
     int64_t id = data_integer(entry->of[FIELD_RECORD_ID]);
     reader->after_gap = id != NONE && id != reader->next_record;
     reader->dump->has_lost_entries |= reader->after_gap;
+    reader->loose.count -= reader->previous_is_loose && !reader->after_gap;
+    reader->previous_is_loose = false;
     reader->next_record = MIN(id, INT64_MAX - 1) + 1;
 }
 
@@ -258,7 +271,7 @@ static bool read_entry(Reader *reader, const Fields *entry) {
     LocalGroup *group = &reader->dump->groups.items[statement.family];
     GroupState *state = &reader->states.items[statement.family];
     note_record_id(reader, entry);
-    statement.progress = progress_of(reader, entry);
+    statement.progress = progress_of(reader, entry, name->on_host);
     statement.operation.kind = name->kind;
     statement.operation.peer = name->peer;
     if (name->kind == OP_OTHER && !name->coalesced) {
@@ -283,6 +296,8 @@ static bool read_entry(Reader *reader, const Fields *entry) {
         state->batch_id = batch_id;
         if (statement.progress == PROGRESS_ISSUED) {
             vec_push(&state->batch, (int)reader->statements.count);
+            vec_push(&reader->loose, (LooseMessage){(int)reader->statements.count, batch_id});
+            reader->previous_is_loose = true;
         }
         add_statement(reader, entry, &statement);
     } else if (name->coalesced && state->last_collective == NONE && batch_id > 0 && reader->dump->has_lost_entries) {
@@ -301,15 +316,29 @@ static bool read_entry(Reader *reader, const Fields *entry) {
            bad_entry(reader, "brings the tensors to over 50 million, which is the limit");
 }
 
-// NCCL's watchdog also retires what has timed out, and then it is not "completed".
-static void settle_progress(Reader *reader) {
+// In a dump of unfinished entries, a finished batch of one message looks like a lone message that is stuck. The
+// counters tell: batches finish in order.
+static bool was_finished_batch(const Reader *reader, const LooseMessage *message) {
+    int family = reader->statements.items[message->statement].family;
+    const LocalGroup *group = &reader->dump->groups.items[family];
+    bool batches = reader->states.items[family].uses_batches;
+    vec_each (status, &reader->dump->statuses) {
+        if (status->local_id == group->local_id) {
+            return status->enqueued == status->completed ||
+                   (batches && (message->id <= status->completed || group->last_sequence > 0));
+        }
+    }
+    return batches;
+}
+
+static void settle_batches(Reader *reader) {
     vec_each (state, &reader->states) {
         abandon_batch(reader, state);
     }
-    vec_each (statement, &reader->statements) {
-        if (statement->progress == PROGRESS_RETIRED && reader->shows_completion &&
-            !reader->dump->groups.items[statement->family].on_host) {
-            statement->progress = PROGRESS_ISSUED;
+    vec_each (message, &reader->loose) {
+        Statement *statement = &reader->statements.items[message->statement];
+        if (!reader->shows_completion && !statement->jump && was_finished_batch(reader, message)) {
+            statement->progress = PROGRESS_DONE;
         }
     }
 }
@@ -368,18 +397,36 @@ static void read_statuses(Dump *dump, Data statuses) {
     }
 }
 
+// A job that destroys its groups and starts again reuses their names and numbers. Only the latest start counts.
+static size_t latest_start(Data entries) {
+    size_t count = data_count(entries, DATA_LIST);
+    size_t start = 0;
+    int64_t latest = 0;
+    for (size_t i = 0; i < count; i++) {
+        Fields entry;
+        fields_read(entries.items->items[i], &entry);
+        Data pair = entry.of[FIELD_PROCESS_GROUP];
+        if (data_count(pair, DATA_LIST) && strcmp(data_text(pair.items->items[0]), "0") == 0) {
+            int64_t number = data_integer(entry.of[FIELD_COLLECTIVE_SEQ_ID]);
+            start = number < latest && number <= 1 ? i : start;
+            latest = number;
+        }
+    }
+    return start;
+}
+
 static bool read_entries(Reader *reader, Data entries) {
     size_t count = data_count(entries, DATA_LIST);
     vec_reserve(&reader->statements, count);
     vec_reserve(&reader->dump->issued_at, count);
-    for (; reader->entry < count; reader->entry++) {
+    for (reader->entry = latest_start(entries); reader->entry < count; reader->entry++) {
         Fields entry;
         fields_read(entries.items->items[reader->entry], &entry);
         if (!read_entry(reader, &entry)) {
             return false;
         }
     }
-    settle_progress(reader);
+    settle_batches(reader);
     return true;
 }
 
@@ -395,9 +442,9 @@ bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error 
                      .scratch = scratch,
                      .error = error,
                      .sites = {.interner = &schedule->interner, .scratch = scratch}};
+    read_statuses(dump, top.of[FIELD_PG_STATUS]);
     bool sound = read_entries(&reader, entries) && read_config(&reader, top.of[FIELD_PG_CONFIG]);
     if (sound) {
-        read_statuses(dump, top.of[FIELD_PG_STATUS]);
         dump->program = schedule_share_program(schedule, &reader.statements);
         vec_each (status, &dump->statuses) {
             dump->has_lost_entries |= !dump->program.count && status->enqueued > 0;
@@ -407,6 +454,7 @@ bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error 
         vec_free(&state->batch);
     }
     vec_free(&reader.states);
+    vec_free(&reader.loose);
     vec_free(&reader.statements);
     map_free(&reader.group_by_name);
     site_finder_free(&reader.sites);

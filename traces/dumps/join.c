@@ -1,4 +1,5 @@
 // Joins the ranks' dumps: finds the world's size, who is in which group, and what each counter counts.
+#include <assert.h>
 #include <string.h>
 
 #include "traces/dumps/dump.h"
@@ -52,6 +53,7 @@ static bool add_member(Joiner *joiner, int group, int rank) {
     if (map_get(&joiner->places, key_of_pair(group, rank)) != NONE) {
         return false;
     }
+    assert(joiner->groups.items);
     map_put(&joiner->places, key_of_pair(group, rank), (int)vec_push(&joiner->groups.items[group].members, rank));
     return true;
 }
@@ -300,6 +302,7 @@ static void add_rank(Joiner *joiner, Dump *dump) {
     recorded->path = dump->path;
     recorded->has_lost_entries = dump->has_lost_entries;
     recorded->shows_starts = dump->shows_starts;
+    recorded->blank = dump->has_lost_entries && !dump->program.count && !dump->groups.count;
     recorded->issued_at = arena_copy(&schedule->arena, dump->issued_at.items, dump->issued_at.count * sizeof(int64_t));
     vec_free(&dump->issued_at);
     vec_sort(&dump->statuses, compare_statuses);

@@ -1,4 +1,5 @@
 // world, param, set, group and expect, and what --set does to them.
+#include <assert.h>
 #include <string.h>
 #include <strings.h>
 
@@ -304,9 +305,10 @@ static bool split_members(Parser *parser, const Expr *key, Parts *parts) {
         int64_t value = 0;
         sound = expr_whole(key, &scope, &value, parser->error);
         size_t part = map_number(&by_value, (uint64_t)value);
-        if (part == parts->count) {
+        if (part >= parts->count) {
             vec_push(parts, (Ranks){0});
         }
+        assert(parts->items);
         vec_push(&parts->items[part], scope.rank);
     }
     map_free(&by_value);

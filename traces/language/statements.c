@@ -87,7 +87,8 @@ static int allowed_options(const Statement *statement) {
 // Streams, events and marks may also be numbered.
 static bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name) {
     if (parser->token.kind != TOKEN_NAME && parser->token.kind != TOKEN_NUMBER) {
-        return expected(parser, what);
+        expected(parser, what);
+        return false;
     }
     *name = name_mention(parser, names, &parser->token);
     (*name)->defined |= defines;

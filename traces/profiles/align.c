@@ -42,7 +42,8 @@ static Fit fit_of(const Track *reference, const Track *track, int shift, bool cl
         contradictions += ends_too_soon(reference->timeline, a, shared_time(track->timeline, b->start)) ||
                           ends_too_soon(track->timeline, b, shared_time(reference->timeline, a->start));
         Time difference = shared_time(reference->timeline, a->end) / 2 - shared_time(track->timeline, b->end) / 2;
-        vec_push(&differences[needs_everyone(a)], 2 * MAX(MIN(difference, TIME_MAX / 8), -TIME_MAX / 8));
+        Int64Vec *list = &differences[needs_everyone(a)];
+        vec_push(list, 2 * MAX(MIN(difference, TIME_MAX / 8), -TIME_MAX / 8));
     }
     double sampled = (double)(differences[0].count + differences[1].count);
     fit.ends_together = differences[1].count > 0;

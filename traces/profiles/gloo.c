@@ -33,19 +33,17 @@ static int take_enqueue(const Timeline *timeline, IntVec *pending, int latest, c
 }
 
 // Sends and receives are recorded on the calling thread, where several can be open at once.
-static int free_lane(Timeline *timeline, Int64Vec *lane_ends, const Span *span) {
+static int free_lane(Timeline *timeline, Map *last_span_of, const Span *span) {
     int stream = NONE;
     for (int lane = 0; lane < MOST_LANES; lane++) {
         stream = timeline_stream(
             timeline, FIRST_GLOO_STREAM + (timeline->thread_ids.items[span->thread] & UINT32_MAX) * MOST_LANES + lane);
-        while (lane_ends->count <= (size_t)stream) {
-            vec_push(lane_ends, 0);
-        }
-        if (lane_ends->items[stream] <= span->start) {
+        int last = map_get(last_span_of, stream);
+        if (last == NONE || timeline->spans.items[last].end <= span->start) {
             break;
         }
     }
-    lane_ends->items[stream] = span->end;
+    map_put(last_span_of, stream, (int)(span - timeline->spans.items));
     return stream;
 }
 
@@ -104,7 +102,7 @@ void add_gloo_work(Timeline *timeline) {
         }
     }
     IntVec pending = {0};
-    Int64Vec lane_ends = {0};
+    Map last_span_of_lane = {0};
     int latest = NONE;
     name_groups(timeline);
     vec_each (span, &timeline->spans) {
@@ -126,7 +124,7 @@ void add_gloo_work(Timeline *timeline) {
                                           .end = span->end,
                                           .issued = enqueue->start,
                                           .correlation = found,
-                                          .stream = free_lane(timeline, &lane_ends, span),
+                                          .stream = free_lane(timeline, &last_span_of_lane, span),
                                           .thread = enqueue->thread,
                                           .comm = span->comm,
                                           .call = NONE,
@@ -134,7 +132,7 @@ void add_gloo_work(Timeline *timeline) {
                                           .activity = ACTIVITY_HOST_COMM});
     }
     vec_free(&pending);
-    vec_free(&lane_ends);
+    map_free(&last_span_of_lane);
 }
 
 // What a thread's own events show of it. Each list is ascending.
