@@ -7,7 +7,7 @@
 #include "analysis/run.h"
 
 static Conditions slowest(Resolution resolution) {
-    return (Conditions){.resolution = resolution, .draws = {.fixed = true, .fraction = 1, .odd_rank = NONE}};
+    return (Conditions){.resolution = resolution, .draws = {.extremes = true, .slow = true}};
 }
 
 static void take_report(Report *report, Trial *trial, Verdict verdict) {
@@ -24,10 +24,25 @@ static const struct {
     {OPEN_TEARDOWN, "whether destroying a group waits for its other members"},
     {OPEN_CONNECTION, "whether the first message in a direction blocks the host while it connects"},
     {OPEN_OVERLAP, "whether the GPU runs work from different streams at once"},
-    {OPEN_BUFFERING, "whether NCCL buffers a message until its receiver comes"},
+    {OPEN_BUFFERING,
+     "whether a rank can finish its part before all the others have come, as when a message is buffered"},
 };
 
-static void name_open_points(Report *report, int decisive, int64_t largest_buffered) {
+// No setting closes teardown, nor a wait for other listeners to what cannot be buffered, so the claim is tried out.
+static bool settings_rule_it_out(const Schedule *schedule, int decisive, int64_t largest_buffered, bool *ruled_out,
+                                 Error *error) {
+    Schedule vouched = *schedule;
+    Trial trial;
+    vouched.settings.init = decisive & OPEN_CONNECTION ? INIT_WARM : vouched.settings.init;
+    vouched.settings.overlap |= (decisive & OPEN_OVERLAP) != 0;
+    vouched.settings.p2p_buffer = decisive & OPEN_BUFFERING ? largest_buffered : vouched.settings.p2p_buffer;
+    bool sound = trial_run(&vouched, slowest(RESTRICTIVE), &trial, error);
+    *ruled_out = trial.finished;
+    trial_free(&trial);
+    return sound;
+}
+
+static void name_open_points(Report *report, int decisive, int64_t largest_buffered, bool settable) {
     Text questions = {0};
     Text settings = {0};
     for (size_t i = 0; i < COUNT_OF(OPEN_POINTS); i++) {
@@ -40,8 +55,6 @@ static void name_open_points(Report *report, int decisive, int64_t largest_buffe
     if (decisive & OPEN_BUFFERING) {
         text_add(&settings, " p2p_buffer=%s", without_spaces(format_size(largest_buffered)).text);
     }
-    // No setting closes teardown, nor a wait for other listeners where nothing can be buffered.
-    bool settable = settings.count && !(decisive & OPEN_TEARDOWN) && (!(decisive & OPEN_BUFFERING) || largest_buffered);
     const char *setting = arena_take_text(&report->arena, &settings);
     const char *question = arena_take_text(&report->arena, &questions);
     vec_each (finding, &report->findings) {
@@ -83,7 +96,9 @@ static bool explain_may_fail(const Schedule *schedule, int64_t largest_buffered,
         }
         trial_free(&trial);
     }
-    name_open_points(report, OPEN_ALL & ~harmless, largest_buffered);
+    bool settable = false;
+    sound = sound && settings_rule_it_out(schedule, OPEN_ALL & ~harmless, largest_buffered, &settable, error);
+    name_open_points(report, OPEN_ALL & ~harmless, largest_buffered, settable);
     return sound;
 }
 
@@ -93,9 +108,7 @@ static bool check_hangs(const Schedule *schedule, Report *report, bool *may_time
     int64_t largest_buffered = trial.metrics.largest_buffered;
     if (sound && !trial.finished) {
         take_report(report, &trial, VERDICT_FAIL);
-        if (trial.metrics.timeout.fires_at && !schedule->draws_times) {
-            explain_timeout(schedule, &trial.metrics, report);
-        }
+
     } else if (sound && open_points_of(schedule)) {
         trial_free(&trial);
         sound = trial_run(schedule, slowest(RESTRICTIVE), &trial, error) &&
@@ -104,6 +117,9 @@ static bool check_hangs(const Schedule *schedule, Report *report, bool *may_time
     // No run is slower than the latest, unless overlap slows compute.
     *may_time_out = !trial.finished || trial.metrics.total > settings_timeout(&schedule->settings, false) ||
                     schedule->settings.cluster.overlap_slowdown != 1;
+    if (report->verdict == VERDICT_FAIL) {
+        *may_time_out = trial.metrics.timeout.fires_at != 0;
+    }
     trial_free(&trial);
     return sound;
 }
@@ -113,8 +129,8 @@ static bool check_written(const Schedule *schedule, uint64_t seed, Report *repor
     if (!check_hangs(schedule, report, &may_time_out, error)) {
         return false;
     }
-    if (report->verdict != VERDICT_FAIL &&
-        ((may_time_out && !check_timeouts(schedule, seed, report, error)) || !check_order(schedule, report, error))) {
+    if ((may_time_out && !check_timeouts(schedule, seed, report, error)) ||
+        (report->verdict != VERDICT_FAIL && !check_order(schedule, report, error))) {
         return false;
     }
     // What is certain comes before what is only possible.
@@ -134,12 +150,12 @@ static bool check_profiles(const Schedule *schedule, uint64_t seed, Report *repo
     Ranks missing = schedule_missing_ranks(schedule);
     if (sound && report->verdict == VERDICT_OK) {
         report->summary = "every operation in the profiled steps finished, and those that could be compared agree";
-        if (missing.count || schedule->has_doubts) {
+        if (missing.count || schedule->has_doubts || schedule->hides_waiting) {
             report->verdict = VERDICT_UNKNOWN;
             report->incomplete = true;
             report->summary = missing.count
                                   ? "the profiled steps finished, but some ranks have no profile to compare"
-                                  : "the profiled steps finished, but the ranks' operations could not be lined up";
+                                  : "the profiled steps finished, but not all the ranks' operations could be lined up";
             report->collect = "Profile the same steps on every rank. A profile shows only what finished; for a hang, "
                               "collect Flight Recorder dumps.";
         }

@@ -61,16 +61,20 @@ Phrase describe_site(const Site *site) {
     return site->function ? phrase("%.120s:%d", base_name(site->file), site->line) : phrase("line %d", site->line);
 }
 
-Phrase describe_group(const Group *group) {
+const char *describe_group(Report *report, const Group *group) {
+    size_t index = map_number(&report->text_of_group, (uintptr_t)group);
+    if (index < report->group_texts.count) {
+        return report->group_texts.items[index];
+    }
     Ranks members = {0};
     for (int i = 0; i < group->size; i++) {
         vec_push(&members, group->members[i]);
     }
     ranks_tidy(&members);
-    Phrase result =
-        phrase("group %.60s, %s%s", group->name, ranks_phrase(&members).text, group->inferred ? " (inferred)" : "");
+    vec_push(&report->group_texts, report_text(report, "group %s, %s%s", group->name, ranks_phrase(&members).text,
+                                               group->inferred ? " (inferred)" : ""));
     vec_free(&members);
-    return result;
+    return vec_last(&report->group_texts);
 }
 
 const Attendee *first_issuer(const Gathering *gathering) {
@@ -89,7 +93,7 @@ static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const G
                            const Attendee *attendee) {
     const Schedule *schedule = diagnosis->schedule;
     const Site *site = NULL;
-    Phrase action = phrase("never issues it");
+    Phrase action = phrase("absent");
     if (attendee->presence == PRESENCE_UNKNOWN) {
         const Recorded *recorded = &schedule->recorded[attendee->rank];
         action = phrase(recorded->path ? "dump does not reach this far" : "left no dump");
@@ -102,24 +106,23 @@ static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const G
     } else if (attendee->previous) {
         action = phrase("absent; last issued %s", op_info(attendee->previous->kind)->name);
         site = attendee->previous->site;
-    } else if (schedule->recorded) {
-        action = phrase(attendee->presence == PRESENCE_NEVER ? "absent" : "held up elsewhere");
+    } else if (attendee->presence != PRESENCE_NEVER) {
+        action = phrase("held up elsewhere");
     } else if (gathering->kind == MEET_COLLECTIVE && attendee->total) {
-        action = phrase("stops after %lld on this group", (long long)attendee->total);
+        action = phrase("absent, after %lld on this group", (long long)attendee->total);
     }
     finding_add_row(diagnosis->report, finding, attendee->rank, action.text, site);
 }
 
 static const char *heading_of(const Diagnosis *diagnosis, const Gathering *gathering) {
-    Phrase group = describe_group(group_of(diagnosis, gathering));
+    const char *group = describe_group(diagnosis->report, group_of(diagnosis, gathering));
     Phrase number = gathering->number ? phrase(" #%lld", (long long)gathering->number) : (Phrase){""};
     if (gathering->kind == MEET_MESSAGE) {
         return report_text(diagnosis->report, "Message%s from rank %d to rank %d on %s", number.text,
-                           gathering->attendees[0].rank, gathering->attendees[1].rank, group.text);
+                           gathering->attendees[0].rank, gathering->attendees[1].rank, group);
     }
-    return gathering->kind == MEET_COLLECTIVE
-               ? report_text(diagnosis->report, "Collective%s on %s", number.text, group.text)
-               : report_text(diagnosis->report, "First use of %s", group.text);
+    return gathering->kind == MEET_COLLECTIVE ? report_text(diagnosis->report, "Collective%s on %s", number.text, group)
+                                              : report_text(diagnosis->report, "First use of %s", group);
 }
 
 Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *gathering, Ranks culprits) {

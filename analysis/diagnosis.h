@@ -30,7 +30,7 @@ Phrase describe_operation(const Operation *operation, const Group *group);
 Phrase describe_side(const Diagnosis *diagnosis, const Gathering *gathering, const Attendee *attendee);
 // "train.py:12", or "line 12" in a schedule.
 Phrase describe_site(const Site *site);
-Phrase describe_group(const Group *group);
+const char *describe_group(Report *report, const Group *group);
 // The first attendee that has come with an operation, or else any that has one.
 const Attendee *first_issuer(const Gathering *gathering);
 // Starts a finding about the gathering, with a row for each attendee, and marks it explained. Takes the culprits.

@@ -72,12 +72,7 @@ static void explain_unmatched(const Diagnosis *diagnosis, Gathering *message, co
     // Another rank waits for just such a message from this one: it has gone astray.
     Gathering *meant = ends[issuer->rank].owed[end];
     const Attendee *other = meant && !meant->explained && meant != message ? &meant->attendees[!end] : NULL;
-    // Both ends do the same thing, so that neither is more at fault.
-    Gathering *mirror = ends[peer].issued[end];
-    if (!other && mirror && mirror != message && !mirror->explained && mirror->attendees[!end].rank == issuer->rank) {
-        meant = mirror;
-        other = &mirror->attendees[end];
-    }
+
     Ranks culprits = {0};
     if (!other || other->rank != peer) {
         vec_push(&culprits, other ? issuer->rank : peer);
@@ -107,6 +102,42 @@ static void explain_unmatched(const Diagnosis *diagnosis, Gathering *message, co
     }
 }
 
+// The peer has an unmatched message of the same kind itself, so that neither is more at fault.
+static bool is_mirrored(const Gathering *message, const LooseEnds *ends) {
+    int end = issuing_end(message);
+    const Gathering *peers_own = ends[message->attendees[!end].rank].issued[end];
+    return peers_own && peers_own != message &&
+           (peers_own->attendees[!end].rank == message->attendees[end].rank ||
+            peers_own->attendees[end].operation.site == message->attendees[end].operation.site);
+}
+
+// One finding for all of them: a ring in which everybody sends is one mistake.
+static void explain_mirrored(const Diagnosis *diagnosis, const IntVec *unmatched, const LooseEnds *ends, int end) {
+    Report *report = diagnosis->report;
+    Finding *finding = NULL;
+    vec_each (index, unmatched) {
+        Gathering *message = &diagnosis->standstill->gatherings.items[*index];
+        if (message->explained || issuing_end(message) != end || !is_mirrored(message, ends)) {
+            continue;
+        }
+        const Attendee *issuer = &message->attendees[end];
+        finding = finding ? finding : report_add(report, FINDING_P2P_UNMATCHED, message->since);
+        finding->since = MIN(finding->since, message->since);
+        finding->group = group_of(diagnosis, message)->name;
+        finding_add_row(report, finding, issuer->rank, describe_side(diagnosis, message, issuer).text,
+                        issuer->operation.site);
+        vec_push(&finding->waiting, issuer->rank);
+        message->explained = true;
+    }
+    if (finding) {
+        ranks_tidy(&finding->waiting);
+        finding->heading = "Messages without a partner";
+        finding->message = report_text(report, "%s only %s, and nobody %s", ranks_phrase(&finding->waiting).text,
+                                       end ? "receive" : "send", end ? "sends" : "receives");
+        finding->advice = "Each send needs one recv on its peer, on the same group and in the same order.";
+    }
+}
+
 static void explain_messages(const Diagnosis *diagnosis, const IntVec *unmatched) {
     Gathering *gatherings = diagnosis->standstill->gatherings.items;
     LooseEnds *ends = memory_zeroed(diagnosis->schedule->world, sizeof *ends);
@@ -118,6 +149,9 @@ static void explain_messages(const Diagnosis *diagnosis, const IntVec *unmatched
     }
     // Strays go first, since each accounts for the message that it should have met.
     for (int strays_only = 1; strays_only >= 0; strays_only--) {
+        for (int end = 0; !strays_only && end < 2; end++) {
+            explain_mirrored(diagnosis, unmatched, ends, end);
+        }
         vec_each (index, unmatched) {
             Gathering *message = &gatherings[*index];
             int end = issuing_end(message);

@@ -25,20 +25,20 @@ static bool has_vote(const Attendee *attendee, Difference difference) {
            (difference != DIFFERENT_ROOT || attendee->operation.peer != NONE);
 }
 
-static bool alike(const Attendee *a, const Attendee *b, Difference difference) {
-    Difference found = operation_difference(&a->operation, &b->operation);
-    return found == NO_DIFFERENCE || (found == DIFFERENT_LABEL && difference != DIFFERENT_LABEL);
+// Alike in `field`, and in those that are reported before it.
+static bool alike(const Attendee *a, const Attendee *b, Difference field) {
+    return operation_difference(&a->operation, &b->operation) > field;
 }
 
 // Boyer and Moore's vote: if there is a strict majority, this is one of it.
-static const Attendee *leading_side(const Gathering *gathering, Difference difference) {
+static const Attendee *leading_side(const Gathering *gathering, Difference difference, Difference field) {
     const Attendee *leader = first_issuer(gathering);
     int lead = 0;
     for (int i = 0; i < gathering->size; i++) {
         const Attendee *attendee = &gathering->attendees[i];
         if (has_vote(attendee, difference)) {
             leader = lead ? leader : attendee;
-            lead += alike(leader, attendee, difference) ? 1 : -1;
+            lead += alike(leader, attendee, field) ? 1 : -1;
         }
     }
     return leader;
@@ -47,30 +47,44 @@ static const Attendee *leading_side(const Gathering *gathering, Difference diffe
 typedef struct {
     const Attendee *leader, *dissenter;
     Ranks agreeing, dissenting;
-    Ranks like_dissenter;
-    Ranks absent; // In a schedule, where absence is certain.
+    Ranks like_leader, like_dissenter; // Those whose call reads the same.
+    Ranks absent;                      // In a schedule, where absence is certain.
 } Vote;
 
-static Vote take_vote(const Diagnosis *diagnosis, const Gathering *gathering, Difference difference) {
-    Vote vote = {.leader = leading_side(gathering, difference)};
+static bool reads_alike(const Attendee *a, const Attendee *b, Difference difference) {
+    return a->operation.kind == b->operation.kind && alike(a, b, MAX(difference, DIFFERENT_REDUCE_OP));
+}
+
+static Vote take_vote(const Diagnosis *diagnosis, const Gathering *gathering, Difference difference, Difference field) {
+    Vote vote = {.leader = leading_side(gathering, difference, field)};
     for (int i = 0; i < gathering->size; i++) {
         const Attendee *attendee = &gathering->attendees[i];
         if (attendee->presence == PRESENCE_NEVER && !diagnosis->schedule->recorded) {
             vec_push(&vote.absent, attendee->rank);
-        } else if (has_vote(attendee, difference) && alike(vote.leader, attendee, difference)) {
-            vec_push(&vote.agreeing, attendee->rank);
-        } else if (has_vote(attendee, difference)) {
-            vote.dissenter = vote.dissenter ? vote.dissenter : attendee;
-            vec_push(&vote.dissenting, attendee->rank);
-            if (alike(vote.dissenter, attendee, difference)) {
-                vec_push(&vote.like_dissenter, attendee->rank);
-            }
+        }
+        if (!has_vote(attendee, difference)) {
+            continue;
+        }
+        bool agrees = alike(vote.leader, attendee, field);
+        vote.dissenter = vote.dissenter || agrees ? vote.dissenter : attendee;
+        vec_push(agrees ? &vote.agreeing : &vote.dissenting, attendee->rank);
+        if (reads_alike(agrees ? vote.leader : vote.dissenter, attendee, difference)) {
+            vec_push(agrees ? &vote.like_leader : &vote.like_dissenter, attendee->rank);
         }
     }
     vote.dissenter = vote.dissenter ? vote.dissenter : vote.leader;
-    ranks_tidy(&vote.agreeing);
+    ranks_tidy(&vote.like_leader);
     ranks_tidy(&vote.like_dissenter);
+    ranks_tidy(&vote.absent);
     return vote;
+}
+
+static void vote_free(Vote *vote) {
+    vec_free(&vote->agreeing);
+    vec_free(&vote->dissenting);
+    vec_free(&vote->like_leader);
+    vec_free(&vote->like_dissenter);
+    vec_free(&vote->absent);
 }
 
 static Ranks culprits_of(const Vote *vote, const Gathering *gathering, bool recorded) {
@@ -156,18 +170,26 @@ static const char *advice_for(const Vote *vote, Difference difference) {
 
 void explain_mismatch(const Diagnosis *diagnosis, Gathering *gathering) {
     Difference difference = gathering_difference(gathering);
-    Vote vote = take_vote(diagnosis, gathering, difference);
-    Ranks culprits = culprits_of(&vote, gathering, diagnosis->schedule->recorded != NULL);
+    bool recorded = diagnosis->schedule->recorded != NULL;
+    Vote vote = take_vote(diagnosis, gathering, difference, MAX(difference, DIFFERENT_REDUCE_OP));
+    Ranks culprits = culprits_of(&vote, gathering, recorded);
+    if (!culprits.count) {
+        // No one call has a majority, but a majority may still agree on what is reported.
+        vote_free(&vote);
+        vote = take_vote(diagnosis, gathering, difference, difference);
+        culprits = culprits_of(&vote, gathering, recorded);
+    }
     Finding *finding = finding_about(diagnosis, (FindingKind)difference, gathering, culprits);
-    finding->message =
-        report_text(diagnosis->report, "%s %s %s where %s %s %s%s", ranks_phrase(&vote.like_dissenter).text,
-                    ranks_agree(&vote.like_dissenter, "calls", "call"),
-                    describe_side(diagnosis, gathering, vote.dissenter).text, ranks_phrase(&vote.agreeing).text,
-                    ranks_agree(&vote.agreeing, "calls", "call"), describe_side(diagnosis, gathering, vote.leader).text,
-                    finding->culprits.count ? "" : "; no majority shows which is right");
+    Phrase ending = phrase("%s", finding->culprits.count ? "" : "; no majority shows which is right");
+    if (vote.absent.count) {
+        ending =
+            phrase(", and %s never %s", ranks_phrase(&vote.absent).text, ranks_agree(&vote.absent, "comes", "come"));
+    }
+    finding->message = report_text(
+        diagnosis->report, "%s %s %s where %s %s %s%s", ranks_phrase(&vote.like_dissenter).text,
+        ranks_agree(&vote.like_dissenter, "calls", "call"), describe_side(diagnosis, gathering, vote.dissenter).text,
+        ranks_phrase(&vote.like_leader).text, ranks_agree(&vote.like_leader, "calls", "call"),
+        describe_side(diagnosis, gathering, vote.leader).text, ending.text);
     finding->advice = advice_for(&vote, difference);
-    vec_free(&vote.agreeing);
-    vec_free(&vote.dissenting);
-    vec_free(&vote.like_dissenter);
-    vec_free(&vote.absent);
+    vote_free(&vote);
 }

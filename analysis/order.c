@@ -68,15 +68,19 @@ static void explain_breach(const Schedule *schedule, const Promise *promise, con
     vec_each (rank, &breach->early) {
         finding_add_row(report, finding, *rank, phrase("can pass %s", after.text).text, breach->after);
     }
-    finding_add_row(report, finding, breach->overtaken, phrase("may not have reached %s", before.text).text,
-                    breach->before);
+    finding_add_row(report, finding, breach->overtaken, phrase("still before %s", before.text).text, breach->before);
     finding->message =
         report_text(report, "%s can pass %s before rank %d has reached %s", ranks_phrase(&breach->early).text,
                     after.text, breach->overtaken, barrier ? "it" : before.text);
     finding->open_point = "which rank gets there first";
     finding->advice =
         "Put a barrier between the two points. A collective on NCCL does not hold the host unless a sync follows it.";
-    if (barriers_fall_through(&schedule->settings)) {
+    if (!barrier && breach->early.count == 1 && breach->early.items[0] == breach->overtaken) {
+        finding->message =
+            report_text(report, "rank %d passes %s before its own %s", breach->overtaken, after.text, before.text);
+        finding->open_point = NULL;
+        finding->advice = "Swap the two in that rank's program.";
+    } else if (barriers_fall_through(&schedule->settings)) {
         finding->setting = "set_device=yes";
         finding->advice =
             "In PyTorch 2.3 and 2.4 a barrier waits on the current device, which is GPU 0 unless it was set. "

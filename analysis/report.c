@@ -117,7 +117,8 @@ void report_settle(Report *report, size_t first, int world) {
         bool news = i < first || !findings[i].culprits.count;
         vec_each (rank, &findings[i].culprits) {
             news |= !blamed[*rank];
-            blamed[*rank] = true;
+            // A longer timeout cures nothing else that the rank does.
+            blamed[*rank] |= findings[i].kind != FINDING_TIMEOUT;
         }
         if (news) {
             findings[report->findings.count++] = findings[i];
@@ -134,6 +135,8 @@ void report_free(Report *report) {
     }
     vec_free(&report->findings);
     vec_free(&report->notes);
+    vec_free(&report->group_texts);
+    map_free(&report->text_of_group);
     arena_free(&report->arena);
     *report = (Report){0};
 }

@@ -70,6 +70,8 @@ typedef struct {
     const char *collect; // For `unknown`: what would decide it.
     VEC(Finding) findings;
     NameVec notes;
+    NameVec group_texts; // Thousands of findings can be about one large group, which is then described once.
+    Map text_of_group;
     Arena arena;
 } Report;
 

@@ -52,7 +52,7 @@ bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Repor
     report_note_node(report, schedule);
     timing->step = median_step(schedule, &timing->metrics);
     timing->recorded_step = schedule->recorded ? median_step(schedule, NULL) : NONE;
-    timing->stragglers = metrics_stragglers(&timing->metrics);
+    timing->stragglers = schedule->hides_waiting ? (IntVec){0} : metrics_stragglers(&timing->metrics);
     return true;
 }
 

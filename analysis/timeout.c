@@ -15,7 +15,7 @@ static void advise(Report *report, Finding *finding, const Timeout *timeout, Tim
         report_text(report, "timeout=%lld%s", (long long)(finding->timeout_needed / (seconds ? SECOND : MILLISECOND)),
                     seconds ? "s" : "ms");
     finding->advice = report_text(
-        report, "This is no deadlock: with %s it finishes. Pass a longer timeout to init_process_group, or %s.",
+        report, "This wait is no deadlock: with %s it ends. Pass a longer timeout to init_process_group, or %s.",
         finding->setting,
         timeout->culprits.count
             ? "move the slow work to a background thread, or share it among the ranks"
@@ -29,24 +29,27 @@ Finding *explain_timeout(const Schedule *schedule, const Metrics *metrics, Repor
     Finding *finding = report_add(report, FINDING_TIMEOUT, timeout->fires_at);
     finding->group = group->name;
     finding->heading =
-        report_text(report, "Operation #%lld on %s", (long long)timeout->number + 1, describe_group(group).text);
+        report_text(report, "Operation #%lld on %s", (long long)timeout->number + 1, describe_group(report, group));
     ranks_add_all(&finding->culprits, &timeout->culprits);
     ranks_add_all(&finding->waiting, &timeout->expired);
     ranks_add_all(&finding->absent, &timeout->last);
     vec_each (rank, &timeout->expired) {
-        finding_add_row(report, finding, *rank, phrase("%s, times out", what.text).text, timeout->operation.site);
+        finding_add_row(report, finding, *rank, phrase("%s, past the limit", what.text).text, timeout->operation.site);
     }
-    Phrase late = phrase("%s, comes last", describe_operation(&timeout->late_operation, group).text);
+    Phrase late = phrase("%s, last to come", describe_operation(&timeout->late_operation, group).text);
     vec_each (rank, &timeout->last) {
         finding_add_row(report, finding, *rank, late.text, timeout->late_operation.site);
     }
     vec_each (rank, &timeout->culprits) {
         if (!ranks_contain(&timeout->last, *rank)) {
-            finding_add_row(report, finding, *rank, "holds up the last to come", NULL);
+            finding_add_row(report, finding, *rank, "holding up the last to come", NULL);
         }
     }
     Phrase cause =
         timeout->culprits.count ? phrase(", waiting for %s", ranks_phrase(&timeout->culprits).text) : (Phrase){""};
+    if (!timeout->expired.count) {
+        cause = phrase(", most of it behind the earlier GPU work of %s", ranks_phrase(&timeout->last).text);
+    }
     finding->message = report_text(report, "%s takes %s from its issue%s, and the watchdog fires after %s", what.text,
                                    format_time(timeout->waited).text, cause.text, format_time(timeout->limit).text);
     advise(report, finding, timeout, metrics->longest_operation);
@@ -59,9 +62,20 @@ typedef struct {
     int64_t statements;
     Time longest;
     Time longest_run;
-    int longest_waiter;
+
     Trial first_fired;
 } Sampler;
+
+// A rank that is late in one draw and not in the next is no culprit.
+static void keep_common(Ranks *ranks, const Ranks *others) {
+    size_t kept = 0;
+    vec_each (rank, ranks) {
+        if (ranks_contain(others, *rank)) {
+            ranks->items[kept++] = *rank;
+        }
+    }
+    ranks->count = kept;
+}
 
 static bool sample(Sampler *sampler, Draws draws, Error *error) {
     Trial trial;
@@ -74,43 +88,54 @@ static bool sample(Sampler *sampler, Draws draws, Error *error) {
     sampler->tried++;
     sampler->statements += trial.statements;
     sampler->longest_run = MAX(sampler->longest_run, trial.metrics.total);
-    if (trial.metrics.longest_operation > sampler->longest) {
-        sampler->longest = trial.metrics.longest_operation;
-        sampler->longest_waiter = trial.metrics.longest_waiter;
-    }
-    if (sound && trial.metrics.timeout.fires_at && !sampler->fired++) {
+    sampler->longest = MAX(sampler->longest, trial.metrics.longest_operation);
+    bool fired = sound && trial.metrics.timeout.fires_at;
+    if (fired && !sampler->fired++) {
         sampler->first_fired = trial;
     } else {
+        if (fired) {
+            keep_common(&sampler->first_fired.metrics.timeout.culprits, &trial.metrics.timeout.culprits);
+        }
         trial_free(&trial);
     }
     return sound;
 }
 
-static bool has_budget(const Sampler *sampler) {
-    enum { STATEMENT_BUDGET = 10 * 1000 * 1000 };
-    return sampler->statements < STATEMENT_BUDGET && (sampler->fired == 0 || sampler->fired == sampler->tried);
+// A wait is longest when its rank's host is quick and all else is slow, or when one rank alone is slow.
+static bool sample_extremes(Sampler *sampler, int mask, int bits, Error *error) {
+    Draws draws = {.extremes = true, .has_odd = true, .odd_mask = mask, .odd_bits = bits};
+    Draws quick_hosts = draws;
+    quick_hosts.slow = quick_hosts.odd_on_host_only = true;
+    return sample(sampler, quick_hosts, error) && sample(sampler, draws, error);
 }
 
-// A wait is longest when its rank is quick and the others are slow, or when one other is slow. Random draws
-// then look for what the extremes miss.
+// A large schedule is sampled further only while the question is close, and open.
+static bool is_worth_more(const Sampler *sampler) {
+    enum { STATEMENT_BUDGET = 10 * 1000 * 1000 };
+    bool close = sampler->longest > settings_timeout(&sampler->schedule->settings, false) / 8;
+    bool open = sampler->fired == 0 || sampler->fired == sampler->tried;
+    return sampler->statements < (close && open ? 10 : 1) * (int64_t)STATEMENT_BUDGET;
+}
+
 static bool sample_draws(Sampler *sampler, uint64_t seed, Error *error) {
-    enum { RANKS_TRIED = 32, RANDOM_DRAWS = 64 };
+    enum { RANDOM_DRAWS = 64 };
     int world = sampler->schedule->world;
-    bool sound = sample(sampler, (Draws){true, 0, NONE, 0}, error) &&
-                 sample(sampler, (Draws){true, 1, sampler->longest_waiter, 0}, error);
-    for (int i = 0; sound && i < 2 * MIN(world, RANKS_TRIED) && has_budget(sampler); i++) {
-        int rank = world <= RANKS_TRIED ? i / 2 : (int)((int64_t)(i / 2) * (world - 1) / (RANKS_TRIED - 1));
-        sound = sample(sampler, (Draws){true, i % 2, rank, 0}, error);
+    bool sound = sample_extremes(sampler, 1, 0, error) &&
+                 (!is_worth_more(sampler) || sample(sampler, (Draws){.extremes = true}, error));
+    // Any two ranks differ in some bit, so these few runs set each against every other.
+    for (int bit = 1; sound && bit < world && is_worth_more(sampler); bit *= 2) {
+        sound = sample_extremes(sampler, bit, bit, error) && (bit == 1 || sample_extremes(sampler, bit, 0, error));
     }
-    for (int i = 0; sound && i < RANDOM_DRAWS && has_budget(sampler); i++) {
-        sound = sample(sampler, (Draws){.seed = seed + i}, error);
+    for (int i = 0; sound && i < RANDOM_DRAWS && is_worth_more(sampler); i++) {
+        sound =
+            sample(sampler, (Draws){.seed = seed + i}, error) && (i >= world || sample_extremes(sampler, ~0, i, error));
     }
     return sound;
 }
 
 bool check_timeouts(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {
     Sampler sampler = {.schedule = schedule};
-    bool sound = sample(&sampler, (Draws){true, 1, NONE, 0}, error);
+    bool sound = sample(&sampler, (Draws){.extremes = true, .slow = true}, error);
     // No wait is longer than the slowest run.
     bool draws_matter = schedule->draws_times && sampler.longest_run > settings_timeout(&schedule->settings, false);
     if (sound && draws_matter) {
@@ -128,10 +153,10 @@ bool check_timeouts(const Schedule *schedule, uint64_t seed, Report *report, Err
     }
     if (sound && draws_matter && (sampler.fired == 0 || sampler.fired == sampler.tried)) {
         report->incomplete = true;
-        report_note(
-            report,
-            "The watchdog was judged on %d draws of the times, the extremes among them. The longest operation took %s.",
-            sampler.tried, format_time(sampler.longest).text);
+        report_note(report,
+                    "The watchdog was judged on %d draws of the times, chosen to make waits long, and not on all. The "
+                    "longest operation took %s.",
+                    sampler.tried, format_time(sampler.longest).text);
     }
     trial_free(&sampler.first_fired);
     return sound;

@@ -29,9 +29,10 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
 }
 
 bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
-    enum { GROWTH = 2 };
+    // A root cause is permanent, whatever a paused host might still issue. Further causes are sought this far ahead.
+    const int far_enough = (1 << 18) / schedule->world;
     *trial = (Trial){0};
-    for (int window = first_window(schedule);; window = window > INT32_MAX / GROWTH ? INT32_MAX : window * GROWTH) {
+    for (int window = first_window(schedule);;) {
         RunOutcome outcome = attempt(schedule, conditions, window, trial, error);
         if (outcome == RUN_BAD_INPUT) {
             return false;
@@ -39,10 +40,10 @@ bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Er
         if (trial->metrics.total >= TIME_MAX) {
             return fail(error, NULL, "the simulated time passes 73 years, which is the limit");
         }
-        // A root cause is permanent, whatever a paused host might still issue.
-        if (outcome == RUN_FINISHED || outcome == RUN_STUCK || trial->report.findings.count) {
+        if (outcome == RUN_FINISHED || outcome == RUN_STUCK || (trial->report.findings.count && window >= far_enough)) {
             return true;
         }
+        window = window > INT32_MAX / 2 ? INT32_MAX : MAX(2 * window, outcome == RUN_STUCK_OR_PAUSED ? far_enough : 0);
         trial_free(trial);
     }
 }

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/suggest.h"
-
 __extension__ typedef __int128 Wide;
 
 static const Unit UNITS[] = {
@@ -22,14 +20,6 @@ const Unit *unit_named(const char *name, size_t length) {
         }
     }
     return NULL;
-}
-
-Phrase unit_suggestion(const char *typed) {
-    Suggestion suggestion = suggestion_for(typed);
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
-        suggestion_offer(&suggestion, UNITS[i].name);
-    }
-    return suggestion.best ? suggestion_text(&suggestion) : phrase("; use B KiB MiB GiB KB MB GB, or ns us ms s min");
 }
 
 static bool read_exponent(const char *at, const char *end, int *exponent) {

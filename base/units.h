@@ -27,7 +27,6 @@ typedef struct {
 
 // Ignores case. NULL if there is no such unit.
 const Unit *unit_named(const char *name, size_t length);
-Phrase unit_suggestion(const char *typed);
 
 // Reads "12.5e3" as a whole number of 1/`scale`, rounded, without passing through a double:
 // profilers write times with 19 digits. False unless all the text is a number that fits.

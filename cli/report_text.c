@@ -134,8 +134,7 @@ void print_report(Screen *screen, const Result *result) {
     print_verdict(screen, report->verdict, count && !suspected ? report->findings.items[0].message : summary);
     Ranks culprits = report_culprits(report);
     if (!suspected && count && culprits.count > report->findings.items[0].culprits.count) {
-        screen_wrap(screen, STYLE_BAD, INDENT,
-                    phrase("The culprits of all %zu findings: %s", count, ranks_phrase(&culprits).text).text);
+        screen_wrap(screen, STYLE_BAD, INDENT, phrase("All the culprits: %s", ranks_phrase(&culprits).text).text);
     }
     vec_free(&culprits);
     for (size_t i = 0; i < shown; i++) {

@@ -159,7 +159,7 @@ static void print_conclusion(Screen *screen, const Result *result, const Totals 
     text_add(&text, "Communication is %.0f%% hidden behind compute, which leaves %s exposed on the average rank.",
              100 * totals->overlapped / totals->comm,
              format_time((Time)((totals->comm - totals->overlapped) / totals->ranks)).text);
-    if (totals->wait >= 0.005 * totals->comm) {
+    if (totals->wait >= 0.005 * totals->comm && !result->schedule->hides_waiting) {
         text_add(&text, " %.0f%% of it is waiting for other ranks to start.", 100 * totals->wait / totals->comm);
     }
     screen_end_line(screen);

@@ -49,9 +49,11 @@ bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error) {
     return true;
 }
 
-static double draw_fraction(const Draws *draws, Cursor *cursor) {
-    if (draws->fixed) {
-        return cursor->scope.rank == draws->odd_rank ? 1 - draws->fraction : draws->fraction;
+static double draw_fraction(const Draws *draws, Cursor *cursor, ScaleKind scale) {
+    if (draws->extremes) {
+        bool odd = draws->has_odd && (cursor->scope.rank & draws->odd_mask) == draws->odd_bits &&
+                   (scale == SCALE_CPU || !draws->odd_on_host_only);
+        return draws->slow != odd;
     }
     // A hash of the place, so that no draw depends on the order in which ranks run.
     uint64_t bits = hash_mix(hash_mix(hash_mix(draws->seed + 1) + (uint64_t)cursor->scope.rank) + ++cursor->draws);
@@ -66,7 +68,8 @@ bool cursor_duration(Execution *execution, Cursor *cursor, const Statement *stat
         return false;
     }
     if (time.spread) {
-        time.whole = time_add(time.whole, time_scale(time.spread, draw_fraction(&execution->conditions.draws, cursor)));
+        time.whole =
+            time_add(time.whole, time_scale(time.spread, draw_fraction(&execution->conditions.draws, cursor, scale)));
     }
     *duration = time_scale(time.whole, cursor->scales[scale]);
     return true;

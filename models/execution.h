@@ -10,10 +10,12 @@
 
 // How times such as 2ms..8ms are drawn.
 typedef struct {
-    bool fixed;      // Not at random, but at a fixed point of each range:
-    double fraction; // this one, from 0 to 1,
-    int odd_rank;    // or, for this rank, as far from the other end.
     uint64_t seed;
+    bool extremes; // Not at random, but at one end of each range:
+    bool slow;     // this one,
+    bool has_odd;  // or the other for the ranks whose bits under `odd_mask` are `odd_bits`;
+    int odd_mask, odd_bits;
+    bool odd_on_host_only; // for all their times, or only their hosts'.
 } Draws;
 
 // Makes time measure order alone: nothing lasts, except that one rank takes 1 ns to pass one mark.

@@ -156,6 +156,7 @@ typedef struct {
     const char **hosts;   // One for each rank, where any is known.
     bool world_is_stated; // Dumps: otherwise higher ranks may be missing unnoticed.
     bool hides_messages;  // Dumps: the job sends and receives on Gloo, which leaves no entries.
+    bool hides_waiting;   // Profiles: much of the communication has no known partner, so who waits for whom is unknown.
     bool has_doubts;      // Parts of a recording that should fit together do not.
     NameVec notes;        // What was assumed, for the report.
     NameVec warnings;     // What is odd about the input.

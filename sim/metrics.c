@@ -70,10 +70,7 @@ static void watch(Metrics *metrics, const Meeting *meeting) {
     for (int i = 0; i < meeting->sequence->size; i++) {
         const Seat *seat = &meeting->seats[i];
         Time lasted = seat->ended - seat->issued;
-        if (lasted > metrics->longest_operation) {
-            metrics->longest_operation = lasted;
-            metrics->longest_waiter = meeting->sequence->ranks[i];
-        }
+        metrics->longest_operation = MAX(metrics->longest_operation, lasted);
         if (lasted > meeting->timeout && (!first_to_fire || seat->issued < first_to_fire->issued)) {
             first_to_fire = seat;
         }
@@ -145,7 +142,8 @@ static int compare_waited_for(const void *a, const void *b, void *metrics) {
 }
 
 IntVec metrics_stragglers(const Metrics *metrics) {
-    const double negligible = 0.005 * (double)metrics->total;
+    // Half a per cent of the run, for each of a node's worth of waiting ranks.
+    const double negligible = 0.005 * (double)metrics->total * MIN(metrics->world - 1, 7);
     double worst = 0;
     for (int rank = 0; rank < metrics->world; rank++) {
         worst = MAX(worst, metrics->ranks[rank].waited_for);
@@ -153,7 +151,7 @@ IntVec metrics_stragglers(const Metrics *metrics) {
     IntVec stragglers = {0};
     for (int i = 0; i < metrics->world; i++) {
         const RankMetrics *rank = &metrics->ranks[i];
-        if (rank->waited_for > negligible && rank->waited_for >= worst / 2 && rank->waited_for > rank->waited) {
+        if (rank->waited_for > negligible && rank->waited_for >= worst / 2 && rank->waited_for > 2 * rank->waited) {
             vec_push(&stragglers, i);
         }
     }

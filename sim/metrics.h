@@ -41,7 +41,7 @@ typedef struct {
     RankMetrics *ranks;
     Time total;
     Time longest_operation; // From issue to end.
-    int longest_waiter;
+
     int64_t largest_buffered;
     Timeout timeout;
     VEC(MarkPassed) marks;

@@ -1,5 +1,6 @@
 // Host files: "node1 slots=8" and "node1:8" as MPI has them, a host a line, or "RANK HOST".
 #include <string.h>
+#include <strings.h>
 
 #include "traces/load.h"
 #include "traces/source.h"
@@ -20,24 +21,29 @@ static bool read_number(const char *text, int64_t least, int64_t *number) {
 static bool read_line(char *line, Schedule *schedule, HostLines *lines) {
     char *rest = NULL;
     line[strcspn(line, "#")] = '\0';
-    char *name = strtok_r(line, " \t\r", &rest);
-    char *second = name ? strtok_r(NULL, " \t\r", &rest) : NULL;
+    char *name = strtok_r(line, " \t", &rest);
     HostLine host = {.rank = NONE};
     if (!name) {
         return true;
     }
+    for (const char *word; (word = strtok_r(NULL, " \t", &rest));) {
+        if (strncasecmp(word, "slots=", strlen("slots=")) == 0) {
+            if (!read_number(word + strlen("slots="), 1, &host.slots)) {
+                return false;
+            }
+        } else if (!strchr(word, '=')) {
+            if (host.rank != NONE || !read_number(name, 0, &host.rank)) {
+                return false;
+            }
+            name = (char *)word;
+        }
+    }
     char *colon = strchr(name, ':');
-    if (second && !strchr(second, '=')) {
-        if (!read_number(name, 0, &host.rank)) {
-            return false;
-        }
-        name = second;
-    } else if (second && starts_with(second, "slots=")) {
-        if (!read_number(second + strlen("slots="), 1, &host.slots)) {
-            return false;
-        }
-    } else if (colon && colon == strrchr(name, ':') && read_number(colon + 1, 1, &host.slots)) {
+    if (colon && colon == strrchr(name, ':') && read_number(colon + 1, 1, &host.slots)) {
         *colon = '\0';
+    }
+    if (strpbrk(name, "[,;")) {
+        return false;
     }
     host.name = intern_string(&schedule->interner, name);
     vec_push(lines, host);
@@ -47,7 +53,7 @@ static bool read_line(char *line, Schedule *schedule, HostLines *lines) {
 static bool place_ranks(const char *path, const HostLines *lines, Schedule *schedule, Error *error) {
     // Without slots, the ranks are spread evenly: a line for each rank, or a line for each node.
     int64_t listed = (int64_t)lines->count;
-    int64_t share = listed && schedule->world % listed == 0 ? schedule->world / listed : 1;
+    int64_t share = listed && schedule->world % listed == 0 ? schedule->world / listed : 0;
     int64_t next = 0;
     vec_each (line, lines) {
         next = line->rank == NONE ? next : line->rank;
@@ -69,12 +75,16 @@ bool load_hosts(const char *path, Schedule *schedule, Error *error) {
     Text text = {0};
     HostLines lines = {0};
     Source *source = source_open(path, error);
-    bool sound = source && source_read_rest(source, 64 * MIB, &text, error);
-    char *rest = sound ? text.items + byte_order_mark(text.items, text.count) : NULL;
+    bool sound = source && source_read_text(source, 64 * MIB, &text, error);
+    char *rest = text.items;
+    const char *line_end = sound && strchr(rest, '\n') ? "\n" : "\r";
     for (int number = 1; sound && rest; number++) {
-        sound = read_line(strsep(&rest, "\n"), schedule, &lines) ||
-                fail_at(error, &(Site){.file = path, .line = number, .column = 1},
-                        "expected 'HOST', 'HOST slots=N' or 'RANK HOST'");
+        char *line = strsep(&rest, line_end);
+        line[strcspn(line, "\r")] = '\0';
+        sound =
+            read_line(line, schedule, &lines) || fail_at(error, &(Site){.file = path, .line = number, .column = 1},
+                                                         "expected one host a line, as 'HOST', 'HOST slots=N' or 'RANK "
+                                                         "HOST'; 'scontrol show hostnames' expands a Slurm list");
     }
     schedule->hosts = arena_new(&schedule->arena, const char *, schedule->world);
     sound = sound && place_ranks(path, &lines, schedule, error);

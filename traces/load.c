@@ -107,10 +107,12 @@ static bool identify(void *context, size_t index, Arena *scratch, Error *error) 
         candidate->format = FORMATS[i]->recognises(source) ? FORMATS[i] : NULL;
     }
     if (!candidate->format) {
-        char first = source->chunk[strspn(source->chunk, " \t\r\n")];
+        Text text = source_chunk_text(source);
+        char first = text.items[strspn(text.items, " \t\r\n")];
         candidate->is_log = source_chunk_has(source, " NCCL INFO ") || source_chunk_has(source, "ProcessGroupNCCL");
         candidate->is_text =
-            strlen(source->chunk) == source->size && utf8_length(source->chunk) && first != '{' && first != '[';
+            strlen(text.items) == text.count && utf8_length(text.items) && first != '{' && first != '[';
+        vec_free(&text);
     }
     if (candidate->rereadable) {
         source_close(source);

@@ -1,6 +1,7 @@
 #include "traces/source.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,6 +65,57 @@ bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error) {
         }
     }
     return true;
+}
+
+// Stops at the first bytes that are not UTF-16, and tells whether it reached the end.
+static bool convert_utf16(Text *text) {
+    Text converted = {0};
+    vec_reserve(&converted, 2 * text->count + 1);
+    char *from = text->items;
+    char *to = converted.items;
+    size_t left = text->count;
+    size_t room = 2 * text->count;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter != -1) {
+        iconv(converter, &from, &left, &to, &room);
+        iconv_close(converter);
+    }
+    *to = '\0';
+    converted.count = (size_t)(to - converted.items);
+    vec_free(text);
+    *text = converted;
+    return left == 0;
+}
+
+static bool decode(Text *text) {
+    bool utf16 = starts_with(text->items, "\xff\xfe") || starts_with(text->items, "\xfe\xff");
+    bool whole = !utf16 || convert_utf16(text);
+    size_t mark = byte_order_mark(text->items, text->count);
+    text->count -= mark;
+    memmove(text->items, text->items + mark, text->count + 1);
+    return whole && strlen(text->items) == text->count;
+}
+
+bool source_read_text(Source *source, int64_t limit, Text *text, Error *error) {
+    if (!source_read_rest(source, limit, text, error)) {
+        return false;
+    }
+    if (decode(text)) {
+        return true;
+    }
+    Site site = {.file = source->path, .line = 1, .column = 1};
+    for (const char *at = text->items; *at; at++) {
+        site.line += *at == '\n';
+        site.column = *at == '\n' ? 1 : site.column + 1;
+    }
+    return fail_at(error, &site, "the bytes here are not text");
+}
+
+Text source_chunk_text(const Source *source) {
+    Text text = {0};
+    text_add_bytes(&text, source->chunk, source->size);
+    decode(&text);
+    return text;
 }
 
 void source_close(Source *source) {

@@ -22,6 +22,10 @@ Source *source_open(const char *path, Error *error);
 bool source_advance(Source *source, Error *error);
 // Appends this chunk and all that follow.
 bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error);
+// The same as UTF-8 without a byte-order mark, from whatever encoding an editor saved it in.
+bool source_read_text(Source *source, int64_t limit, Text *text, Error *error);
+// The same for this chunk alone, as far as it goes.
+Text source_chunk_text(const Source *source);
 void source_close(Source *source);
 
 bool source_chunk_has(const Source *source, const char *needle);

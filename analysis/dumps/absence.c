@@ -264,7 +264,10 @@ static void suspect_silent_death(Inquiry *inquiry) {
 void find_ranks_without_dump(Inquiry *inquiry) {
     const Standing *standing = &inquiry->standing;
     const Schedule *schedule = inquiry->diagnosis.schedule;
-    bool few_are_missing = 2 * standing->missing_dumps < schedule->world || standing->missing_dumps == 1;
+    Ranks missing = schedule_missing_ranks(schedule);
+    bool few_are_missing = (2 * standing->missing_dumps < schedule->world && !are_scattered(inquiry, &missing)) ||
+                           (standing->missing_dumps == 1 && schedule->world_is_stated);
+    vec_free(&missing);
     // There is no telling where such a rank waits, so any other cause is enough.
     if (!standing->missing_dumps || inquiry->report->findings.count) {
         return;

@@ -108,24 +108,32 @@ static bool someone_else_waits(const Inquiry *inquiry, const Ranks *stalled) {
     return false;
 }
 
+static bool nothing_holds_up(const Gathering *gathering, Tally tally) {
+    return !gathering->explained && tally.of[PRESENCE_WAITING] && tally.issued == gathering->size && !tally.held_up;
+}
+
 // In a hang, everything has run as far as the culprits let it.
 static bool could_move_on(const Inquiry *inquiry) {
     vec_each (gathering, &inquiry->by_time) {
         Tally tally = tally_of(*gathering);
-        if (!(*gathering)->explained && tally.of[PRESENCE_WAITING] && tally.issued == (*gathering)->size &&
-            !tally.held_up) {
+        // A batch may be waiting for another of its messages.
+        bool batched = (*gathering)->kind == MEET_MESSAGE &&
+                       ((*gathering)->attendees[0].batched || (*gathering)->attendees[1].batched);
+        if (nothing_holds_up(*gathering, tally) && (*gathering)->number && !batched) {
             return true;
         }
     }
     return false;
 }
 
-// More than two GPUs fail at once only as part of one node, in a job of several.
-static bool are_scattered(const Inquiry *inquiry, const Ranks *stalled) {
+bool are_scattered(const Inquiry *inquiry, const Ranks *ranks) {
     const Schedule *schedule = inquiry->diagnosis.schedule;
     int per_node = schedule->settings.cluster.gpus_per_node;
-    return stalled->count > 2 &&
-           (schedule->world <= per_node || stalled->items[0] / per_node != vec_last(stalled) / per_node);
+    size_t nodes = 0;
+    for (size_t i = 0; i < ranks->count; i++) {
+        nodes += !i || ranks->items[i] / per_node != ranks->items[i - 1] / per_node;
+    }
+    return ranks->count > 2 && (schedule->world <= per_node || (nodes > 1 && nodes * per_node != ranks->count));
 }
 
 static void find_stalled_ranks(Inquiry *inquiry) {
@@ -157,10 +165,7 @@ static void find_stalled_ranks(Inquiry *inquiry) {
             "If they are clean, look for a kernel that never ends; CUDA_LAUNCH_BLOCKING=1 shows its line.";
         inquiry->proven |= waited_for;
     }
-    if (all.count) {
-        spread_explanations(inquiry);
-        inquiry->moments_differ |= could_move_on(inquiry) || are_scattered(inquiry, &all);
-    }
+    inquiry->moments_differ |= are_scattered(inquiry, &all);
     vec_free(&all);
 }
 
@@ -199,8 +204,7 @@ static void explain_stuck(Inquiry *inquiry, Gathering *gathering, Tally tally) {
 static void find_stuck_operations(Inquiry *inquiry) {
     vec_each (gathering, &inquiry->by_time) {
         Tally tally = tally_of(*gathering);
-        if (!(*gathering)->explained && tally.of[PRESENCE_WAITING] && tally.issued == (*gathering)->size &&
-            !tally.held_up) {
+        if (nothing_holds_up(*gathering, tally)) {
             explain_stuck(inquiry, *gathering, tally);
         }
     }
@@ -238,10 +242,15 @@ static void look_for(Inquiry *inquiry, void (*find)(Inquiry *)) {
 // or if most of a group waits at one operation all the same.
 static bool hang_is_certain(const Inquiry *inquiry) {
     const Standing *standing = &inquiry->standing;
-    if (!inquiry->proven || inquiry->moments_differ || standing->has_failures || !standing->ledger.has_entries) {
+    if (!inquiry->proven || inquiry->moments_differ || standing->has_failures || !standing->ledger.has_entries ||
+        could_move_on(inquiry)) {
         return false;
     }
     const Finding *first = &inquiry->report->findings.items[0];
+    // Many groups that are each stuck by themselves are more likely each in the middle of an operation.
+    if (first->kind == FINDING_STUCK_COLLECTIVE && inquiry->report->findings.count > 2) {
+        return false;
+    }
     return !standing->outdated_dumps || (first->culprits.count && first->kind == FINDING_MISSING_COLLECTIVE &&
                                          first->waiting.count > first->absent.count &&
                                          4 * standing->outdated_dumps <= standing->ledger.schedule->world);

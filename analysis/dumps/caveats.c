@@ -149,6 +149,10 @@ void add_caveats(Inquiry *inquiry) {
                     "'py-spy dump' shows where.",
                     gloo ? ", or Gloo's sends and receives" : ", or the making of communicators");
     }
+    if (report->verdict == VERDICT_FAIL && report->findings.items[0].kind == FINDING_STUCK_COLLECTIVE) {
+        report_note(report, "This takes it that the job was stuck when it was dumped. A sound job in the middle of an "
+                            "operation looks the same.");
+    }
     note_ranks(inquiry);
     note_call_sites(inquiry);
     if (report->verdict != VERDICT_OK && !mismatched && schedule->hides_messages) {

@@ -33,6 +33,8 @@ Tally tally_of(const Gathering *gathering);
 void spread_explanations(Inquiry *inquiry);
 // Starts a finding, whose culprits are accounted for from now on.
 Finding *blame(Inquiry *inquiry, FindingKind kind, Gathering *gathering, Ranks culprits);
+// More than two ranks fail at once only with their node, in a job of several. Otherwise look for another cause.
+bool are_scattered(const Inquiry *inquiry, const Ranks *ranks);
 // "all_reduce float32[676]".
 Phrase describe_gathering(const Inquiry *inquiry, const Gathering *gathering);
 

@@ -98,3 +98,56 @@ def test_a_whole_node_is_named(lockstep, tmp_path):
         assert "exactly one node: b" in answer["notes"][0]
     hosts.write_text("a slots=4\n")
     assert "no host for rank 4" in lockstep.refuse("check", "-", "--hostfile", hosts, stdin=text)
+
+
+def test_a_timeout_does_not_hide_the_hang_after_it(lockstep):
+    text = "world 4\nset init=warm\nif rank == 0 { cpu 20min }\nbarrier\nall_reduce (4 + 4 * (rank == 0))\n"
+    assert [f["kind"] for f in lockstep.check("-", stdin=text)["findings"]] == ["timeout", "size-mismatch"]
+
+
+def test_no_setting_is_named_where_none_would_help(lockstep):
+    text = """world 3
+    set init=warm
+    if rank == 0 { recv 4 from=1 }
+    broadcast 1GiB root=2
+    if rank == 1 { send 4 to=0 }
+    """
+    finding = first_finding(lockstep, text)
+    assert finding["open_point"]
+    assert finding["setting"] is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "world 128; group pair = split (rank / 2); if rank / 2 == 5 { cpu 1s..10.2min }; barrier group=pair",
+        "world 2; if rank == 0 { compute 1s..10.5min; cpu 1s..10.5min } else { cpu 9min }; all_reduce 4",
+        "world 4; repeat 5 { cpu 1s..11min; barrier }",
+    ],
+)
+def test_a_timeout_that_only_extreme_draws_reach(lockstep, body):
+    answer = lockstep.check("-", "--set=init=warm", stdin=body)
+    assert (answer["verdict"], answer["findings"][0]["kind"]) == ("may-fail", "timeout")
+
+
+def test_ranks_that_draw_alike_are_not_culprits(lockstep):
+    assert first_finding(lockstep, "world 4; set init=warm; cpu 1s..11min; barrier")["culprits"] == []
+
+
+def test_a_ring_of_sends_alone_is_one_finding(lockstep):
+    findings = lockstep.check("-", stdin="world 64; send 4 to=((rank + 1) % world)")["findings"]
+    assert [(f["kind"], f["culprits"], len(f["waiting"])) for f in findings] == [("p2p-unmatched", [], 64)]
+
+
+def test_a_version_in_a_parameter_is_not_a_number(lockstep):
+    text = (
+        "world 2; param v = 2.10; set torch=v init=eager; if rank == 0 { batch { send 4 to=1 } } else { recv 4 from=0 }"
+    )
+    assert lockstep.check("-", stdin=text)["verdict"] == "ok"
+    assert lockstep.check("-", "--set=v=2.1", stdin=text)["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("lines", ["node[01-02]\n", "a,b\n", "a\nb\nc\nd\ne\n"])
+def test_a_host_file_is_not_guessed_at(lockstep, tmp_path, lines):
+    (tmp_path / "hosts").write_text(lines)
+    assert "slots=N" in lockstep.refuse("check", "-", "--hostfile", tmp_path / "hosts", stdin="world 4")

@@ -27,6 +27,7 @@ SOUND = 'world 4\nparam size = 25MiB\nif rank == 3 { all_reduce size label="é" 
         ("all_reduce (4 / rank)", 15, "division by zero"),
         ("all_reduce (1GB * 1GB * 1GB)", 23, "too large"),
         ("if rank = 0 { barrier }", 9, "did you mean '=='?"),
+        ("if rank == 1 $ { barrier }", 14, "unexpected character"),
         ("repeat 2 { barrier", 10, "never closed"),
         ("barrier }", 9, "closes nothing"),
         ("batch { barrier }", 9, "only sends and receives"),

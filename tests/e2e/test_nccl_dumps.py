@@ -1,5 +1,7 @@
 """`lockstep check` on synthetic NCCL Flight Recorder dumps."""
 
+import pickle
+
 import nccl_dumps
 import pytest
 from nccl_dumps import FORMATS, TICK_NS, Job
@@ -400,3 +402,64 @@ def test_unmatched_message_in_a_batch(lockstep, tmp_path, version):
     job.batch(2, sends=[3], recvs=[1], line=66)
     job.batch(3, sends=[0], recvs=[2])
     assert_unmatched(lockstep.check(job.write(tmp_path, version)), [2, 1], 66)
+
+
+# Entries that are lost or mislead
+
+
+def edit_dumps(folder, edit):
+    for path in folder.iterdir():
+        dump = pickle.loads(path.read_bytes())
+        edit(int(path.name.rpartition("_")[2]), dump)
+        path.write_bytes(pickle.dumps(dump, 2))
+    return folder
+
+
+def test_finished_batches_of_one_message_in_unfinished_only_dumps(lockstep, tmp_path):
+    job = Job(2)
+    pair = job.group([0, 1])
+    for _ in range(3):
+        job.batch(0, sends=[1], group=pair)
+        job.batch(1, recvs=[0], group=pair)
+    assert_healthy(lockstep.check(job.write(tmp_path, unfinished_only=True)))
+
+
+def test_counters_stand_in_for_lost_entries(lockstep, tmp_path):
+    job = train(Job(4), 2)
+    job.freeze_host(2)
+    job.collective()
+    folder = edit_dumps(job.write(tmp_path), lambda rank, dump: rank == 1 and dump["entries"].clear())
+    diagnosis(lockstep.check(folder), "missing-collective", [2])
+
+
+def test_an_operation_retired_by_its_timeout_is_unfinished(lockstep, tmp_path):
+    def retire(_, dump):
+        for entry in dump["entries"]:
+            entry["retired"] = True
+
+    job = train(Job(4), 2)
+    job.freeze_host(2)
+    job.collective()
+    folder = edit_dumps(job.write(tmp_path, unfinished_only=True), retire)
+    diagnosis(lockstep.check(folder), "missing-collective", [2])
+
+
+def test_only_the_latest_start_of_a_job_counts(lockstep, tmp_path):
+    earlier = train(Job(4), 3).write(tmp_path / "earlier")
+
+    def prepend(rank, dump):
+        dump["entries"][:0] = pickle.loads((earlier / f"trace_{rank}").read_bytes())["entries"]
+
+    job = train(Job(4), 1)
+    job.freeze_host(3)
+    job.collective()
+    diagnosis(lockstep.check(edit_dumps(job.write(tmp_path / "both"), prepend)), "missing-collective", [3])
+
+
+@pytest.mark.parametrize("missing", [range(8, 16), (1, 4, 9, 14)], ids=["one-of-two-nodes", "scattered"])
+def test_dumps_that_were_probably_not_collected_blame_nobody(lockstep, tmp_path, missing):
+    job = train(Job(16), 1)
+    job.freeze_host(9)
+    job.collective()
+    result = lockstep.check(job.write(tmp_path, missing=list(missing)))
+    assert (result["verdict"], blamed(result)) == ("unknown", set())

@@ -419,7 +419,7 @@ static bool read_entries(Reader *reader, Data entries) {
     size_t count = data_count(entries, DATA_LIST);
     vec_reserve(&reader->statements, count);
     vec_reserve(&reader->dump->issued_at, count);
-    for (reader->entry = latest_start(entries); reader->entry < count; reader->entry++) {
+    for (; reader->entry < count; reader->entry++) {
         Fields entry;
         fields_read(entries.items->items[reader->entry], &entry);
         if (!read_entry(reader, &entry)) {
@@ -430,6 +430,27 @@ static bool read_entries(Reader *reader, Data entries) {
     return true;
 }
 
+static bool read_from(const Fields *top, Reader *reader, Schedule *schedule) {
+    Dump *dump = reader->dump;
+    read_statuses(dump, top->of[FIELD_PG_STATUS]);
+    bool sound = read_entries(reader, top->of[FIELD_ENTRIES]) && read_config(reader, top->of[FIELD_PG_CONFIG]);
+    if (sound) {
+        dump->program = schedule_share_program(schedule, &reader->statements);
+        vec_each (status, &dump->statuses) {
+            dump->has_lost_entries |= !dump->program.count && status->enqueued > 0;
+        }
+    }
+    vec_each (state, &reader->states) {
+        vec_free(&state->batch);
+    }
+    vec_free(&reader->states);
+    vec_free(&reader->loose);
+    vec_free(&reader->statements);
+    map_free(&reader->group_by_name);
+    site_finder_free(&reader->sites);
+    return sound;
+}
+
 bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error *error) {
     Fields top;
     fields_read(data, &top);
@@ -437,28 +458,21 @@ bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error 
     if (entries.kind != DATA_LIST && (entries.kind != DATA_NONE || top.of[FIELD_VERSION].kind != DATA_STRING)) {
         return fail(error, dump->path, "this is no Flight Recorder dump: it has no list of entries");
     }
-    Reader reader = {.dump = dump,
-                     .interner = &schedule->interner,
-                     .scratch = scratch,
-                     .error = error,
-                     .sites = {.interner = &schedule->interner, .scratch = scratch}};
-    read_statuses(dump, top.of[FIELD_PG_STATUS]);
-    bool sound = read_entries(&reader, entries) && read_config(&reader, top.of[FIELD_PG_CONFIG]);
-    if (sound) {
-        dump->program = schedule_share_program(schedule, &reader.statements);
-        vec_each (status, &dump->statuses) {
-            dump->has_lost_entries |= !dump->program.count && status->enqueued > 0;
-        }
+    const Reader fresh = {.dump = dump,
+                          .interner = &schedule->interner,
+                          .scratch = scratch,
+                          .error = error,
+                          .sites = {.interner = &schedule->interner, .scratch = scratch}};
+    Reader reader = fresh;
+    if (read_from(&top, &reader, schedule)) {
+        return true;
     }
-    vec_each (state, &reader.states) {
-        vec_free(&state->batch);
-    }
-    vec_free(&reader.states);
-    vec_free(&reader.loose);
-    vec_free(&reader.statements);
-    map_free(&reader.group_by_name);
-    site_finder_free(&reader.sites);
-    return sound;
+    // Numbers that go back are an error, unless the job started again.
+    reader = fresh;
+    reader.entry = latest_start(entries);
+    dump_free(dump);
+    *dump = (Dump){.path = dump->path, .rank = dump->rank};
+    return reader.entry && read_from(&top, &reader, schedule);
 }
 
 void dump_free(Dump *dump) {

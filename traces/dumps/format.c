@@ -14,16 +14,15 @@ static bool is_pickle(const Source *source) {
 }
 
 static bool recognises(const Source *source) {
-    if (is_pickle(source)) {
-        return source_chunk_has(source, "pg_config") || source_chunk_has(source, "profiling_name") ||
-               source_chunk_has(source, "nccl_comm_state");
+    static const char *const keys[] = {"pg_config", "pg_status", "profiling_name", "nccl_comm_state"};
+    bool json = json_opening(source) == '{' && !source_chunk_has(source, "\"traceEvents\"") &&
+                !source_chunk_has(source, "\"distributedInfo\"");
+    for (size_t i = 0; (json || is_pickle(source)) && i < COUNT_OF(keys); i++) {
+        if (source_chunk_has(source, keys[i])) {
+            return true;
+        }
     }
-    if (json_opening(source) != '{' || source_chunk_has(source, "\"traceEvents\"") ||
-        source_chunk_has(source, "\"distributedInfo\"")) {
-        return false;
-    }
-    return source_chunk_has(source, "\"pg_config\"") || source_chunk_has(source, "\"profiling_name\"") ||
-           source_chunk_has(source, "\"nccl_comm_state\"");
+    return false;
 }
 
 typedef struct {

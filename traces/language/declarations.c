@@ -98,12 +98,19 @@ static bool parse_parameter(Parser *parser, const Token *word) {
 }
 
 // What follows the present token, '=' or '@': a word as it stands, or the value of a parameter or a formula.
-static bool take_setting_text(Parser *parser, const char *stops, const char **text, Site *site) {
+static bool take_setting_text(Parser *parser, const char *stops, bool is_version, const char **text, Site *site) {
     Lexer before = parser->lexer;
     *site = parser->token.site;
     site->column += 1 + (int)strspn(parser->token.end, " \t");
     *text = lexer_take_word(&parser->lexer, stops);
-    if (**text && !name_find(parser, &parser->parameters, *text)) {
+    const Name *parameter = name_find(parser, &parser->parameters, *text);
+    if (is_version && parameter) {
+        // As numbers, 2.10 and 2.1 are the same, so a version is taken as it was written.
+        const Site *written = &parser->parameter_values.items[parameter->index]->site;
+        const char *digits = written->source + written->column - 1;
+        *text = arena_string(&parser->schedule->arena, digits, strcspn(digits, " \t;#"));
+    }
+    if (is_version || (**text && !parameter)) {
         return advance(parser);
     }
     parser->lexer = before;
@@ -120,7 +127,7 @@ static bool parse_set(Parser *parser, const Token *word) {
         Assignment assignment = {.key = key.text, .key_site = key.site};
         if (looking_at(parser, "@")) {
             const char *ranks = NULL;
-            if (!take_setting_text(parser, "=", &ranks, &assignment.value_site)) {
+            if (!take_setting_text(parser, "=", false, &ranks, &assignment.value_site)) {
                 return false;
             }
             assignment.key = arena_format(&parser->schedule->arena, "%s@%s", key.text, ranks);
@@ -128,7 +135,9 @@ static bool parse_set(Parser *parser, const Token *word) {
         if (!looking_at(parser, "=")) {
             return expected(parser, "'='");
         }
-        if (!take_setting_text(parser, "", &assignment.value, &assignment.value_site) || !assign(parser, &assignment)) {
+        if (!take_setting_text(parser, "", strcasecmp(key.text, "torch") == 0, &assignment.value,
+                               &assignment.value_site) ||
+            !assign(parser, &assignment)) {
             return false;
         }
     } while (!at_statement_end(parser));

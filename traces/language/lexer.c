@@ -5,6 +5,8 @@
 
 static const char NO_BREAK_SPACE[] = "\xc2\xa0";
 
+static const char UNIT_HINT[] = "; sizes take B KiB MiB GiB KB MB GB, and times ns us ms s min";
+
 static void next_line(Lexer *lexer) {
     const char *line = lexer->rest;
     size_t length = strcspn(line, "\r\n");
@@ -82,7 +84,7 @@ static bool read_number(Lexer *lexer, Token *token, Error *error) {
     if (!unit && name == end && name_end > name) {
         const char *typed = arena_string(lexer->arena, name, name_end - name);
         token->site.column += (int)(name - token->begin);
-        return fail_at(error, &token->site, "there is no unit '%s'%s", typed, unit_suggestion(typed).text);
+        return fail_at(error, &token->site, "there is no unit '%s'%s", typed, UNIT_HINT);
     }
     token->end = unit ? name_end : end;
     token->value.kind = unit && unit->dimension == UNIT_TIME ? VALUE_TIME : VALUE_WHOLE;
@@ -182,6 +184,7 @@ bool lexer_next(Lexer *lexer, Token *token, Error *error) {
         }
     }
     if (!read_token(lexer, token, error)) {
+        token->text = "";
         return false;
     }
     lexer->at = token->end;

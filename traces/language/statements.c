@@ -180,7 +180,7 @@ static bool take_label(Parser *parser, const char **label) {
 static bool take_option_value(Parser *parser, Option option, Statement *statement, Formulas *formulas) {
     switch (option) {
     case OPTION_STREAM:
-        return take_stream(parser, true, &statement->stream);
+        return take_stream(parser, statement->kind != STMT_SYNC && statement->kind != STMT_RECORD, &statement->stream);
     case OPTION_GROUP:
         return take_group(parser, &statement->family);
     case OPTION_ASYNC:

@@ -1,106 +1,213 @@
-// An operation that needs all its members ends on all of them together, however far apart they started. So the
-// right shift is the one under which the operations are alike and the differences of their ends hardly vary.
+// An operation that needs all its members ends on all of them together, however far apart they started. So under
+// the right shift of one track against the other, the difference of their ends hardly changes from one operation
+// to the next, and is the difference of the clocks. From there the two are walked side by side.
 #include "traces/profiles/align.h"
 
 #include <math.h>
 
 enum { SHIFTS_TRIED = 64, PAIRS_SAMPLED = 256, FEWEST_FOR_A_CLOCK = 3 };
 
+// How closely the ends of one operation agree. Gloo's threads compete for cores.
+#define GPU_AGREEMENT (25 * MICROSECOND)
+#define HOST_AGREEMENT MILLISECOND
+
 typedef struct {
-    double cost;     // In nanoseconds.
-    Time difference; // Of the ends: the median.
-    double scatter;
-    bool contradicts_clocks; // Most pairs have one side end before the other starts, where it cannot.
-    bool ends_together;
-    bool shows_clock; // Any one or two pairs can be made to fit by moving a clock.
-} Fit;
+    const Transfer *a, *b;
+    Time offset; // What has to be added to b's times to put them on a's clock.
+} Pair;
+
+static Pair pair_of(const Track *reference, int i, const Track *track, int j, Time drift) {
+    Time offset = shared_time(track->timeline, 0) / 2 - shared_time(reference->timeline, 0) / 2;
+    return (Pair){track_transfer(reference, i), track_transfer(track, j),
+                  2 * MAX(MIN(offset, TIME_MAX / 2), -TIME_MAX / 2) + drift};
+}
 
 static bool needs_everyone(const Transfer *transfer) {
     return op_info(transfer->info.operation.kind)->flow == FLOW_AMONG_ALL;
 }
 
-static bool ends_too_soon(const Timeline *timeline, const Transfer *transfer, Time peer_start) {
-    bool needs_peer = needs_everyone(transfer) || transfer->info.operation.kind == OP_RECV;
-    return needs_peer && shared_time(timeline, transfer->end) < peer_start;
+static bool needs_peer(const Transfer *transfer) {
+    return needs_everyone(transfer) || transfer->info.operation.kind == OP_RECV;
 }
 
-static Fit fit_of(const Track *reference, const Track *track, int shift, bool clock_is_known) {
+static Time end_difference(Pair pair) {
+    return pair.a->end - pair.b->end - pair.offset;
+}
+
+static bool are_alike(Pair pair) {
+    return operation_difference(&pair.a->info.operation, &pair.b->info.operation) == NO_DIFFERENCE;
+}
+
+// One side has ended before the other, which it needs, has started.
+static bool is_impossible(Pair pair, Time tolerance) {
+    return (needs_peer(pair.a) && pair.a->end + tolerance < pair.b->start + pair.offset) ||
+           (needs_peer(pair.b) && pair.b->end + pair.offset + tolerance < pair.a->start);
+}
+
+static Time agreement(const Transfer *transfer) {
+    return transfer->info.on_host ? HOST_AGREEMENT : GPU_AGREEMENT;
+}
+
+// 1 for no distance, a half at `scale`.
+static double closeness(Time distance, Time scale) {
+    return 1 / (1 + fabs((double)distance) / (double)scale);
+}
+
+typedef struct {
+    int shift; // The reference's k-th operation meets the track's (k + shift)-th.
+    double score;
+    int pairs, impossible;
+    Time difference; // Of the ends, where it is steady.
+    bool shows_clock;
+} Fit;
+
+static Fit fit_of(const Track *reference, const Track *track, int shift) {
     int first = MAX(0, -shift);
     int end = MIN((int)reference->transfers.count, (int)track->transfers.count - shift);
-    double shorter = (double)MIN(reference->transfers.count, track->transfers.count);
-    Fit fit = {.cost = INFINITY};
-    if (end <= first || end - first < shorter / 2) {
-        return fit;
+    int stride = 1 + (int)MIN(reference->transfers.count, track->transfers.count) / PAIRS_SAMPLED;
+    Fit fit = {.shift = shift};
+    Int64Vec steady = {0};
+    Time previous = INT64_MIN;
+    double steadiness = 0;
+    double as_they_are = 0;
+    for (int i = first; i < end; i += stride, fit.pairs++) {
+        Pair pair = pair_of(reference, i, track, i + shift, 0);
+        Time difference = end_difference(pair);
+        fit.impossible += is_impossible(pair, 0);
+        if (!are_alike(pair)) {
+            continue;
+        }
+        Time scale = agreement(pair.a) * (needs_everyone(pair.a) ? 4 : 100);
+        as_they_are += is_impossible(pair, agreement(pair.a)) ? 0 : closeness(difference, scale);
+        if (!needs_everyone(pair.a) && !is_message(pair.a->info.operation.kind)) {
+            continue;
+        }
+        Time change = previous == INT64_MIN ? TIME_MAX : difference / 2 - previous / 2;
+        steadiness += closeness(change, agreement(pair.a) / 2);
+        if (llabs(change) < 4 * agreement(pair.a)) {
+            vec_push(&steady, difference);
+        }
+        previous = difference;
     }
-    Int64Vec differences[2] = {0}; // By needs_everyone.
-    int unlike = 0;
-    int contradictions = 0;
-    for (int i = first; i < end; i += 1 + (end - first) / PAIRS_SAMPLED) {
-        const Transfer *a = track_transfer(reference, i);
-        const Transfer *b = track_transfer(track, i + shift);
-        unlike += operation_difference(&a->info.operation, &b->info.operation) != NO_DIFFERENCE;
-        contradictions += ends_too_soon(reference->timeline, a, shared_time(track->timeline, b->start)) ||
-                          ends_too_soon(track->timeline, b, shared_time(reference->timeline, a->start));
-        Time difference = shared_time(reference->timeline, a->end) / 2 - shared_time(track->timeline, b->end) / 2;
-        Int64Vec *list = &differences[needs_everyone(a)];
-        vec_push(list, 2 * MAX(MIN(difference, TIME_MAX / 8), -TIME_MAX / 8));
-    }
-    double sampled = (double)(differences[0].count + differences[1].count);
-    fit.ends_together = differences[1].count > 0;
-    Int64Vec *telling = &differences[fit.ends_together];
-    fit.difference = median_of(telling);
-    vec_each (difference, telling) {
-        fit.scatter += fabs((double)(*difference - fit.difference)) / (double)telling->count;
-    }
-    fit.contradicts_clocks = 2 * (size_t)contradictions > telling->count;
-    fit.shows_clock = telling->count >= FEWEST_FOR_A_CLOCK && fit.scatter < fabs((double)fit.difference) / 2;
-
-    // Steps repeat, so a shift by one step fits nearly as well. Clocks that agree and a long overlap break the tie.
-    double apart = fabs((double)fit.difference);
-    double lost = shorter / (end - first);
-    bool trust_clocks = clock_is_known || !fit.ends_together;
-    double clock_weight = track_transfer(track, 0)->info.on_host ? 0.1 : 0.002;
-    fit.cost = unlike / sampled * (double)SECOND + (fit.scatter + (double)MICROSECOND) * lost * lost +
-               (trust_clocks ? apart + contradictions / sampled * (double)SECOND
-                             : MIN(apart, 10.0 * MILLISECOND) * clock_weight);
-    vec_free(&differences[0]);
-    vec_free(&differences[1]);
+    fit.difference = median_of(&steady);
+    fit.shows_clock = steady.count + 1 >= FEWEST_FOR_A_CLOCK && !track->timeline->clock_is_known;
+    // Steps repeat, so a shift by one step can be as steady. Clocks seldom differ by that much.
+    fit.score = as_they_are + (fit.shows_clock ? steadiness * (0.5 + closeness(fit.difference, 10 * MILLISECOND)) : 0);
+    vec_free(&steady);
     return fit;
 }
 
 // The shift that the clocks suggest as they are.
 static int shift_by_clocks(const Track *reference, const Track *track) {
-    Time reference_start = shared_time(reference->timeline, track_transfer(reference, 0)->end);
-    Time start = shared_time(track->timeline, track_transfer(track, 0)->end);
-    const Track *earlier = start < reference_start ? track : reference;
-    int count = 0;
-    while ((size_t)count < earlier->transfers.count &&
-           shared_time(earlier->timeline, track_transfer(earlier, count)->end) < MAX(start, reference_start)) {
-        count++;
+    int i = 0;
+    int j = 0;
+    if (end_difference(pair_of(reference, 0, track, 0, 0)) < 0) {
+        while ((size_t)i + 1 < reference->transfers.count && end_difference(pair_of(reference, i, track, 0, 0)) < 0) {
+            i++;
+        }
+    } else {
+        while ((size_t)j + 1 < track->transfers.count && end_difference(pair_of(reference, 0, track, j, 0)) > 0) {
+            j++;
+        }
     }
-    return earlier == track ? count : -count;
+    return j - i;
 }
 
-bool align_track(const Track *reference, Track *track, bool clock_is_known) {
+static Fit best_fit(const Track *reference, const Track *track) {
     const int centres[] = {0, (int)track->transfers.count - (int)reference->transfers.count,
                            shift_by_clocks(reference, track)};
-    Fit best = {.cost = INFINITY};
+    Fit best = {0};
     for (size_t i = 0; i < COUNT_OF(centres); i++) {
         bool covered = i > 0 && abs(centres[i]) < SHIFTS_TRIED / 2;
         for (int shift = centres[i] - SHIFTS_TRIED; !covered && shift <= centres[i] + SHIFTS_TRIED; shift++) {
-            Fit fit = fit_of(reference, track, shift, clock_is_known);
-            if (fit.cost < best.cost) {
-                best = fit;
-                track->shift = shift;
-            }
+            Fit fit = fit_of(reference, track, shift);
+            best = fit.score > best.score ? fit : best;
         }
     }
-    double apart = fabs((double)best.difference);
-    bool clearly_apart = best.ends_together && apart > 50 * MICROSECOND && apart > 4 * best.scatter &&
-                         !track_transfer(track, 0)->info.on_host;
-    if (!clock_is_known && best.shows_clock && (clearly_apart || best.contradicts_clocks) &&
-        llabs(reference->timeline->clock_offset) < TIME_MAX / 4) {
-        track->timeline->clock_offset = best.difference;
+    return best;
+}
+
+// Where clocks drift, the start of the window is off the offset that holds for its middle.
+static Time first_drift(const Track *reference, int i, const Track *track, int j) {
+    Int64Vec differences = {0};
+    for (; differences.count < FEWEST_FOR_A_CLOCK && (size_t)i < reference->transfers.count &&
+           (size_t)j < track->transfers.count;
+         i++, j++) {
+        Pair pair = pair_of(reference, i, track, j, 0);
+        if (needs_everyone(pair.a) && !pair.a->info.on_host) {
+            vec_push(&differences, end_difference(pair));
+        }
     }
-    return best.contradicts_clocks ? best.shows_clock : best.ends_together;
+    Time median = median_of(&differences);
+    bool steady = differences.count == FEWEST_FOR_A_CLOCK && llabs(median) < 10 * MILLISECOND &&
+                  vec_last(&differences) / 2 - differences.items[0] / 2 < GPU_AGREEMENT;
+    vec_free(&differences);
+    return steady ? median : 0;
+}
+
+// Two neighbours can both overlap one operation of the other rank. The one that ends with it is its partner.
+static bool next_fits_better(Pair pair, const Track *reference, int i, const Track *track, int j, Time drift) {
+    Time difference = end_difference(pair);
+    i += difference < 0;
+    j += difference > 0;
+    if (!needs_everyone(pair.a) || pair.a->info.on_host || llabs(difference) < 2 * GPU_AGREEMENT ||
+        (size_t)i == reference->transfers.count || (size_t)j == track->transfers.count) {
+        return false;
+    }
+    Pair next = pair_of(reference, i, track, j, drift);
+    return are_alike(next) && llabs(end_difference(next)) < MIN(llabs(difference) / 4, 2 * GPU_AGREEMENT);
+}
+
+// Gives the number of pairs that are alike. Whichever side has no partner is passed over.
+static int walk(const Track *reference, Track *track, int shift) {
+    int i = MAX(0, -shift);
+    int j = i + shift;
+    int alike = 0;
+    Time drift = first_drift(reference, i, track, j);
+    while ((size_t)i < reference->transfers.count && (size_t)j < track->transfers.count) {
+        Pair pair = pair_of(reference, i, track, j, drift);
+        Time difference = end_difference(pair);
+        bool together = llabs(difference) < 2 * agreement(pair.a);
+        if (is_impossible(pair, MATCH_TOLERANCE) || (!are_alike(pair) && !together) ||
+            next_fits_better(pair, reference, i, track, j, drift)) {
+            track->has_gaps = true;
+            i += difference < 0;
+            j += difference >= 0;
+            continue;
+        }
+        drift +=
+            needs_everyone(pair.a) && !pair.a->info.on_host && llabs(difference) < MATCH_TOLERANCE ? difference / 8 : 0;
+        alike += are_alike(pair);
+        track_transfer(track, j)->drift = llabs(drift) > GPU_AGREEMENT ? drift : 0;
+        track->partners.items[i++] = j++;
+    }
+    return alike;
+}
+
+static void forget_partners(const Track *reference, Track *track) {
+    track->partners.count = 0;
+    for (size_t i = 0; i < reference->transfers.count; i++) {
+        vec_push(&track->partners, NONE);
+    }
+}
+
+bool align_track(const Track *reference, Track *track) {
+    Timeline *timeline = track->timeline;
+    const Transfer *example = track_transfer(track, 0);
+    Fit fit = best_fit(reference, track);
+    // Only the ends of a GPU's collectives agree well enough to correct a clock that is not plainly wrong.
+    bool precise = !example->info.on_host && !is_message(example->info.operation.kind);
+    bool moves_clock = fit.shows_clock && llabs(fit.difference) < TIME_MAX / 8 &&
+                       ((precise && llabs(fit.difference) > 2 * GPU_AGREEMENT) || 2 * fit.impossible > fit.pairs);
+    timeline->clock_offset += moves_clock ? fit.difference : 0;
+    forget_partners(reference, track);
+    int alike = walk(reference, track, fit.shift);
+    int overlap = MIN((int)reference->transfers.count, (int)track->transfers.count - fit.shift) - MAX(0, -fit.shift);
+    if (2 * alike <= overlap) {
+        timeline->clock_offset -= moves_clock ? fit.difference : 0;
+        forget_partners(reference, track);
+        return false;
+    }
+    timeline->clock_is_known |= moves_clock || !is_message(example->info.operation.kind);
+    return true;
 }

@@ -1,4 +1,4 @@
-// Lines up two ranks' sequences of communication, though their windows and their clocks may differ.
+// Pairs two ranks' communication, though their windows and their clocks may differ and events may be lost.
 #ifndef LOCKSTEP_TRACES_PROFILES_ALIGN_H
 #define LOCKSTEP_TRACES_PROFILES_ALIGN_H
 
@@ -8,7 +8,8 @@
 typedef struct {
     Timeline *timeline;
     IntVec transfers;
-    int shift; // Its k-th operation meets the (k - shift)-th of the track that it was aligned with.
+    IntVec partners; // For each operation of the track that it was aligned with: its own that meets it, or NONE.
+    bool has_gaps;   // Within their common window, one of the two has an operation that the other lacks.
 } Track;
 
 static inline Transfer *track_transfer(const Track *track, int index) {
@@ -20,8 +21,9 @@ static inline Time shared_time(const Timeline *timeline, Time time) {
     return timeline->origin + timeline->clock_offset + time;
 }
 
-// Sets the shift, and unless `clock_is_known` the clock's offset. True if that fixed the clock.
-bool align_track(const Track *reference, Track *track, bool clock_is_known);
+// Sets the partners, and if the rank's clock is not known yet and the track shows it, that too.
+// False, with no partners, if the two tracks do not belong together.
+bool align_track(const Track *reference, Track *track);
 
 // Recorded times of one operation may contradict each other by this much before the match is given up.
 #define MATCH_TOLERANCE (200 * MICROSECOND)

@@ -8,8 +8,8 @@
 
 #define HAND_OVER (15 * MICROSECOND) // Work that starts this soon after other work has ended was waiting for it.
 
-// CUDA's launch queue holds about a thousand; a backlog of half that shows that it may have filled.
-enum { DEEP_QUEUE = 512, MOST_UNAWAITED = 64 };
+// A stream's launch queue holds about a thousand; a backlog of half that shows that it may have filled.
+enum { QUEUE_DEPTH = 1024, DEEP_QUEUE = QUEUE_DEPTH / 2, QUEUE_CHECK_INTERVAL = 32, MOST_UNAWAITED = 64 };
 
 typedef struct {
     IntVec works;  // Those issued so far, in order.
@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     int thread;
     int works_before; // How many had been issued.
-    int follows;      // The communication that the thread issued right before, or NONE.
+    int follows;      // The communication that the thread issued right before, or NONE,
+    int stream;       // and the stream that had fed it.
 } OpenWait;
 
 typedef struct {
@@ -38,7 +39,8 @@ typedef struct {
     int stream_count;
     Caller *callers;
     VEC(OpenWait) open_waits;
-    IntVec unawaited; // Communication on streams of its own, oldest first.
+    IntVec unawaited;  // Communication on streams of its own, oldest first.
+    Time usual_launch; // A moving mean of those that were not held up.
     bool shows_enqueues;
     Map detail_of_call;
     Map issued_at_record;
@@ -114,6 +116,15 @@ static void add_need(Inference *inference, Work *work, int needed, Time *ready) 
     inference->unawaited.count = kept;
 }
 
+static bool is_gather(const Inference *inference, int work) {
+    int comm = work == NONE ? NONE : inference->works[work].comm;
+    return comm != NONE && inference->timeline->comms.items[comm].operation.kind == OP_ALL_GATHER;
+}
+
+static bool is_side_stream(const Inference *inference, int stream, int main_stream) {
+    return stream != NONE && inference->streams[stream].works.count < inference->streams[main_stream].works.count;
+}
+
 // A blocking collective is waited for at once. Of the rest the oldest is, except that gradients are left to last.
 static int awaited_communication(const Inference *inference, const Work *work, const OpenWait *wait) {
     int found = NONE;
@@ -125,7 +136,8 @@ static int awaited_communication(const Inference *inference, const Work *work, c
             continue;
         }
         bool reduces = op_info(inference->timeline->comms.items[candidate->comm].operation.kind)->reduces;
-        int score = *index == wait->follows ? 3 : 1 + (candidate->thread == wait->thread && !reduces);
+        bool prefetched = is_gather(inference, *index) && is_gather(inference, found);
+        int score = *index == wait->follows && !prefetched ? 3 : 1 + (candidate->thread == wait->thread && !reduces);
         if (score > best) {
             best = score;
             found = *index;
@@ -147,8 +159,20 @@ static void spend_open_waits(Inference *inference, Work *work, Time *ready) {
     int evident = evident_need(inference, work, *ready, inference->open_waits.count > 0);
     add_need(inference, work, evident, ready);
     bool tried_tails = false;
+    bool gathered = is_gather(inference, evident);
     for (size_t i = evident != NONE; i < inference->open_waits.count; i++) {
-        int needed = awaited_communication(inference, work, &inference->open_waits.items[i]);
+        const OpenWait *wait = &inference->open_waits.items[i];
+        // A collective that a side stream has fed is waited for by that stream, as when FSDP prefetches.
+        if (wait->follows != NONE && wait->stream != work->stream &&
+            is_side_stream(inference, wait->stream, work->stream)) {
+            continue;
+        }
+        int needed = awaited_communication(inference, work, wait);
+        // Of several gathers in flight, one kernel needs the oldest; the others are prefetched.
+        if (gathered && is_gather(inference, needed)) {
+            continue;
+        }
+        gathered |= is_gather(inference, needed);
         if (needed == NONE && !tried_tails) {
             needed = latest_finished_tail(inference, work);
             tried_tails = true;
@@ -191,7 +215,18 @@ static void find_launch_wait(Inference *inference, int index) {
     bool drained =
         long_call && work->activity == ACTIVITY_COPY && queue->count > 1 && freed == queue->items[queue->count - 2];
     if (freed != NONE && inference->works[freed].end > call->start && (deep || drained)) {
-        timeline_add_wait(inference->timeline, call->thread, call->start, call->end, freed);
+        // The call's own work is host time, as in any launch.
+        timeline_add_wait(inference->timeline, call->thread, MIN(call->start + inference->usual_launch, call->end),
+                          call->end, freed);
+        return;
+    }
+    inference->usual_launch += long_call || deep ? 0 : (call->end - call->start - inference->usual_launch) / 8;
+    if (queue->count > QUEUE_DEPTH && queue->count % QUEUE_CHECK_INTERVAL == 0) {
+        // The queue had room, but under a what-if it may not.
+        int oldest = queue->items[queue->count - 1 - QUEUE_DEPTH];
+        if (ended_by(inference, oldest, call->start)) {
+            timeline_add_wait(inference->timeline, call->thread, call->start, call->start, oldest);
+        }
     }
 }
 
@@ -246,7 +281,8 @@ static void stream_wait(Inference *inference, const Call *call) {
         vec_push(&inference->streams[detail->stream].stated, stated_need(inference, detail));
     } else if (!call->in_collective && inference->open_waits.count < MOST_UNAWAITED) {
         bool after_comm = last != NONE && inference->works[last].comm != NONE;
-        vec_push(&inference->open_waits, (OpenWait){call->thread, inference->issued, after_comm ? last : NONE});
+        vec_push(&inference->open_waits, (OpenWait){call->thread, inference->issued, after_comm ? last : NONE,
+                                                    inference->callers[call->thread].stream});
     }
 }
 

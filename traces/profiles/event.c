@@ -56,6 +56,8 @@ static int add_comm(Timeline *timeline, const Event *event, bool named, Interner
     // The root's sizes rightly differ from the others', and so may those that stand for a coalesced block.
     bool comparable = elements > 0 && elements < TIME_MAX / 16 && name.kind != OP_GATHER && name.kind != OP_SCATTER &&
                       name.kind != OP_BARRIER && !strstr(text, "coalesced");
+    // The forms that take a list allow tensors of uneven sizes.
+    comparable &= (name.kind != OP_ALL_GATHER && name.kind != OP_REDUCE_SCATTER) || strstr(text, "base");
     int group_size = small_number(event_number(event, KEY_GROUP_SIZE, 0));
     CommInfo info = {.operation = {.kind = name.kind,
                                    .dtype = comparable ? dtype : DTYPE_UNKNOWN,
@@ -185,6 +187,11 @@ const char *timeline_add_event(Timeline *timeline, const Event *event, bool keep
     Time duration = MAX(event->numbers[KEY_DUR], 0);
     if (start < -TIME_MAX / 64 || start >= TIME_MAX || duration > TIME_MAX - start) {
         return "the event that ends here has a time that is out of range";
+    }
+    // CUPTI writes zeros where it has lost a record's times.
+    if (start == 0 && duration == 0 && (category == IS_KERNEL || category == IS_COPY)) {
+        timeline->timeless++;
+        return NULL;
     }
     timeline->origin = MIN(timeline->origin, start);
     if (category == IS_KERNEL || category == IS_COPY) {

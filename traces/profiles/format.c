@@ -132,6 +132,14 @@ static void note_gaps(Schedule *schedule, const Timelines *timelines) {
     const Timeline *least_explained = timelines->items;
     vec_each (timeline, timelines) {
         unlaunched += timeline->unlaunched;
+        if (timeline->timeless) {
+            schedule_warn(schedule, "%s: skipped %d GPU events that have no times", timeline->path, timeline->timeless);
+        }
+        if (timeline->has_gpu_work != timelines->items[0].has_gpu_work) {
+            schedule_warn(schedule,
+                          "%s: only some of the profiles have GPU work; the others count host time as compute",
+                          timeline->path);
+        }
         has_gpu_work |= timeline->has_gpu_work;
         least_explained = timeline->unexplained > least_explained->unexplained ? timeline : least_explained;
     }
@@ -167,6 +175,8 @@ static void note_gaps(Schedule *schedule, const Timelines *timelines) {
 static void build_schedule(Timelines *timelines, Schedule *schedule) {
     schedule->recorded = arena_new(&schedule->arena, Recorded, schedule->world);
     schedule->settings.launch = 0; // It is part of the recorded host time.
+    // The job got through, so its own limit was long enough, whatever it was.
+    schedule->settings.timeout = schedule->settings.timeout ? schedule->settings.timeout : TIME_MAX;
     match_ranks(timelines, schedule);
     Time job_start = INT64_MAX;
     vec_each (timeline, timelines) {
@@ -176,6 +186,17 @@ static void build_schedule(Timelines *timelines, Schedule *schedule) {
         add_rank(schedule, timeline, job_start);
     }
     note_gaps(schedule, timelines);
+}
+
+static bool scales_apply(const Schedule *schedule, Error *error) {
+    vec_each (scale, &schedule->settings.rank_scales) {
+        for (int rank = scale->first; rank <= scale->last && rank < schedule->world; rank++) {
+            if (!schedule->recorded[rank].path) {
+                return fail_at(error, &scale->site, "there is no profile of rank %d, so it cannot be scaled", rank);
+            }
+        }
+    }
+    return true;
 }
 
 static bool read_profiles(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
@@ -194,6 +215,7 @@ static bool read_profiles(InputFiles *files, const Assignments *overrides, Sched
     sound = sound && all.count && assign_ranks(&all, schedule, error);
     if (sound) {
         build_schedule(&all, schedule);
+        sound = scales_apply(schedule, error);
     }
     vec_each (timeline, &all) {
         timeline_free(timeline);

@@ -61,7 +61,8 @@ static void describe_calls(Timeline *timeline, const Map *comm_of_call) {
     free(open);
 }
 
-// A GPU's clock can be behind its host's, so that work seems to start before its launch.
+// A GPU's clock can be behind its host's, so that work seems to start before its launch. If it is ahead, much of
+// the work seems to start the same long time after.
 static void correct_gpu_clock(Timeline *timeline) {
     Int64Vec leads = {0};
     vec_each (work, &timeline->works) {
@@ -72,8 +73,11 @@ static void correct_gpu_clock(Timeline *timeline) {
     vec_sort(&leads, compare_int64s);
     // Not the very largest, which may be one bad record.
     Time lead = leads.count ? leads.items[leads.count - 1 - leads.count / 100] : 0;
+    bool ahead =
+        leads.count >= 100 && lead < -3 * CLOCK_SKEW && lead - leads.items[leads.count - leads.count / 5] < CLOCK_SKEW;
+    lead = ahead ? lead + CLOCK_SKEW / 4 : MAX(lead, 0);
     vec_each (work, &timeline->works) {
-        if (lead > 0 && work->end < TIME_MAX - lead) {
+        if (work->start + lead >= 0 && work->end < TIME_MAX - lead) {
             work->start += lead;
             work->end += lead;
         }

@@ -1,9 +1,8 @@
-// Joins the ranks' communication. A kernel's recorded length is mostly waiting for the last rank, so a matched
-// operation keeps only what came after the last start that it needed, and the simulation brings the waiting back.
+// Finds which of the ranks' operations are the same one.
 #include <string.h>
 
-#include "traces/naming.h"
 #include "traces/profiles/align.h"
+#include "traces/profiles/meet.h"
 
 typedef VEC(Track) Tracks;
 
@@ -13,7 +12,7 @@ typedef struct {
     const CommInfo *example;
     bool guessed; // The file names no group.
     bool messages;
-    bool rejected; // Its tracks do not fit together.
+
     int order;
 } Channel;
 
@@ -22,7 +21,8 @@ typedef struct {
     Schedule *schedule;
     VEC(Channel) channels;
     Map by_key;
-    bool *clock_is_known; // By rank.
+    Meetings meetings;
+    bool paired_batches;
     bool used_guess;
 } Matcher;
 
@@ -104,212 +104,131 @@ static int compare_channels(const void *left, const void *right) {
     return a->tracks.count != b->tracks.count ? ORDER(b->tracks.count, a->tracks.count) : ORDER(a->order, b->order);
 }
 
-static void align_channel(Matcher *matcher, Channel *channel) {
-    Track *reference = channel->tracks.items;
+// The longest of those whose clock is known, so that the others' windows lie within it.
+static Track *reference_of(const Channel *channel) {
+    Track *best = channel->tracks.items;
     vec_each (track, &channel->tracks) {
-        reference = matcher->clock_is_known[reference->timeline->rank] ? reference : track;
-    }
-    reference = matcher->clock_is_known[reference->timeline->rank] ? reference : channel->tracks.items;
-    matcher->clock_is_known[reference->timeline->rank] = true;
-    vec_each (track, &channel->tracks) {
-        if (track != reference) {
-            bool *known = &matcher->clock_is_known[track->timeline->rank];
-            *known |= align_track(reference, track, *known);
+        bool known = track->timeline->clock_is_known;
+        if (known != best->timeline->clock_is_known ? known : track->transfers.count > best->transfers.count) {
+            best = track;
         }
     }
+    return best;
 }
 
-// One operation of a channel, on the shared clock.
-typedef struct {
-    Transfer *transfer;
-    Time start, end;
-} Side;
-
-typedef enum { SIDES_AGREE, SIDES_DIFFER, SIDES_NEVER_MET } Agreement;
-
-static Agreement gather_sides(const Channel *channel, int index, Side *sides) {
+// Operations that end together and differ are the job's fault, but only if PyTorch itself has described them.
+static bool can_meet(const Channel *channel, const Sides *sides) {
     Operation model = {.kind = OP_OTHER};
     bool differ = false;
-    Time last_start = INT64_MIN;
-    Time first_end = INT64_MAX;
-    for (size_t i = 0; i < channel->tracks.count; i++) {
-        const Track *track = &channel->tracks.items[i];
-        Transfer *transfer = track_transfer(track, index + track->shift);
-        const Operation *operation = &transfer->info.operation;
-        sides[i] = (Side){transfer, shared_time(track->timeline, transfer->start),
-                          shared_time(track->timeline, transfer->end)};
-        differ |= operation_difference(&model, operation) != NO_DIFFERENCE;
-        operation_absorb(&model, operation);
-        last_start = MAX(last_start, sides[i].start);
-        if (op_info(operation->kind)->flow == FLOW_AMONG_ALL || operation->kind == OP_RECV) {
-            first_end = MIN(first_end, sides[i].end);
-        }
+    vec_each (side, sides) {
+        differ |= operation_difference(&model, &side->transfer->info.operation) != NO_DIFFERENCE;
+        operation_absorb(&model, &side->transfer->info.operation);
     }
-    if (first_end < last_start - MATCH_TOLERANCE) {
-        return SIDES_NEVER_MET;
-    }
-    return differ ? SIDES_DIFFER : SIDES_AGREE;
+    return sides->count > 1 && (!differ || (channel->example->has_arguments && !channel->guessed));
 }
 
-// The side that sends to the others: the stated root, or else the first that can have been it, as DDP's is.
-static int sender_of(const Channel *channel, const Side *sides) {
-    Time first_end = INT64_MAX;
-    for (size_t i = 0; i < channel->tracks.count; i++) {
-        const Operation *operation = &sides[i].transfer->info.operation;
-        if (channel->messages ? operation->kind == OP_SEND
-                              : operation->peer == channel->tracks.items[i].timeline->rank) {
-            return (int)i;
-        }
-        first_end = MIN(first_end, sides[i].end);
-    }
-    for (size_t i = 0;
-         op_info(sides->transfer->info.operation.kind)->flow == FLOW_FROM_ROOT && i < channel->tracks.count; i++) {
-        if (sides[i].start <= first_end) {
-            return (int)i;
-        }
-    }
-    return NONE;
-}
-
-// Whom the side waited for. The recording decides where it can, and the likely buffers where it cannot.
-static int awaited_by(const Channel *channel, const Side *sides, int own, int last, int sender) {
-    const CommInfo *info = &sides[own].transfer->info;
-    Flow flow = op_info(info->operation.kind)->flow;
-    bool fits_buffer = !info->on_host && info->operation.bytes <= MIB;
-    if (flow == FLOW_AMONG_ALL || info->operation.kind == OP_RECV) {
-        return AWAITS_ALL;
-    }
-    if (sides[last].start <= sides[own].end) {
-        // A small message whose receiver came during its few microseconds was not waiting for that.
-        bool waited = sides[last].start > sides[own].start + (fits_buffer ? 50 * MICROSECOND : 0);
-        if (waited || flow == FLOW_TO_ROOT || !fits_buffer) {
-            return AWAITS_ALL;
-        }
-        return own == sender || sender == NONE ? AWAITS_NOBODY : sender;
-    }
-    int latest = own == sender || sender == NONE ? own : sender;
-    for (size_t i = 0; own != sender && i < channel->tracks.count; i++) {
-        if (sides[i].start <= sides[own].end && sides[i].start > MAX(sides[latest].start, sides[own].start)) {
-            latest = (int)i;
-        }
-    }
-    return latest == own ? AWAITS_NOBODY : latest;
-}
-
-static void rewrite(const Channel *channel, const Side *sides, const int *families) {
-    int sender = sender_of(channel, sides);
-    int last = 0;
-    for (size_t i = 0; i < channel->tracks.count; i++) {
-        last = sides[i].start > sides[last].start ? (int)i : last;
-    }
-    for (size_t i = 0; i < channel->tracks.count; i++) {
-        Transfer *transfer = sides[i].transfer;
-        Statement *statement =
-            &channel->tracks.items[i].timeline->programs.items[transfer->thread].items[transfer->statement];
-        int awaits = awaited_by(channel, sides, (int)i, last, sender);
-        int awaited = awaits == AWAITS_ALL ? last : awaits;
-        Time released = awaits == AWAITS_NOBODY ? sides[i].start : MAX(sides[awaited].start, sides[i].start);
-        statement->kind = STMT_COMMUNICATE;
-        statement->family = families[i];
-        statement->operation = transfer->info.operation;
-        statement->operation.peer = channel->messages ? (int)!i : NONE;
-        statement->awaits = awaits;
-        statement->duration = MAX(sides[i].end - released, 0);
-        transfer->released = transfer->end - statement->duration;
-        transfer->matched = true;
-    }
-}
-
-static void add_group(Matcher *matcher, const Channel *channel, int *families) {
-    Schedule *schedule = matcher->schedule;
-    const CommInfo *info = channel->example;
-    IntVec members = {0};
-    vec_each (track, &channel->tracks) {
-        vec_push(&members, track->timeline->rank);
-    }
-    const char *name = channel->guessed ? "world"
-                                        : recorded_group_name(schedule, info->group_name,
-                                                              info->group_description ? info->group_description : "");
-    int group = schedule_add_group(schedule, name, &members, info->on_host);
-    for (size_t i = 0; i < members.count; i++) {
-        families[i] = channel->tracks.items[i].timeline->family_count++;
-        schedule_seat(schedule, families[i], members.items[i], (Membership){group, (int)i});
-    }
-    vec_free(&members);
-}
-
-// Matches the operations from `first` to `end`, which all the channel's tracks have.
-static bool match_stretch(Matcher *matcher, const Channel *channel, int first, int end) {
-    Side *sides = memory_zeroed(channel->tracks.count, sizeof *sides);
-    int *families = memory_zeroed(channel->tracks.count, sizeof *families);
-    int counts[SIDES_NEVER_MET + 1] = {0};
-    for (int index = first; index < end; index++) {
-        counts[gather_sides(channel, index, sides)]++;
-    }
-    // A few operations that differ among many that agree are the job's fault. More mean that the tracks are unrelated.
-    bool related = counts[SIDES_AGREE] >= 3 * (counts[SIDES_DIFFER] + counts[SIDES_NEVER_MET]);
-    if (related) {
-        add_group(matcher, channel, families);
-        matcher->used_guess |= channel->guessed && !channel->messages && !channel->example->on_host;
-        for (int index = first; index < end; index++) {
-            Agreement agreement = gather_sides(channel, index, sides);
-            if (agreement == SIDES_AGREE ||
-                (agreement == SIDES_DIFFER && channel->example->has_arguments && !channel->guessed)) {
-                rewrite(channel, sides, families);
-            }
-        }
-    }
-    free(sides);
-    free(families);
-    return related;
-}
-
-// Ranks start and stop profiling at different times, so each stretch is matched among those that have it.
+// Ranks start and stop profiling at different times, so each operation meets among those that have it.
 static void match_channel(Matcher *matcher, Channel *channel) {
-    enum { MOST_STRETCHES = 16 };
-    Ranks bounds = {0};
+    Track *reference = reference_of(channel);
+    reference->timeline->clock_is_known = true;
     vec_each (track, &channel->tracks) {
-        vec_push(&bounds, -track->shift);
-        vec_push(&bounds, (int)track->transfers.count - track->shift);
+        matcher->schedule->has_doubts |= track != reference && (!align_track(reference, track) || track->has_gaps);
     }
-    ranks_tidy(&bounds);
-    for (size_t i = 1; i < bounds.count; i++) {
-        Channel present = *channel;
-        present.tracks = (Tracks){0};
+    Sides sides = {0};
+    for (size_t index = 0; index < reference->transfers.count; index++) {
+        sides.count = 0;
         vec_each (track, &channel->tracks) {
-            if (-track->shift <= bounds.items[i - 1] && bounds.items[i] <= (int)track->transfers.count - track->shift) {
-                vec_push(&present.tracks, *track);
+            int own = track == reference ? (int)index : track->partners.items[index];
+            if (own != NONE) {
+                vec_push(&sides, side_of(track->timeline, track_transfer(track, own)));
             }
         }
-        bool whole = present.tracks.count == channel->tracks.count;
-        if (present.tracks.count > 1 && (whole || bounds.count <= MOST_STRETCHES)) {
-            channel->rejected |= !match_stretch(matcher, &present, bounds.items[i - 1], bounds.items[i]);
+        if (can_meet(channel, &sides)) {
+            meet(&matcher->meetings, channel->order, &sides);
+            matcher->used_guess |= channel->guessed && !channel->messages && !channel->example->on_host;
         }
-        vec_free(&present.tracks);
     }
-    vec_free(&bounds);
+    vec_free(&sides);
+}
+
+static int compare_ends(const void *left, const void *right) {
+    const Side *a = left;
+    const Side *b = right;
+    return a->end != b->end ? ORDER(a->end, b->end) : ORDER(a->timeline->rank, b->timeline->rank);
+}
+
+static int compare_ranks(const void *left, const void *right) {
+    return ORDER(((const Side *)left)->timeline->rank, ((const Side *)right)->timeline->rank);
+}
+
+// The unmatched kernels of other ranks that ran with the first and end right after it.
+static void find_companions(const Side *first, const Side *end, Sides *found) {
+    const Time together = 50 * MICROSECOND;
+    const Side *last_tried = first + MIN(end - first, 4 * KIB);
+    Map ranks = {0};
+    for (const Side *side = first; side < last_tried && side->end - first->end <= together; side++) {
+        if (!side->transfer->matched && side->transfer->info.group_name == first->transfer->info.group_name &&
+            side->start <= first->end && (size_t)map_number(&ranks, side->timeline->rank) == found->count) {
+            vec_push(found, *side);
+        }
+    }
+    map_free(&ranks);
+    vec_sort(found, compare_ranks);
+}
+
+// The kernel of a batch of sends and receives names no peer, but ends together with its peers'.
+static void match_batches(Matcher *matcher) {
+    Sides loose = {0};
+    Sides sides = {0};
+    vec_each (timeline, matcher->timelines) {
+        vec_each (transfer, &timeline->transfers) {
+            if (transfer->info.operation.kind == OP_OTHER && !transfer->info.on_host) {
+                vec_push(&loose, side_of(timeline, transfer));
+            }
+        }
+    }
+    vec_sort(&loose, compare_ends);
+    vec_each (side, &loose) {
+        sides.count = 0;
+        if (!side->transfer->matched) {
+            find_companions(side, loose.items + loose.count, &sides);
+        }
+        if (sides.count > 1) {
+            meet(&matcher->meetings, UINT32_MAX + (uintptr_t)side->transfer->info.group_name, &sides);
+            matcher->paired_batches = true;
+        }
+    }
+    vec_free(&loose);
+    vec_free(&sides);
 }
 
 static void note_assumptions(const Matcher *matcher) {
     Schedule *schedule = matcher->schedule;
     size_t total = 0;
     size_t unmatched = 0;
+    double balance = 0; // Unmatched time, less a third of all.
     Time largest_offset = 0;
     vec_each (timeline, matcher->timelines) {
         total += timeline->transfers.count;
         vec_each (transfer, &timeline->transfers) {
             unmatched += !transfer->matched;
+            balance += (double)(transfer->end - transfer->start) * (!transfer->matched - 1.0 / 3);
         }
         largest_offset = MAX(largest_offset, llabs(timeline->clock_offset));
     }
-    vec_each (channel, &matcher->channels) {
-        schedule->has_doubts |= channel->rejected;
-    }
+    schedule->hides_waiting = balance > 0 && matcher->timelines->count > 1;
     if (unmatched && matcher->timelines->count > 1) {
-        schedule_note(schedule,
-                      "%zu of %zu communication operations have no certain partner in the other files. Each keeps its "
-                      "recorded length, waiting included, and holds up no other rank.",
-                      unmatched, total);
+        schedule_note(
+            schedule,
+            "%zu of %zu communication operations have no certain partner in the other files. They hold up no other "
+            "rank, "
+            "and their waiting counts as transfer.%s",
+            unmatched, total,
+            schedule->hides_waiting ? " That is too much of the time to name stragglers, or to trust a what-if." : "");
+    }
+    if (matcher->paired_batches) {
+        schedule_note(schedule, "Kernels that name no peer, such as batches of sends and receives, are taken to meet "
+                                "where they end together.");
     }
     if (matcher->used_guess && schedule->world > 2) {
         schedule_note(schedule,
@@ -323,26 +242,27 @@ static void note_assumptions(const Matcher *matcher) {
 }
 
 void match_ranks(Timelines *timelines, Schedule *schedule) {
-    Matcher matcher = {
-        .timelines = timelines, .schedule = schedule, .clock_is_known = memory_zeroed(schedule->world, sizeof(bool))};
+    Matcher matcher = {.timelines = timelines, .schedule = schedule, .meetings.schedule = schedule};
     vec_each (timeline, timelines) {
         sort_into_channels(&matcher, timeline);
     }
     vec_sort(&matcher.channels, compare_channels);
     vec_each (channel, &matcher.channels) {
         if (channel->tracks.count > 1) {
-            align_channel(&matcher, channel);
+
             match_channel(&matcher, channel);
         }
     }
+    match_batches(&matcher);
     note_assumptions(&matcher);
     vec_each (channel, &matcher.channels) {
         vec_each (track, &channel->tracks) {
             vec_free(&track->transfers);
+            vec_free(&track->partners);
         }
         vec_free(&channel->tracks);
     }
     vec_free(&matcher.channels);
     map_free(&matcher.by_key);
-    free(matcher.clock_is_known);
+    meetings_free(&matcher.meetings);
 }

@@ -6,7 +6,7 @@
 //   dependencies.c  infers what each piece of work and each blocking call waited for
 //   delays.c        finds the driver's typical delays, and the stalls that nothing explains
 //   programs.c      writes a program of durations and dependencies for each host thread
-//   match.c         joins the ranks' communication, and keeps of each operation only its transfer time
+//   match.c         joins the ranks' communication, with align.c; meet.c keeps of each operation its transfer time
 #ifndef LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 #define LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 
@@ -104,6 +104,7 @@ typedef struct {
 // A piece of communication, once its statement is written.
 typedef struct {
     Time start, end;
+    Time drift;    // Of its rank's clock at this time, on top of the offset.
     Time released; // When the last rank that it waited for had started.
     CommInfo info;
     int stream, thread, statement;
@@ -125,6 +126,7 @@ typedef struct {
     // Times count from the rank's first event, which was at `origin` on its own clock.
     Time origin, end;
     Time clock_offset;
+    bool clock_is_known;
     Int64Vec thread_ids, stream_ids;
     Map threads, streams;
 
@@ -136,6 +138,7 @@ typedef struct {
     IntVec needs;
     VEC(Move) moves;
     bool has_gpu_work;
+    int timeless;   // GPU events that were dropped, since they have no times.
     int unlaunched; // GPU work whose launch is not in the file.
     Time launch_lead, dispatch_gap;
     Time unexplained; // The longest that one stream stood idle, in all, for no reason that the file shows.

@@ -1,0 +1,27 @@
+// Turns the sides of one recorded operation into statements that meet in the simulation.
+#ifndef LOCKSTEP_TRACES_PROFILES_MEET_H
+#define LOCKSTEP_TRACES_PROFILES_MEET_H
+
+#include "traces/profiles/timeline.h"
+
+typedef struct {
+    Timeline *timeline;
+    Transfer *transfer;
+    Time start, end; // On the shared clock.
+} Side;
+
+typedef VEC(Side) Sides;
+
+// Zero all but the schedule.
+typedef struct {
+    Schedule *schedule;
+    Map group_by_members;
+    Map family_by_seat;
+} Meetings;
+
+Side side_of(Timeline *timeline, Transfer *transfer);
+// The sides are in order of rank. `channel` keeps apart the sequences that the same ranks have.
+void meet(Meetings *meetings, uint64_t channel, const Sides *sides);
+void meetings_free(Meetings *meetings);
+
+#endif
