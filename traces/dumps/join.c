@@ -53,7 +53,7 @@ static bool add_member(Joiner *joiner, int group, int rank) {
     if (map_get(&joiner->places, key_of_pair(group, rank)) != NONE) {
         return false;
     }
-    assert(joiner->groups.items);
+
     map_put(&joiner->places, key_of_pair(group, rank), (int)vec_push(&joiner->groups.items[group].members, rank));
     return true;
 }
@@ -80,6 +80,7 @@ static bool find_or_add(Joiner *joiner, const Dump *dump, LocalGroup *local) {
         &joiner->groups,
         (SharedGroup){
             .name = name, .description = "", .ranks = local->ranks, .some_local_id = NONE, .on_host = local->on_host});
+
     IntVec stated = {0};
     bool sound = !local->ranks || read_ranks(local->ranks, &stated);
     vec_each (rank, &stated) {
@@ -101,6 +102,7 @@ static bool join_group(Joiner *joiner, Map *stated, const Dump *dump, LocalGroup
     if (local->group == NONE && !find_or_add(joiner, dump, local)) {
         return false;
     }
+    assert(joiner->groups.items);
     SharedGroup *group = &joiner->groups.items[local->group];
     if (local->ranks) {
         map_put(stated, (uintptr_t)local->name + local->on_host, local->group);
