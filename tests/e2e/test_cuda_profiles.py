@@ -5,6 +5,7 @@ from functools import partial
 from statistics import median
 
 import pytest
+
 from cuda_profiles import LAYOUTS, TIMESTAMPS, Config, ddp, pipeline
 
 FIGURES = ("gpu_span_us", "compute_us", "comm_us", "overlapped_comm_us", "exposed_comm_us", "wait_us")

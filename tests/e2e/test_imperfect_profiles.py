@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from cuda_profiles import Config, ddp, pipeline
 
 UNEVEN = Config(compute_scale={3: 1.3}, steps=4)

@@ -2,8 +2,9 @@
 
 import pickle
 
-import nccl_dumps
 import pytest
+
+import nccl_dumps
 from nccl_dumps import FORMATS, TICK_NS, Job
 
 every_format = pytest.mark.parametrize(("version", "form"), FORMATS)

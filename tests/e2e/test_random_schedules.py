@@ -6,8 +6,9 @@ LOCKSTEP_RANDOM_SCHEDULES sets how many. A test's parameter is its seed, and a f
 import os
 from collections import Counter
 
-import oracle
 import pytest
+
+import oracle
 
 SEEDS = range(int(os.environ.get("LOCKSTEP_RANDOM_SCHEDULES", "300")))
 
