@@ -55,10 +55,6 @@ typedef struct {
 
 void standstill_free(Standstill *standstill);
 
-static inline bool has_arrived(const Attendee *attendee) {
-    return attendee->presence <= PRESENCE_WAITING;
-}
-
 // One step of a circle: `blocked` cannot come to some gathering of the circle while it is at `at`.
 typedef struct {
     Hold at;

@@ -3,19 +3,13 @@
 #include <ctype.h>
 #include <string.h>
 
-// Reads "0->1" and "1<-0".
-static void read_ends(const char *text, OpName *result) {
-    char *arrow = NULL;
-    char *end = NULL;
-    long own = strtol(text, &arrow, 10);
-    if (arrow == text || !(starts_with(arrow, "->") || starts_with(arrow, "<-"))) {
-        return;
+static int read_peer(const char *ends) {
+    const char *arrow = ends + strspn(ends, "0123456789");
+    if (!(starts_with(arrow, "->") || starts_with(arrow, "<-")) || !is_digit(arrow[2])) {
+        return NONE;
     }
-    long peer = strtol(arrow + 2, &end, 10);
-    if (end > arrow + 2 && own >= 0 && own < WORLD_LIMIT && peer >= 0 && peer < WORLD_LIMIT) {
-        result->own = (int)own;
-        result->peer = (int)peer;
-    }
+    long peer = strtol(arrow + 2, NULL, 10);
+    return peer < WORLD_LIMIT ? (int)peer : NONE;
 }
 
 OpName op_name_read(const char *name) {
@@ -35,7 +29,7 @@ OpName op_name_read(const char *name) {
                  {"scatter", OP_SCATTER},
                  {"send", OP_SEND},
                  {"recv", OP_RECV}};
-    OpName result = {.kind = OP_OTHER, .on_host = starts_with(name, "gloo:"), .own = NONE, .peer = NONE};
+    OpName result = {.kind = OP_OTHER, .on_host = starts_with(name, "gloo:"), .peer = NONE};
     char letters[64];
     size_t count = 0;
     const char *at = name;
@@ -52,7 +46,7 @@ OpName op_name_read(const char *name) {
         result.kind = strstr(letters, names[i].letters) ? names[i].kind : result.kind;
     }
     if (is_message(result.kind) && *at == ' ') {
-        read_ends(at + 1, &result);
+        result.peer = read_peer(at + 1);
     }
     return result;
 }

@@ -8,7 +8,7 @@ typedef struct {
     OpKind kind;
     bool on_host;   // The name starts with "gloo:".
     bool coalesced; // It is only "coalesced": it closes a batch or a block.
-    int own, peer;  // From "send 0->1" and "recv 1<-0", as places in the group. Otherwise NONE.
+    int peer;       // From "send 0->1" and "recv 1<-0", as a place in the group. Otherwise NONE.
 } OpName;
 
 // Takes "nccl:_all_gather_base", "c10d::allreduce_", "allgather", or an NCCL kernel's name.

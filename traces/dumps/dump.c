@@ -3,11 +3,10 @@
 
 #include <string.h>
 
-#include "traces/dumps/fields.h"
 #include "traces/dumps/frames.h"
 #include "traces/op_names.h"
 
-enum { GROUPS_OF_A_RANK_LIMIT = 4096, LONGEST_NAME = 256, MOST_DIMENSIONS = 64, TENSOR_LIMIT = 50 * 1000 * 1000 };
+enum { GROUPS_OF_A_RANK_LIMIT = 4096, LONGEST_NAME = 256, TENSOR_LIMIT = 50 * 1000 * 1000 };
 
 // What reading a group's entries has to remember.
 typedef struct {
@@ -105,72 +104,6 @@ static int group_of_entry(Reader *reader, const Fields *entry, bool on_host) {
         return (int)index;
     }
     return add_group_of_entry(reader, text ? name : entry->of[FIELD_PG_ID], pair, local_id, on_host);
-}
-
-static int dtype_of(Data names, size_t tensor) {
-    size_t count = data_count(names, DATA_LIST);
-    Data name = count ? names.items->items[MIN(tensor, count - 1)] : (Data){.kind = DATA_NONE};
-    if (name.kind != DATA_STRING) {
-        return DTYPE_UNKNOWN;
-    }
-    return dtype_recorded_as(name.string->text);
-}
-
-// The bytes of all the tensors. SIZE_UNKNOWN if there are none, or their shapes make no sense.
-static int64_t bytes_of(Reader *reader, Data shapes, Data dtypes) {
-    size_t count = data_count(shapes, DATA_LIST);
-    int64_t total = count ? 0 : SIZE_UNKNOWN;
-    reader->tensors += (int64_t)count;
-    for (size_t i = 0; i < count; i++) {
-        Data shape = shapes.items->items[i];
-        int64_t bytes = dtype_info(dtype_of(dtypes, i))->bytes;
-        if (shape.kind != DATA_LIST || shape.items->count > MOST_DIMENSIONS) {
-            return SIZE_UNKNOWN;
-        }
-        for (size_t axis = 0; axis < shape.items->count; axis++) {
-            int64_t length = data_integer(shape.items->items[axis]);
-            if (length < 0 || __builtin_mul_overflow(bytes, length, &bytes)) {
-                return SIZE_UNKNOWN;
-            }
-        }
-        if (__builtin_add_overflow(total, bytes, &total)) {
-            return SIZE_UNKNOWN;
-        }
-    }
-    return total;
-}
-
-// Only the root of a gather or a scatter has both sides, and only the share is common to all members.
-static void size_rooted_share(Statement *statement, int64_t input, int64_t output, bool on_host) {
-    statement->size_is_share = true;
-    statement->operation.bytes = input > 0 && output > 0 ? MIN(input, output) : MAX(input, output);
-    if (on_host && input > 0 && output > 0) {
-        statement->operation.peer = PEER_IS_SELF;
-    }
-}
-
-static void read_size(Reader *reader, const Fields *entry, LocalGroup *group, Statement *statement) {
-    Operation *operation = &statement->operation;
-    int64_t input = bytes_of(reader, entry->of[FIELD_INPUT_SIZES], entry->of[FIELD_INPUT_DTYPES]);
-    operation->bytes = input;
-    operation->by_elements = true;
-    operation->dtype = dtype_of(entry->of[FIELD_INPUT_DTYPES], 0);
-    statement->size_is_share = operation->kind == OP_ALL_GATHER;
-    bool two_sided = operation->kind == OP_GATHER || operation->kind == OP_SCATTER;
-    if (!two_sided && input != SIZE_UNKNOWN && !(group->on_host && operation->kind == OP_ALL_GATHER)) {
-        return;
-    }
-    int64_t output = bytes_of(reader, entry->of[FIELD_OUTPUT_SIZES], entry->of[FIELD_OUTPUT_DTYPES]);
-    if (input <= 0 && output > 0) {
-        operation->dtype = dtype_of(entry->of[FIELD_OUTPUT_DTYPES], 0);
-    }
-    if (two_sided) {
-        size_rooted_share(statement, input, output, group->on_host);
-    } else if (operation->kind != OP_ALL_GATHER) {
-        operation->bytes = output;
-    } else if (input > 0 && output / input <= WORLD_LIMIT) {
-        group->size_hint = MAX(group->size_hint, (int)(output / input));
-    }
 }
 
 static Progress progress_of(Reader *reader, const Fields *entry, bool on_host) {
@@ -277,7 +210,9 @@ static bool read_entry(Reader *reader, const Fields *entry) {
     if (name->kind == OP_OTHER && !name->coalesced) {
         statement.operation.label = interned(reader, entry->of[FIELD_PROFILING_NAME]);
     }
-    read_size(reader, entry, group, &statement);
+    read_size(entry, group, &statement);
+    reader->tensors += (int64_t)(data_count(entry->of[FIELD_INPUT_SIZES], DATA_LIST) +
+                                 data_count(entry->of[FIELD_OUTPUT_SIZES], DATA_LIST));
     group->has_messages |=
         (!one_counter && batch_id > 0) || (name->on_host && data_integer(entry->of[FIELD_OP_ID]) > raw);
 

@@ -3,7 +3,7 @@
 #define LOCKSTEP_TRACES_DUMPS_DUMP_H
 
 #include "models/schedule.h"
-#include "traces/dumps/data.h"
+#include "traces/dumps/fields.h"
 
 // A process group as one rank sees it. Its index is the `family` of the rank's statements.
 typedef struct {
@@ -40,6 +40,9 @@ typedef struct {
 // `dump` has its path and rank. May run beside other calls on the same schedule.
 bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error *error);
 void dump_free(Dump *dump);
+
+// Sets the size of a statement whose kind is known, and what it shows of the group's.
+void read_size(const Fields *entry, LocalGroup *group, Statement *statement);
 
 // Makes the schedule's world, groups and programs. The dumps are in order of rank.
 bool dumps_join(Dump *dumps, size_t count, int least_world, Schedule *schedule, Error *error);

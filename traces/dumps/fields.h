@@ -18,7 +18,6 @@
     X(OP_ID, "op_id")                                                                                                  \
     X(PROFILING_NAME, "profiling_name")                                                                                \
     X(TIME_CREATED, "time_created_ns")                                                                                 \
-    X(TIME_STARTED, "time_discovered_started_ns")                                                                      \
     X(INPUT_SIZES, "input_sizes")                                                                                      \
     X(OUTPUT_SIZES, "output_sizes")                                                                                    \
     X(INPUT_DTYPES, "input_dtypes")                                                                                    \
