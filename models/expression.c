@@ -29,7 +29,7 @@ static bool compare(const Expr *expr, Value a, Value b, Value *result, Error *er
     }
     bool real = a.kind == VALUE_REAL || b.kind == VALUE_REAL;
     int order = real ? ORDER(as_real(a), as_real(b)) : ORDER(a.whole, b.whole);
-    const bool outcomes[] = {order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0};
+    const bool outcomes[] = {order == 0, order != 0, order == -1, order != 1, order == 1, order != -1};
     *result = whole_value(outcomes[expr->kind - EXPR_EQUAL]);
     return true;
 }

@@ -12,7 +12,7 @@ typedef enum { SCALE_COMPUTE, SCALE_CPU, SCALE_COMM, SCALE_COUNT } ScaleKind;
 // Where a schedule came from.
 typedef enum { FROM_TEXT = 1, FROM_DUMPS = 2, FROM_PROFILES = 4 } Origin;
 
-#define TORCH(major, minor) ((major)*100 + (minor))
+#define TORCH(major, minor) (100 * (major) + (minor))
 
 typedef struct {
     ScaleKind kind;

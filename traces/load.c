@@ -109,7 +109,7 @@ static bool identify(void *context, size_t index, Arena *scratch, Error *error) 
     if (!candidate->format) {
         Text text = source_chunk_text(source);
         char first = text.items[strspn(text.items, " \t\r\n")];
-        candidate->is_log = source_chunk_has(source, " NCCL INFO ") || source_chunk_has(source, "ProcessGroupNCCL");
+        candidate->is_log = source_chunk_has(source, " NCCL INFO ") || source_chunk_has(source, "ProcessGroupNCCL.cpp");
         candidate->is_text =
             strlen(text.items) == text.count && utf8_length(text.items) && first != '{' && first != '[';
         vec_free(&text);
@@ -196,6 +196,11 @@ static bool read_found(Finder *finder, const LoadRequest *request, InputFiles *f
     }
     const Format *format = choose_format(finder, request->preferred);
     if (!format) {
+        vec_each (candidate, &finder->candidates) {
+            if (candidate->is_log) {
+                return explain_unreadable(candidate, error);
+            }
+        }
         return first && (first->named || finder->candidates.count == 1)
                    ? explain_unreadable(first, error)
                    : fail(error, request->paths.items[0],

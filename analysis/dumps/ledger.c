@@ -14,6 +14,7 @@ static void add_line(Ledger *ledger, MeetingKind kind, int group, const int *ran
 static void enter_program(Ledger *ledger, int rank, Map *message_lines) {
     const Schedule *schedule = ledger->schedule;
     const Program *program = &ledger->programs[rank];
+    assert(!program->count || ledger->lines.items);
     for (int i = 0; i < program->count; i++) {
         const Statement *statement = &program->statements[i];
         Membership own = schedule_membership(schedule, statement->family, rank);

@@ -125,3 +125,9 @@ def test_random_damage_never_crashes(lockstep, dumps, seed):
     path.write_bytes(data)
     done = lockstep("check", dumps)
     assert (done.stdout == "") == (done.returncode == 2)
+
+
+def test_a_log_is_refused_with_what_to_collect(lockstep, tmp_path):
+    for rank in range(2):
+        (tmp_path / f"{rank}.log").write_text("[E ProcessGroupNCCL.cpp:757] Watchdog caught a timeout\n")
+    assert "TORCH_NCCL_DUMP_ON_TIMEOUT=1" in lockstep.refuse("check", tmp_path)

@@ -45,7 +45,8 @@ typedef struct {
 static int push(JsonBuilder *builder, Data data) {
     vec_push(&builder->stack, data);
     builder->complaint = "this dump is past the limit of 256 MiB or 20 million values";
-    return ++builder->pushed < DATA_ITEM_LIMIT && builder->source->offset < DUMP_SIZE_LIMIT;
+    builder->pushed++;
+    return builder->pushed < DATA_ITEM_LIMIT && builder->source->offset < DUMP_SIZE_LIMIT;
 }
 
 static int on_null(void *builder) {

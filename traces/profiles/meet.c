@@ -102,7 +102,7 @@ void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
         statement->kind = STMT_COMMUNICATE;
         statement->family = map_get(&meetings->family_by_seat, key_of_pair(group, (int)i));
         statement->operation = transfer->info.operation;
-        statement->operation.peer = is_message(statement->operation.kind) ? (int)!i : NONE;
+        statement->operation.peer = is_message(statement->operation.kind) ? i == 0 : NONE;
         statement->awaits = awaits;
         statement->duration = MAX(side->end - released, 0);
         transfer->released = transfer->end - statement->duration;
