@@ -83,7 +83,11 @@ Sequence *message_sequence(Engine *engine, Communicator *communicator, MeetingKi
     return *entry;
 }
 
-Connection *connection_for(Engine *engine, Communicator *communicator, int sender, int receiver) {
+Connection *connection_for(Engine *engine, Communicator *communicator, Sequence *sequence, int sender, int receiver) {
+    if (sequence->kind == MEET_MESSAGE) {
+        sequence->connection = sequence->connection ? sequence->connection : arena_new(&engine->arena, Connection, 1);
+        return sequence->connection;
+    }
     void **entry = directory_entry(engine, ENTRY_CONNECTION, owner_id(communicator), sender, receiver);
     if (!*entry) {
         *entry = arena_new(&engine->arena, Connection, 1);

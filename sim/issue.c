@@ -35,10 +35,10 @@ static Sequence *sequence_of(Engine *engine, Communicator *communicator, int ran
 }
 
 static void use_buffer_slot(Engine *engine, Communicator *communicator, Task *task, Seat *seat) {
-    const Sequence *sequence = task->meeting->sequence;
+    Sequence *sequence = task->meeting->sequence;
     // What a root sends to everybody is filed under the root's own rank.
     int receiver = seat->needs == NEEDS_ALL ? task->rank : sequence->ranks[seat->needs];
-    Connection *connection = connection_for(engine, communicator, task->rank, receiver);
+    Connection *connection = connection_for(engine, communicator, sequence, task->rank, receiver);
     Task **slot = &connection->deliveries[connection->sent++ % CONNECTION_SLOTS];
     seat->buffered = true;
     seat->delivery = task_new(engine, TASK_WORK, task->rank, 0);

@@ -50,9 +50,10 @@ struct Sequence {
     int size;
     const int *ranks;
 
-    int64_t *arrivals;   // How many meetings each member has been given.
-    int64_t first_kept;  // The number of meetings.items[0].
-    size_t closed_count; // How many of the first meetings are over.
+    struct Connection *connection; // Messages: the sender's buffer, which collectives do not share.
+    int64_t *arrivals;             // How many meetings each member has been given.
+    int64_t first_kept;            // The number of meetings.items[0].
+    size_t closed_count;           // How many of the first meetings are over.
     VEC(Meeting *) meetings;
 };
 

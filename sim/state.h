@@ -70,7 +70,7 @@ typedef struct {
     Sequence *sequences[MEET_LEAVE + 1]; // Those of all the members; messages' are looked up by their ends.
 } Communicator;
 
-typedef struct {
+typedef struct Connection {
     Task *deliveries[CONNECTION_SLOTS];
     unsigned sent;
 } Connection;
@@ -138,7 +138,7 @@ Communicator *communicator_for(Engine *engine, int rank, const Primitive *primit
 Sequence *communicator_sequence(Engine *engine, Communicator *communicator, MeetingKind kind);
 Sequence *message_sequence(Engine *engine, Communicator *communicator, MeetingKind kind, int rank,
                            const Operation *message, int *member);
-Connection *connection_for(Engine *engine, Communicator *communicator, int sender, int receiver);
+Connection *connection_for(Engine *engine, Communicator *communicator, Sequence *sequence, int sender, int receiver);
 
 // host.c
 void host_run(Engine *engine, int index);

@@ -151,3 +151,12 @@ def test_a_version_in_a_parameter_is_not_a_number(lockstep):
 def test_a_host_file_is_not_guessed_at(lockstep, tmp_path, lines):
     (tmp_path / "hosts").write_text(lines)
     assert "slots=N" in lockstep.refuse("check", "-", "--hostfile", tmp_path / "hosts", stdin="world 4")
+
+
+def test_messages_and_collectives_have_buffers_of_their_own(lockstep):
+    text = """world 2
+    set init=eager
+    if rank == 1 { reduce 4 root=0; repeat 9 { send 4 to=0 } }
+    else { repeat 9 { recv 4 from=1 }; reduce 4 root=0 }
+    """
+    assert lockstep.check("-", stdin=text)["verdict"] == "may-fail"
