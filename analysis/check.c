@@ -108,17 +108,17 @@ static bool check_hangs(const Schedule *schedule, Report *report, bool *may_time
     int64_t largest_buffered = trial.metrics.largest_buffered;
     if (sound && !trial.finished) {
         take_report(report, &trial, VERDICT_FAIL);
-
     } else if (sound && open_points_of(schedule)) {
         trial_free(&trial);
         sound = trial_run(schedule, slowest(RESTRICTIVE), &trial, error) &&
                 (trial.finished || explain_may_fail(schedule, largest_buffered, report, error));
     }
-    // No run is slower than the latest, unless overlap slows compute.
-    *may_time_out = !trial.finished || trial.metrics.total > settings_timeout(&schedule->settings, false) ||
-                    schedule->settings.cluster.overlap_slowdown != 1;
     if (report->verdict == VERDICT_FAIL) {
         *may_time_out = trial.metrics.timeout.fires_at != 0;
+    } else {
+        // No run is slower than the latest, unless overlap slows compute.
+        *may_time_out = !trial.finished || trial.metrics.total > settings_timeout(&schedule->settings, false) ||
+                        schedule->settings.cluster.overlap_slowdown != 1;
     }
     trial_free(&trial);
     return sound;

@@ -61,24 +61,21 @@ static const char *advice_for(const Makeup *makeup) {
                "argument.";
     }
     if (!makeup->has_collective) {
-        return first_use
-                   ? "A pair's first message blocks the host until the peer has come, even with isend. Put the "
-                     "sends and "
-                     "receives of an exchange into one batch_isend_irecv, or let even ranks send first and odd "
-                     "ranks receive first."
-                   : "Put the sends and receives of an exchange into one batch_isend_irecv, or let even ranks "
-                     "send first "
-                     "and odd ranks receive first. If that is so already, a rank has skipped a send or a receive.";
+        return first_use ? "A pair's first message blocks the host until the peer has come, even with isend. Put the "
+                           "sends and receives of an exchange into one batch_isend_irecv, or let even ranks send first "
+                           "and odd ranks receive first."
+                         : "Put the sends and receives of an exchange into one batch_isend_irecv, or let even ranks "
+                           "send first and odd ranks receive first. If that is so already, a rank has skipped a send "
+                           "or a receive.";
     }
     if (makeup->has_message) {
         return "Issue the messages and the collective in an order on which all ranks agree. If they do agree, a rank "
                "has skipped a call.";
     }
-    return first_use
-               ? "Use the groups in one order on every rank. A group's first operation blocks the host until all its "
-                 "members have come, even with async_op=True."
-               : "Use the groups in one order on every rank. Each group's own sequence matches so far; it is the order "
-                 "across groups that differs, or a rank has skipped a call.";
+    return first_use ? "Use the groups in one order on every rank. A group's first operation blocks the host until all "
+                       "its members have come, even with async_op=True."
+                     : "Use the groups in one order on every rank. Each group's own sequence matches so far; it is the "
+                       "order across groups that differs, or a rank has skipped a call.";
 }
 
 // A rank that skips a call falls out of step with the groups' order, and its total is then one short.

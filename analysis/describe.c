@@ -1,4 +1,6 @@
 // The words and rows that findings share.
+#include <string.h>
+
 #include "analysis/diagnosis.h"
 
 static void add_size(Text *text, const Operation *operation, const Group *group) {
@@ -75,6 +77,11 @@ const char *describe_group(Report *report, const Group *group) {
                                                group->inferred ? " (inferred)" : ""));
     vec_free(&members);
     return vec_last(&report->group_texts);
+}
+
+bool issued_by(const Attendee *attendee, const char *issuer) {
+    const Site *site = attendee->operation.site;
+    return site && site->issuer && strcmp(site->issuer, issuer) == 0;
 }
 
 const Attendee *first_issuer(const Gathering *gathering) {

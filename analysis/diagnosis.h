@@ -23,6 +23,11 @@ static inline Attendee *attendee_of(const Diagnosis *diagnosis, Hold place) {
     return &gathering_at(diagnosis, place)->attendees[place.attendee];
 }
 
+// Files' names are interned.
+static inline bool on_same_line(const Site *a, const Site *b) {
+    return a->file == b->file && a->line == b->line;
+}
+
 // describe.c
 // "all_reduce 25 MiB", with whatever arguments are not the defaults.
 Phrase describe_operation(const Operation *operation, const Group *group);
@@ -33,6 +38,8 @@ Phrase describe_site(const Site *site);
 const char *describe_group(Report *report, const Group *group);
 // The first attendee that has come with an operation, or else any that has one.
 const Attendee *first_issuer(const Gathering *gathering);
+// Whether that part of PyTorch, one of the ISSUER_ names, issued the attendee's operation.
+bool issued_by(const Attendee *attendee, const char *issuer);
 // Starts a finding about the gathering, with a row for each attendee, and marks it explained. Takes the culprits.
 Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *gathering, Ranks culprits);
 

@@ -148,16 +148,19 @@ static void explain_messages(const Diagnosis *diagnosis, const IntVec *unmatched
         ends[message->attendees[!end].rank].owed[!end] = message;
     }
     // Strays go first, since each accounts for the message that it should have met.
-    for (int strays_only = 1; strays_only >= 0; strays_only--) {
-        for (int end = 0; !strays_only && end < 2; end++) {
-            explain_mirrored(diagnosis, unmatched, ends, end);
+    vec_each (index, unmatched) {
+        Gathering *message = &gatherings[*index];
+        int end = issuing_end(message);
+        if (!message->explained && ends[message->attendees[end].rank].owed[end]) {
+            explain_unmatched(diagnosis, message, ends);
         }
-        vec_each (index, unmatched) {
-            Gathering *message = &gatherings[*index];
-            int end = issuing_end(message);
-            if (!message->explained && (!strays_only || ends[message->attendees[end].rank].owed[end])) {
-                explain_unmatched(diagnosis, message, ends);
-            }
+    }
+    for (int end = 0; end < 2; end++) {
+        explain_mirrored(diagnosis, unmatched, ends, end);
+    }
+    vec_each (index, unmatched) {
+        if (!gatherings[*index].explained) {
+            explain_unmatched(diagnosis, &gatherings[*index], ends);
         }
     }
     free(ends);

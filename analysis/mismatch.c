@@ -1,6 +1,4 @@
 // Operations that meet and differ.
-#include <string.h>
-
 #include "analysis/diagnosis.h"
 
 Difference gathering_difference(const Gathering *gathering) {
@@ -105,28 +103,20 @@ static Ranks culprits_of(const Vote *vote, const Gathering *gathering, bool reco
     return culprits;
 }
 
-static bool issued_by(const Attendee *attendee, const char *issuer) {
-    const Site *site = attendee->operation.site;
-    return site && site->issuer && strcmp(site->issuer, issuer) == 0;
-}
-
 static const char *wrapper_advice(const Vote *vote) {
     const Attendee *odd = vote->dissenter;
     if (issued_by(odd, ISSUER_DDP_BUFFERS) && !issued_by(vote->leader, ISSUER_DDP_BUFFERS)) {
         return "A forward pass through the DDP wrapper broadcasts the model's buffers, even in eval() and under "
-               "no_grad(). "
-               "Where only some ranks run the model, call model.module(...) instead.";
+               "no_grad(). Where only some ranks run the model, call model.module(...) instead.";
     }
     if (issued_by(odd, ISSUER_FSDP) != issued_by(vote->leader, ISSUER_FSDP)) {
         return "FSDP communicates in every forward and backward pass and in state_dict(), so every rank must run each "
-               "of "
-               "them, evaluation and checkpoints included.";
+               "of them, evaluation and checkpoints included.";
     }
     if (issued_by(odd, ISSUER_BACKWARD) != issued_by(vote->leader, ISSUER_BACKWARD)) {
         return "One side is a gradient reduction in backward() and the other is not. Either a rank calls a collective "
-               "of its "
-               "own, as for logging, or it skipped a backward pass or a part of the graph, perhaps some steps ago. "
-               "Agree on such branches first, with an all_reduce of the flag.";
+               "of its own, as for logging, or it skipped a backward pass or a part of the graph, perhaps some steps "
+               "ago. Agree on such branches first, with an all_reduce of the flag.";
     }
     if (issued_by(odd, ISSUER_SYNC_BN) || issued_by(vote->leader, ISSUER_SYNC_BN)) {
         return "SyncBatchNorm communicates in training mode, so every rank must run the same layers in the same order.";
@@ -137,7 +127,7 @@ static const char *wrapper_advice(const Vote *vote) {
 static const char *advice_for(const Vote *vote, Difference difference) {
     const Site *a = vote->leader->operation.site;
     const Site *b = vote->dissenter->operation.site;
-    bool apart = a && b && (a->line != b->line || a->file != b->file);
+    bool apart = a && b && !on_same_line(a, b);
     const char *wrapper = difference <= DIFFERENT_DTYPE ? wrapper_advice(vote) : NULL;
     if (wrapper) {
         return wrapper;
@@ -145,15 +135,13 @@ static const char *advice_for(const Vote *vote, Difference difference) {
     switch (difference) {
     case DIFFERENT_OP:
         return "Every member of a group must call the same collectives in the same order. Find the branch that only "
-               "some "
-               "ranks take, and move the collective out of it or make all ranks take it.";
+               "some ranks take, and move the collective out of it or make all ranks take it.";
     case DIFFERENT_SIZE:
         return apart && a->function
-                   ? "These are different calls that met each other. Find the branch that only some ranks take, "
-                     "and make all ranks call the same collectives in the same order."
+                   ? "These are different calls that met each other. Find the branch that only some ranks take, and "
+                     "make all ranks call the same collectives in the same order."
                    : "Give the tensor the same size on every rank: fix the size in advance, or agree on it first and "
-                     "pad. "
-                     "If these are different tensors, the ranks go through them in different orders.";
+                     "pad. If these are different tensors, the ranks go through them in different orders.";
     case DIFFERENT_DTYPE:
         return "Cast the tensor to one dtype on every rank. Where the byte counts agree, nothing hangs and the results "
                "are garbage.";
@@ -163,8 +151,7 @@ static const char *advice_for(const Vote *vote, Difference difference) {
         return "Pass the same ReduceOp on every rank. Nothing hangs here; the results are silently wrong.";
     default:
         return "The shapes agree, so nothing hangs here and the data is silently crossed. Issue these in one order on "
-               "every "
-               "rank, for instance by sorted name, and skip none.";
+               "every rank, for instance by sorted name, and skip none.";
     }
 }
 

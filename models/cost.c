@@ -61,7 +61,7 @@ static double latency(const Cluster *cluster, Placement placement, OpKind kind) 
     if (is_all_reduce(kind) && !placement.on_host) {
         // NCCL turns to a tree where a ring's latency would dominate.
         hops = 2 * (((double)placement.ranks / placement.nodes - 1) * inside + ceil(log2(placement.nodes)) * between);
-    } else if (op_info(kind)->flow == FLOW_AMONG_ALL && kind != OP_ALL_TO_ALL) {
+    } else if (needs_everyone(kind) && kind != OP_ALL_TO_ALL) {
         hops = (placement.ranks - placement.nodes) * inside + (placement.nodes - 1) * between;
         hops *= is_all_reduce(kind) ? 2 : 1;
     }

@@ -88,6 +88,10 @@ Difference operation_difference(const Operation *a, const Operation *b);
 // Fills in what `model` leaves unknown, so that one comparison with it stands for all the earlier sides.
 void operation_absorb(Operation *model, const Operation *other);
 
+static inline bool needs_everyone(OpKind kind) {
+    return op_info(kind)->flow == FLOW_AMONG_ALL;
+}
+
 static inline bool is_message(OpKind kind) {
     return kind == OP_SEND || kind == OP_RECV;
 }

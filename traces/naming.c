@@ -39,8 +39,12 @@ int rank_in_path(const char *path) {
     return strncasecmp(folder, "rank", 4) == 0 || is_digit(*folder) ? rank_in_name(folder, name - 1) : NONE;
 }
 
+bool is_default_group(const char *name, const char *description) {
+    return strcmp(name, "0") == 0 || strcmp(description, "default_pg") == 0;
+}
+
 const char *recorded_group_name(Schedule *schedule, const char *name, const char *description) {
-    if (strcmp(name, "0") == 0 || strcmp(description, "default_pg") == 0) {
+    if (is_default_group(name, description)) {
         return "world";
     }
     bool described = *description && strcmp(description, "undefined") != 0;

@@ -7,6 +7,8 @@
 // The number after "rank" in the file's name, or else its last number, or else its folder's. NONE if there is none.
 int rank_in_path(const char *path);
 
+bool is_default_group(const char *name, const char *description);
+
 // "world" for the default group, and otherwise the name with its description.
 const char *recorded_group_name(Schedule *schedule, const char *name, const char *description);
 

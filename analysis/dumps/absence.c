@@ -1,6 +1,4 @@
 // Ranks that never came to an operation although nothing recorded held them up, and ranks that left no dump.
-#include <string.h>
-
 #include "analysis/dumps/inquiry.h"
 
 static bool may_have_lost_a_member(const Inquiry *inquiry, const Line *line) {
@@ -29,7 +27,7 @@ static bool may_be_victim(const Inquiry *inquiry, int rank) {
     if (!may_have_lost_a_member(inquiry, line)) {
         return false;
     }
-    if (op_info(last->operation.kind)->flow != FLOW_AMONG_ALL) {
+    if (!needs_everyone(last->operation.kind)) {
         return inquiry->standing.missing_dumps && inquiry->standing.has_failures;
     }
     for (int i = 0; i < line->size; i++) {
@@ -113,8 +111,7 @@ static bool can_name(const Inquiry *inquiry, const Gathering *gathering, const R
 }
 
 static const char *advice_for_absent(Inquiry *inquiry, const Gathering *gathering, const Ranks *absent) {
-    const Site *site = first_issuer(gathering)->operation.site;
-    bool in_backward = site && site->issuer && strcmp(site->issuer, ISSUER_BACKWARD) == 0;
+    bool in_backward = issued_by(first_issuer(gathering), ISSUER_BACKWARD);
     return report_text(
         inquiry->report,
         "Look at what %s did next: its log for an exception, and 'py-spy dump' for where it stands. "
@@ -203,8 +200,7 @@ static void advise_on_missing(Inquiry *inquiry, Finding *finding, const Ranks *m
                   "or hung where it could not dump. If its dump was only not collected, add it and check again.",
                   ranks_phrase(missing).text)
             : "Collect the other ranks' dumps; each rank writes its own on its own machine. Either one of them "
-              "stopped, or "
-              "all of them came and the operation is stuck below the schedule.";
+              "stopped, or all of them came and the operation is stuck below the schedule.";
 }
 
 static void blame_for_gathering(Inquiry *inquiry, Gathering *gathering, bool few_are_missing) {
@@ -264,25 +260,23 @@ static void suspect_silent_death(Inquiry *inquiry) {
 void find_ranks_without_dump(Inquiry *inquiry) {
     const Standing *standing = &inquiry->standing;
     const Schedule *schedule = inquiry->diagnosis.schedule;
-    Ranks missing = schedule_missing_ranks(schedule);
-    bool few_are_missing = (2 * standing->missing_dumps < schedule->world && !are_scattered(inquiry, &missing)) ||
-                           (standing->missing_dumps == 1 && schedule->world_is_stated);
-    vec_free(&missing);
     // There is no telling where such a rank waits, so any other cause is enough.
     if (!standing->missing_dumps || inquiry->report->findings.count) {
         return;
     }
+    Ranks missing = schedule_missing_ranks(schedule);
+    bool few_are_missing = (2 * standing->missing_dumps < schedule->world && !are_scattered(inquiry, &missing)) ||
+                           (standing->missing_dumps == 1 && schedule->world_is_stated);
+    vec_free(&missing);
+    bool anyone_waits = false;
     vec_each (gathering, &inquiry->by_time) {
         Tally tally = tally_of(*gathering);
+        anyone_waits |= tally.unfinished > 0;
         // Where nobody can be named, one finding says all that there is to say.
         if (tally.unfinished && !tally.held_up && !standing->outdated_dumps &&
             (few_are_missing || !inquiry->report->findings.count)) {
             blame_for_gathering(inquiry, *gathering, few_are_missing);
         }
-    }
-    bool anyone_waits = false;
-    vec_each (gathering, &inquiry->by_time) {
-        anyone_waits |= tally_of(*gathering).unfinished > 0;
     }
     if (!inquiry->report->findings.count && standing->ledger.has_host_groups && few_are_missing &&
         (!anyone_waits || standing->has_failures)) {

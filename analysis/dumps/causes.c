@@ -69,7 +69,7 @@ static bool is_stalled(const Gathering *gathering, Tally tally, const Attendee *
     if (attendee->presence != PRESENCE_WAITING && attendee->presence != PRESENCE_QUEUED) {
         return false;
     }
-    if (tally.of[PRESENCE_DONE] && op_info(attendee->operation.kind)->flow == FLOW_AMONG_ALL) {
+    if (tally.of[PRESENCE_DONE] && needs_everyone(attendee->operation.kind)) {
         return true;
     }
     if (attendee->presence != PRESENCE_WAITING || tally.issued < gathering->size) {
@@ -161,8 +161,7 @@ static void find_stalled_ranks(Inquiry *inquiry) {
             peers_finished ? "did" : "has");
         finding->advice =
             "The host ran on, so look at the GPU: Xid errors in dmesg, nvidia-smi -q, and a CUDA error in that rank's "
-            "log. "
-            "If they are clean, look for a kernel that never ends; CUDA_LAUNCH_BLOCKING=1 shows its line.";
+            "log. If they are clean, look for a kernel that never ends; CUDA_LAUNCH_BLOCKING=1 shows its line.";
         inquiry->proven |= waited_for;
     }
     inquiry->moments_differ |= are_scattered(inquiry, &all);
@@ -217,9 +216,8 @@ static void find_cycles(Inquiry *inquiry) {
     vec_each (gathering, &inquiry->by_time) {
         if (inquiry->report->findings.count > before && (*gathering)->explained && !(*gathering)->number) {
             report_note(inquiry->report, "The dumps have lost their early entries, so each rank's first unfinished "
-                                         "message was paired with its peer's. "
-                                         "A GPU that died at a message looks like such a circle too: rule that out "
-                                         "with dmesg, or TORCH_NCCL_ENABLE_TIMING=1.");
+                                         "message was paired with its peer's. A GPU that died at a message looks like "
+                                         "such a circle too: rule that out with dmesg, or TORCH_NCCL_ENABLE_TIMING=1.");
             return;
         }
     }

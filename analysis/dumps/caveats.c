@@ -34,7 +34,7 @@ static void summarise_unknown(Inquiry *inquiry) {
 
 // The first frame, from the inside, at which two stacks part.
 static void part_stacks(const Site **a, const Site **b) {
-    while ((*a)->caller && (*b)->caller && (*a)->file == (*b)->file && (*a)->line == (*b)->line) {
+    while ((*a)->caller && (*b)->caller && on_same_line(*a, *b)) {
         *a = (*a)->caller;
         *b = (*b)->caller;
     }
@@ -57,7 +57,7 @@ static bool hint_at_call_sites(Inquiry *inquiry, const Line *line, int64_t numbe
     if (sites[0] && sites[1]) {
         part_stacks(&sites[0], &sites[1]);
     }
-    bool differ = sites[0] && sites[1] && (sites[0]->file != sites[1]->file || sites[0]->line != sites[1]->line);
+    bool differ = sites[0] && sites[1] && !on_same_line(sites[0], sites[1]);
     if (differ) {
         int few = ranks[1].count <= ranks[0].count;
         ranks_tidy(&ranks[0]);

@@ -153,7 +153,7 @@ Divergence line_divergence(const Ledger *ledger, const Line *line) {
             if (operation_difference(model, &operation) != NO_DIFFERENCE) {
                 note_first(&first.mismatch, number);
             } else if (model->site && operation.site && model->site != operation.site &&
-                       line->kind == MEET_COLLECTIVE && op_info(operation.kind)->flow == FLOW_AMONG_ALL) {
+                       line->kind == MEET_COLLECTIVE && needs_everyone(operation.kind)) {
                 note_first(&first.call_sites, number);
             }
             operation_absorb(model, &operation);

@@ -12,10 +12,6 @@ Gathering *standing_gathering(const Standing *standing, int line, int64_t number
     return index == NONE ? NULL : &standing->standstill.gatherings.items[index];
 }
 
-static bool needs_everyone(const Statement *statement) {
-    return op_info(statement->operation.kind)->flow == FLOW_AMONG_ALL;
-}
-
 // How far the members of a line have got.
 typedef struct {
     int64_t least_issued;
@@ -33,7 +29,7 @@ static Extent extent_of(const Standing *standing, const Line *line) {
         }
         for (size_t i = column->statements.count; !line->approximate && i-- > 0;) {
             const Statement *statement = column_statement(ledger, column, i);
-            if (needs_everyone(statement) && !is_unfinished(statement)) {
+            if (needs_everyone(statement->operation.kind) && !is_unfinished(statement)) {
                 extent.ended = MAX(extent.ended, column_number(ledger, line, column, i));
                 extent.completed =
                     MAX(extent.completed,

@@ -33,7 +33,7 @@ static int64_t creation_number(const char *name) {
 }
 
 static bool is_default(const SharedGroup *group) {
-    return strcmp(group->name, "0") == 0 || strcmp(group->description, "default_pg") == 0;
+    return is_default_group(group->name, group->description);
 }
 
 static bool read_ranks(const char *text, IntVec *ranks) {

@@ -60,7 +60,7 @@ void offer_actions(Suggestion *suggestion) {
 // The option that names the root or the peer, or OPTION_COUNT.
 static Option peer_option(const Statement *statement) {
     OpKind kind = statement->operation.kind;
-    if (statement->kind != STMT_COMMUNICATE || op_info(kind)->flow == FLOW_AMONG_ALL) {
+    if (statement->kind != STMT_COMMUNICATE || needs_everyone(kind)) {
         return OPTION_COUNT;
     }
     if (is_message(kind)) {

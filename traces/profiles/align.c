@@ -22,12 +22,12 @@ static Pair pair_of(const Track *reference, int i, const Track *track, int j, Ti
                   2 * MAX(MIN(offset, TIME_MAX / 2), -TIME_MAX / 2) + drift};
 }
 
-static bool needs_everyone(const Transfer *transfer) {
-    return op_info(transfer->info.operation.kind)->flow == FLOW_AMONG_ALL;
+static bool ends_together(const Transfer *transfer) {
+    return needs_everyone(transfer->info.operation.kind);
 }
 
 static bool needs_peer(const Transfer *transfer) {
-    return needs_everyone(transfer) || transfer->info.operation.kind == OP_RECV;
+    return ends_together(transfer) || transfer->info.operation.kind == OP_RECV;
 }
 
 static Time end_difference(Pair pair) {
@@ -77,9 +77,9 @@ static Fit fit_of(const Track *reference, const Track *track, int shift) {
         if (!are_alike(pair)) {
             continue;
         }
-        Time scale = agreement(pair.a) * (needs_everyone(pair.a) ? 4 : 100);
+        Time scale = agreement(pair.a) * (ends_together(pair.a) ? 4 : 100);
         as_they_are += is_impossible(pair, agreement(pair.a)) ? 0 : closeness(difference, scale);
-        if (!needs_everyone(pair.a) && !is_message(pair.a->info.operation.kind)) {
+        if (!ends_together(pair.a) && !is_message(pair.a->info.operation.kind)) {
             continue;
         }
         Time change = previous == INT64_MIN ? TIME_MAX : difference / 2 - previous / 2;
@@ -134,7 +134,7 @@ static Time first_drift(const Track *reference, int i, const Track *track, int j
            (size_t)j < track->transfers.count;
          i++, j++) {
         Pair pair = pair_of(reference, i, track, j, 0);
-        if (needs_everyone(pair.a) && !pair.a->info.on_host) {
+        if (ends_together(pair.a) && !pair.a->info.on_host) {
             vec_push(&differences, end_difference(pair));
         }
     }
@@ -150,7 +150,7 @@ static bool next_fits_better(Pair pair, const Track *reference, int i, const Tra
     Time difference = end_difference(pair);
     i += difference < 0;
     j += difference > 0;
-    if (!needs_everyone(pair.a) || pair.a->info.on_host || llabs(difference) < 2 * GPU_AGREEMENT ||
+    if (!ends_together(pair.a) || pair.a->info.on_host || llabs(difference) < 2 * GPU_AGREEMENT ||
         (size_t)i == reference->transfers.count || (size_t)j == track->transfers.count) {
         return false;
     }
@@ -176,7 +176,7 @@ static int walk(const Track *reference, Track *track, int shift) {
             continue;
         }
         drift +=
-            needs_everyone(pair.a) && !pair.a->info.on_host && llabs(difference) < MATCH_TOLERANCE ? difference / 8 : 0;
+            ends_together(pair.a) && !pair.a->info.on_host && llabs(difference) < MATCH_TOLERANCE ? difference / 8 : 0;
         alike += are_alike(pair);
         track_transfer(track, j)->drift = llabs(drift) > GPU_AGREEMENT ? drift : 0;
         track->partners.items[i++] = j++;

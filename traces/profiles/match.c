@@ -221,8 +221,7 @@ static void note_assumptions(const Matcher *matcher) {
         schedule_note(
             schedule,
             "%zu of %zu communication operations have no certain partner in the other files. They hold up no other "
-            "rank, "
-            "and their waiting counts as transfer.%s",
+            "rank, and their waiting counts as transfer.%s",
             unmatched, total,
             schedule->hides_waiting ? " That is too much of the time to name stragglers, or to trust a what-if." : "");
     }
