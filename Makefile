@@ -10,14 +10,20 @@ CFLAGS ?= -O2 -g
 STANDARD := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES := -lyajl -lz -lm -pthread
+LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -lm -pthread
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 VENV := build/venv/bin
 
-FOLDERS := base sim models traces analysis cli
-SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+FOLDERS := base sim models traces analysis validate cli
+# A folder with a rules.mk of its own can name sources here that are no part of the main program.
+APART :=
+SOURCES = $(filter-out $(APART),$(ALL_SOURCES))
+ALL_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+.DEFAULT_GOAL := all
+include $(shell find $(FOLDERS) -name rules.mk)
+
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
-C_FILES := $(SOURCES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
+C_FILES := $(ALL_SOURCES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
 LIBRARY := $(filter-out cli/%,$(SOURCES))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=build/sanitized/%)
 

@@ -1,62 +1,7 @@
-// Results for scripts. Keys may be added, and never renamed or removed.
-#include <string.h>
-#include <yajl/yajl_gen.h>
+// The results of `check` and `run`, for scripts.
+#include <math.h>
 
 #include "cli/output.h"
-
-static void write_bytes(void *file, const char *bytes, size_t length) {
-    fwrite(bytes, 1, length, file);
-}
-
-// Bytes that are not UTF-8 become U+FFFD, so that the JSON is valid whatever the input held.
-static void put_string(yajl_gen json, const char *text) {
-    if (!text) {
-        yajl_gen_null(json);
-        return;
-    }
-    Text valid = {0};
-    while (*text) {
-        size_t length = utf8_length(text);
-        text_add_bytes(&valid, length ? text : "\xef\xbf\xbd", length ? length : 3);
-        text += MAX(length, 1);
-    }
-    yajl_gen_string(json, (const unsigned char *)text_string(&valid), valid.count);
-    vec_free(&valid);
-}
-
-static yajl_gen key(yajl_gen json, const char *name) {
-    yajl_gen_string(json, (const unsigned char *)name, strlen(name));
-    return json;
-}
-
-// Exactly, in microseconds. NONE is null.
-static void put_time(yajl_gen json, Time time) {
-    if (time == NONE) {
-        yajl_gen_null(json);
-        return;
-    }
-    Phrase number = phrase("%lld.%03lld", (long long)(time / MICROSECOND), (long long)(time % MICROSECOND));
-    yajl_gen_number(json, number.text, strlen(number.text));
-}
-
-static void put_ranks(yajl_gen json, const Ranks *ranks) {
-    yajl_gen_array_open(json);
-    vec_each (rank, ranks) {
-        yajl_gen_integer(json, *rank);
-    }
-    yajl_gen_array_close(json);
-}
-
-static void put_strings(yajl_gen json, const NameVec *first, const NameVec *second) {
-    yajl_gen_array_open(json);
-    vec_each (text, first) {
-        put_string(json, *text);
-    }
-    for (size_t i = 0; second && i < second->count; i++) {
-        put_string(json, second->items[i]);
-    }
-    yajl_gen_array_close(json);
-}
 
 static void put_place(yajl_gen json, const Site *site) {
     if (!site) {
@@ -163,7 +108,7 @@ static void put_figures(yajl_gen json, const Figures *figures) {
     yajl_gen_array_close(json);
 }
 
-static void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
+void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
     put_time(key(json, "total_us"), timing->finished ? timing->metrics.total : NONE);
     put_time(key(json, "step_us"), timing->step);
     if (schedule->recorded) {
@@ -188,22 +133,14 @@ static void put_timing(yajl_gen json, const Schedule *schedule, const Timing *ti
     yajl_gen_array_close(json);
 }
 
-void print_json(FILE *file, const Result *result) {
+void put_result(yajl_gen json, const Result *result) {
     const Report *report = result->report;
     const Schedule *schedule = result->schedule;
     Ranks missing = schedule_missing_ranks(schedule);
-    yajl_gen json = yajl_gen_alloc(NULL);
-    yajl_gen_config(json, yajl_gen_print_callback, write_bytes, file);
-    yajl_gen_map_open(json);
     put_string(key(json, "verdict"), verdict_name(report->verdict));
     if (!result->timing) {
         yajl_gen_bool(key(json, "exhaustive"), !report->incomplete);
-        key(json, "probability");
-        if (report->verdict == VERDICT_FAIL) {
-            yajl_gen_number(json, "1.0", strlen("1.0"));
-        } else {
-            yajl_gen_null(json);
-        }
+        put_real(key(json, "probability"), report->verdict == VERDICT_FAIL ? 1 : NAN);
     }
     yajl_gen_integer(key(json, "world"), schedule->world);
     put_ranks(key(json, "missing_ranks"), &missing);
@@ -220,8 +157,11 @@ void print_json(FILE *file, const Result *result) {
         put_string(key(json, "collect"), report->collect);
     }
     put_strings(key(json, "notes"), &report->notes, &schedule->notes);
-    yajl_gen_map_close(json);
-    yajl_gen_free(json);
-    fputc('\n', file);
     vec_free(&missing);
+}
+
+void print_json(FILE *file, const Result *result) {
+    yajl_gen json = json_begin(file);
+    put_result(json, result);
+    json_end(json, file);
 }

@@ -3,12 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
-typedef enum { FLAG_JSON, FLAG_ALL, FLAG_HELP, FLAG_VERSION, FLAG_SET, FLAG_SEED, FLAG_HOSTFILE, FLAG_COUNT } Flag;
+const Flag FLAG_JSON = {"--json", NULL, "print the result as JSON", NULL};
+const Flag FLAG_ALL = {"--all", NULL, "show every finding and every rank, not just the first few", NULL};
+const Flag FLAG_SET = {"--set", "KEY=VALUE", "change a setting, or a schedule's parameter; can be repeated", NULL};
+const Flag FLAG_SEED = {"--seed", "N", "draw times and choices differently (default 0)", NULL};
+const Flag FLAG_HOSTFILE = {"--hostfile", "FILE", "name the ranks' machines, from lines of 'HOST slots=N'", NULL};
+const Flag FLAG_OUTPUT = {"--output", "FILE", "where to write the result", "-o"};
+const Flag FLAG_CLUSTER = {"--cluster", "NAME-or-FILE", "the cluster to predict for", NULL};
+const Flag FLAG_RECORDED_ON = {"--recorded-on", "NAME-or-FILE", "the cluster that a recording came from", NULL};
+const Flag FLAG_BUDGET = {"--budget", "N", "let the search take N times its usual work (default 1)", NULL};
+const Flag FLAG_WITNESS = {"--witness", "TEXT", "force the choices and the order that 'check' gave as a witness", NULL};
+const Flag FLAG_INJECT = {"--inject", "FAULT", "kill:RANK@POINT, skip:RANK@POINT or delay:RANK@POINT=TIME", NULL};
 
-// Those from --set on take a value.
-static const char *const FLAGS[FLAG_COUNT] = {"--json", "--all",  "--help",    "--version",
-                                              "--set",  "--seed", "--hostfile"};
-static const char *const COMMANDS[] = {[COMMAND_CHECK] = "check", [COMMAND_RUN] = "run"};
+static const Flag FLAG_HELP = {"--help", NULL, "", "-h"};
+static const Flag FLAG_VERSION = {"--version", NULL, "", NULL};
 
 static bool add_override(Options *options, const char *text, Error *error) {
     const char *equals = strchr(text, '=');
@@ -16,7 +24,7 @@ static bool add_override(Options *options, const char *text, Error *error) {
         return fail(error, "--set", "expected KEY=VALUE, not '%s'", text);
     }
     Site site = {.file = arena_format(&options->arena, "--set %s", text)};
-    vec_push(&options->input.overrides,
+    vec_push(&options->overrides,
              (Assignment){arena_string(&options->arena, text, equals - text), equals + 1, site, site});
     return true;
 }
@@ -28,59 +36,85 @@ static bool set_seed(Options *options, const char *text, Error *error) {
     return is_digit(*text) && !*end && !errno ? true : fail(error, "--seed", "expected a whole number, not '%s'", text);
 }
 
-static bool unknown_flag(const char *name, Error *error) {
-    Suggestion suggestion = suggestion_for(name);
-    for (int flag = 0; flag < FLAG_COUNT; flag++) {
-        suggestion_offer(&suggestion, FLAGS[flag]);
+static const Flag *flag_among(const Flag *const *flags, Suggestion *typed) {
+    for (; *flags; flags++) {
+        const char *alias = (*flags)->alias;
+        if (strcmp(typed->typed, (*flags)->name) == 0 || (alias && strcmp(typed->typed, alias) == 0)) {
+            return *flags;
+        }
+        suggestion_offer(typed, (*flags)->name);
     }
-    return fail(error, NULL, "there is no flag '%s'%s", name,
-                suggestion.best ? suggestion_text(&suggestion).text : "; see 'lockstep --help'");
+    return NULL;
+}
+
+// A flag may stand before its command, so another command's flag is refused only at the end.
+static const Flag *flag_named(const Options *options, const char *name, Error *error) {
+    Suggestion suggestion = suggestion_for(name);
+    const Flag *flag = flag_among((const Flag *const[]){&FLAG_HELP, &FLAG_VERSION, NULL}, &suggestion);
+    if (!flag && options->command) {
+        flag = flag_among(options->command->flags, &suggestion);
+    }
+    for (size_t i = 0; !flag && command_at(i); i++) {
+        flag = flag_among(command_at(i)->flags, &suggestion);
+    }
+    if (!flag) {
+        error_set(error, NULL, "there is no flag '%s'%s", name,
+                  suggestion.best ? suggestion_text(&suggestion).text : "; see 'lockstep --help'");
+    }
+    return flag;
 }
 
 // Moves `*at` past the flag's value, if that is an argument of its own.
 static bool take_flag(int count, char **arguments, int *at, Options *options, Error *error) {
-    const char *argument = strcmp(arguments[*at], "-h") == 0 ? "--help" : arguments[*at];
-    const char *equals = strchr(argument, '=');
-    const char *name = arena_string(&options->arena, argument, strcspn(argument, "="));
-    int flag = 0;
-    while (flag < FLAG_COUNT && strcmp(name, FLAGS[flag]) != 0) {
-        flag++;
+    const char *equals = strchr(arguments[*at], '=');
+    const char *name = arena_string(&options->arena, arguments[*at], strcspn(arguments[*at], "="));
+    const Flag *flag = flag_named(options, name, error);
+    if (!flag) {
+        return false;
     }
-    if (flag == FLAG_COUNT) {
-        return unknown_flag(name, error);
+    if (!flag->value && equals) {
+        return fail(error, name, "this flag takes no value");
     }
-    if (flag < FLAG_SET) {
-        bool *switches[] = {&options->json, &options->all, &options->help, &options->version};
-        *switches[flag] = true;
-        return equals ? fail(error, name, "this flag takes no value") : true;
-    }
-    if (!equals && *at + 1 == count) {
+    if (flag->value && !equals && *at + 1 == count) {
         return fail(error, name, "this flag needs a value");
     }
-    const char *value = equals ? equals + 1 : arguments[++*at];
-    if (flag == FLAG_HOSTFILE) {
-        options->hostfile = value;
-        return true;
+    const char *value = "";
+    if (flag->value) {
+        value = equals ? equals + 1 : arguments[++*at];
     }
-    return flag == FLAG_SET ? add_override(options, value, error) : set_seed(options, value, error);
+    options->help |= flag == &FLAG_HELP;
+    options->version |= flag == &FLAG_VERSION;
+    vec_push(&options->given, (GivenFlag){flag, value});
+    return (flag != &FLAG_SET || add_override(options, value, error)) &&
+           (flag != &FLAG_SEED || set_seed(options, value, error));
 }
 
 static bool take_command(const char *word, Options *options, Error *error) {
     Suggestion suggestion = suggestion_for(word);
-    for (size_t command = COMMAND_CHECK; command < COUNT_OF(COMMANDS); command++) {
-        if (strcmp(word, COMMANDS[command]) == 0) {
-            options->command = (Command)command;
-            options->input.preferred = command == COMMAND_CHECK ? FROM_DUMPS : FROM_PROFILES;
+    for (size_t i = 0; command_at(i); i++) {
+        if (strcmp(word, command_at(i)->name) == 0) {
+            options->command = command_at(i);
             return true;
         }
-        suggestion_offer(&suggestion, COMMANDS[command]);
+        suggestion_offer(&suggestion, command_at(i)->name);
     }
     if (strcmp(word, "help") == 0) {
         options->help = true;
         return true;
     }
     return fail(error, NULL, "there is no command '%s'%s", word,
-                suggestion.best ? suggestion_text(&suggestion).text : "; the commands are check and run");
+                suggestion.best ? suggestion_text(&suggestion).text : "; see 'lockstep --help'");
+}
+
+static bool flags_fit_command(const Options *options, Error *error) {
+    const char *name = options->command->name;
+    vec_each (given, &options->given) {
+        Suggestion suggestion = suggestion_for(given->flag->name);
+        if (flag_among(options->command->flags, &suggestion) != given->flag) {
+            return fail(error, given->flag->name, "'%s' does not take this flag; see 'lockstep %s --help'", name, name);
+        }
+    }
+    return true;
 }
 
 bool options_parse(int count, char **arguments, Options *options, Error *error) {
@@ -92,27 +126,33 @@ bool options_parse(int count, char **arguments, Options *options, Error *error) 
             flags_ended = true;
         } else if (!flags_ended && argument[0] == '-' && argument[1]) {
             sound = take_flag(count, arguments, &at, options, error);
-        } else if (options->command == COMMAND_NONE) {
+        } else if (!options->command) {
             sound = take_command(argument, options, error);
         } else {
-            vec_push(&options->input.paths, argument);
+            vec_push(&options->arguments, argument);
         }
     }
     if (!sound || options->help || options->version) {
         return sound;
     }
-    if (options->command == COMMAND_NONE) {
+    if (!options->command) {
         return fail(error, NULL,
                     "give a command, as in 'lockstep check DUMPS/' or 'lockstep run PROFILES/'; see 'lockstep --help'");
     }
-    return options->input.paths.count
-               ? true
-               : fail(error, NULL, "'%s' needs an input: a file, a folder, or - for standard input",
-                      COMMANDS[options->command]);
+    return flags_fit_command(options, error);
 }
 
 void options_free(Options *options) {
-    vec_free(&options->input.paths);
-    vec_free(&options->input.overrides);
+    vec_free(&options->arguments);
+    vec_free(&options->given);
+    vec_free(&options->overrides);
     arena_free(&options->arena);
+}
+
+const char *option_value(const Options *options, const Flag *flag) {
+    const char *value = NULL;
+    vec_each (given, &options->given) {
+        value = given->flag == flag ? given->value : value;
+    }
+    return value;
 }

@@ -3,7 +3,8 @@
 #define LOCKSTEP_CLI_OUTPUT_H
 
 #include "analysis/run.h"
-#include "cli/screen.h"
+#include "cli/json_writer.h"
+#include "cli/options.h"
 
 typedef struct {
     const Schedule *schedule;
@@ -17,6 +18,13 @@ void print_report(Screen *screen, const Result *result);
 void print_timing(Screen *screen, const Result *result);
 void print_notes(Screen *screen, const Result *result);
 
+// The result's keys, into an object that is open.
+void put_result(yajl_gen json, const Result *result);
+// The figures of a run, likewise.
+void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing);
 void print_json(FILE *file, const Result *result);
+
+// On standard output, as the flags ask.
+void print_result(const Options *options, Result *result);
 
 #endif

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command CALIBRATE_COMMAND = {0};

@@ -1,0 +1,35 @@
+#include "analysis/check.h"
+
+#include "cli/input.h"
+#include "cli/output.h"
+
+static int check(const Options *options, Screen *messages, Error *error) {
+    Schedule schedule;
+    Report report = {0};
+    int status = STATUS_BAD_INPUT;
+    if (read_input(options, FROM_DUMPS, &schedule, messages, error) &&
+        check_schedule(&schedule, options->seed, &report, error)) {
+        print_result(options, &(Result){.schedule = &schedule, .report = &report});
+        status = status_of(report.verdict);
+    }
+    report_free(&report);
+    schedule_free(&schedule);
+    return status;
+}
+
+const Command CHECK_COMMAND = {
+    .name = "check",
+    .arguments = "INPUT [FLAGS]",
+    .summary = "does it hang or mix up data: which rank, which line, why, what to do",
+    .description =
+        "Says whether a job hangs or mixes up data: which rank, which line, why, and what to do.\n"
+        "It reads Flight Recorder dumps (pickle or JSON, named with their rank), a schedule, or profiles.\n\n"
+        "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
+        "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
+    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
+                                   &FLAG_SEED, NULL},
+    .examples = "  lockstep check examples/dumps\n"
+                "  lockstep check examples/exchange.sched --set size=1GiB\n"
+                "  lockstep check examples/ddp.sched --set world=1024 --json\n",
+    .run = check,
+};

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command CONVERT_COMMAND = {0};

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command COST_COMMAND = {0};

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command RECORD_COMMAND = {0};

@@ -1,0 +1,35 @@
+#include "cli/input.h"
+#include "cli/output.h"
+
+static int run(const Options *options, Screen *messages, Error *error) {
+    Schedule schedule;
+    Report report = {0};
+    Timing timing = {0};
+    int status = STATUS_BAD_INPUT;
+    if (read_input(options, FROM_PROFILES, &schedule, messages, error) &&
+        run_schedule(&schedule, options->seed, &timing, &report, error)) {
+        print_result(options, &(Result){.schedule = &schedule, .report = &report, .timing = &timing});
+        status = status_of(report.verdict);
+    }
+    timing_free(&timing);
+    report_free(&report);
+    schedule_free(&schedule);
+    return status;
+}
+
+const Command RUN_COMMAND = {
+    .name = "run",
+    .arguments = "INPUT [FLAGS]",
+    .summary = "step time, hidden and exposed communication, stragglers",
+    .description =
+        "Simulates a job, and gives its step time, how much communication is hidden, and who is waited for.\n"
+        "It reads torch.profiler's traces (one for each rank), or a schedule.\n\n"
+        "The scales multiply durations: compute_scale for GPU kernels, cpu_scale for the host, comm_scale\n"
+        "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n",
+    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
+                                   &FLAG_SEED, NULL},
+    .examples = "  lockstep run examples/profiles\n"
+                "  lockstep run examples/profiles --set cpu_scale@1=1.5\n"
+                "  lockstep run examples/ddp.sched --set compute_scale@3=1.2\n",
+    .run = run,
+};

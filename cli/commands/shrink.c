@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command SHRINK_COMMAND = {0};

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command VALIDATE_COMMAND = {0};

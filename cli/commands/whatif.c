@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command WHATIF_COMMAND = {0};

@@ -1,0 +1,82 @@
+#include "cli/json_writer.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/map.h"
+
+static void write_bytes(void *file, const char *bytes, size_t length) {
+    fwrite(bytes, 1, length, file);
+}
+
+// Bytes that are not UTF-8 become U+FFFD.
+void put_string(yajl_gen json, const char *text) {
+    if (!text) {
+        yajl_gen_null(json);
+        return;
+    }
+    Text valid = {0};
+    while (*text) {
+        size_t length = utf8_length(text);
+        text_add_bytes(&valid, length ? text : "\xef\xbf\xbd", length ? length : 3);
+        text += MAX(length, 1);
+    }
+    yajl_gen_string(json, (const unsigned char *)text_string(&valid), valid.count);
+    vec_free(&valid);
+}
+
+yajl_gen key(yajl_gen json, const char *name) {
+    yajl_gen_string(json, (const unsigned char *)name, strlen(name));
+    return json;
+}
+
+void put_time(yajl_gen json, Time time) {
+    if (time == NONE) {
+        yajl_gen_null(json);
+        return;
+    }
+    Phrase number = phrase("%lld.%03lld", (long long)(time / MICROSECOND), (long long)(time % MICROSECOND));
+    yajl_gen_number(json, number.text, strlen(number.text));
+}
+
+void put_ranks(yajl_gen json, const Ranks *ranks) {
+    yajl_gen_array_open(json);
+    vec_each (rank, ranks) {
+        yajl_gen_integer(json, *rank);
+    }
+    yajl_gen_array_close(json);
+}
+
+void put_strings(yajl_gen json, const NameVec *first, const NameVec *second) {
+    yajl_gen_array_open(json);
+    vec_each (text, first) {
+        put_string(json, *text);
+    }
+    for (size_t i = 0; second && i < second->count; i++) {
+        put_string(json, second->items[i]);
+    }
+    yajl_gen_array_close(json);
+}
+
+void put_real(yajl_gen json, double value) {
+    if (!isfinite(value)) {
+        yajl_gen_null(json);
+        return;
+    }
+    Phrase number = phrase("%.6g", value);
+    number = strpbrk(number.text, ".e") ? number : phrase("%s.0", number.text);
+    yajl_gen_number(json, number.text, strlen(number.text));
+}
+
+yajl_gen json_begin(FILE *file) {
+    yajl_gen json = yajl_gen_alloc(NULL);
+    yajl_gen_config(json, yajl_gen_print_callback, write_bytes, file);
+    yajl_gen_map_open(json);
+    return json;
+}
+
+void json_end(yajl_gen json, FILE *file) {
+    yajl_gen_map_close(json);
+    yajl_gen_free(json);
+    fputc('\n', file);
+}

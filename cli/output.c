@@ -1,0 +1,17 @@
+#include "cli/output.h"
+
+void print_result(const Options *options, Result *result) {
+    result->all = option_value(options, &FLAG_ALL);
+    if (option_value(options, &FLAG_JSON)) {
+        print_json(stdout, result);
+        return;
+    }
+    Screen screen = screen_for(stdout);
+    if (!result->timing || result->report->verdict != VERDICT_OK) {
+        print_report(&screen, result);
+    }
+    if (result->timing && result->timing->finished) {
+        print_timing(&screen, result);
+    }
+    print_notes(&screen, result);
+}
