@@ -3,24 +3,19 @@
 
 #include <math.h>
 
-Cluster cluster_default(void) {
-    return (Cluster){.gpus_per_node = 8,
-                     .nics_per_node = 8,
-                     .nic_gbps = 200,
-                     .nvlink_gbps = 2400,
-                     .base_latency = 6600,
-                     .nvlink_latency = 600,
-                     .nic_latency = 2700,
-                     .tcp_latency = 50 * MICROSECOND,
-                     .overlap_slowdown = 1};
-}
-
 Placement placement_of(const Cluster *cluster, const int *ranks, int count, bool on_host) {
-    Placement placement = {.ranks = count, .nodes = 1, .on_host = on_host};
+    Placement placement = {.ranks = count, .nodes = 1, .switches = 1, .on_host = on_host};
     for (int i = 1; i < count; i++) {
-        placement.nodes += ranks[i] / cluster->gpus_per_node != ranks[i - 1] / cluster->gpus_per_node;
+        int node = ranks[i] / cluster->gpus_per_node;
+        int before = ranks[i - 1] / cluster->gpus_per_node;
+        placement.nodes += node != before;
+        placement.switches += node != before && node / cluster->nodes_per_switch != before / cluster->nodes_per_switch;
     }
     return placement;
+}
+
+const char *basis_name(Basis basis) {
+    return (const char *[]){"calibrated", "extrapolated", "uncalibrated"}[basis];
 }
 
 static bool is_all_reduce(OpKind kind) {
@@ -55,8 +50,8 @@ static double bits_per_nanosecond(const Cluster *cluster, Placement placement, O
 }
 
 static double latency(const Cluster *cluster, Placement placement, OpKind kind) {
-    double inside = (double)(placement.on_host ? cluster->tcp_latency : cluster->nvlink_latency);
-    double between = (double)(placement.on_host ? cluster->tcp_latency : cluster->nic_latency);
+    double inside = (placement.on_host ? cluster->tcp_latency : cluster->nvlink_latency);
+    double between = (placement.on_host ? cluster->tcp_latency : cluster->nic_latency);
     double hops = placement.nodes > 1 ? between : inside;
     if (is_all_reduce(kind) && !placement.on_host) {
         // NCCL turns to a tree where a ring's latency would dominate.
@@ -65,16 +60,31 @@ static double latency(const Cluster *cluster, Placement placement, OpKind kind) 
         hops = (placement.ranks - placement.nodes) * inside + (placement.nodes - 1) * between;
         hops *= is_all_reduce(kind) ? 2 : 1;
     }
-    return (double)cluster->base_latency + hops;
+    return cluster->base_latency + hops;
 }
 
 Cost cost_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
     if (placement.ranks == 1) {
-        return (Cost){0};
+        return (Cost){.basis = BASIS_CALIBRATED};
     }
     double per_byte = 8 * traffic(kind, placement.ranks) / bits_per_nanosecond(cluster, placement, kind);
-    return (Cost){.latency = time_scale(1, latency(cluster, placement, kind)),
-                  .transfer = time_scale(MIN(MAX(bytes, 0), TIME_MAX), per_byte)};
+    Cost cost = {.latency = time_scale(1, latency(cluster, placement, kind)),
+                 .transfer = time_scale(MIN(MAX(bytes, 0), TIME_MAX), per_byte),
+                 .basis = BASIS_UNCALIBRATED};
+    return cost;
+}
+
+Cost cost_remembered(CostMemo *memo, const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
+    uint64_t hash =
+        hash_mix((uint64_t)bytes * OP_KIND_COUNT + kind + (key_of_pair(placement.ranks, placement.nodes) << 20));
+    struct RememberedCost *slot = &memo->slots[hash % COUNT_OF(memo->slots)];
+    const Placement *known = &slot->placement;
+    if (slot->bytes != bytes || slot->kind != kind || known->ranks != placement.ranks ||
+        known->nodes != placement.nodes || known->switches != placement.switches ||
+        known->on_host != placement.on_host) {
+        *slot = (struct RememberedCost){placement, kind, bytes, cost_of(cluster, placement, kind, bytes)};
+    }
+    return slot->cost;
 }
 
 int64_t buffer_size(Placement placement) {

@@ -12,8 +12,6 @@ typedef enum { SCALE_COMPUTE, SCALE_CPU, SCALE_COMM, SCALE_COUNT } ScaleKind;
 // Where a schedule came from.
 typedef enum { FROM_TEXT = 1, FROM_DUMPS = 2, FROM_PROFILES = 4 } Origin;
 
-#define TORCH(major, minor) (100 * (major) + (minor))
-
 typedef struct {
     ScaleKind kind;
     int first, last;
@@ -31,22 +29,21 @@ typedef struct {
     int overlap;
     int64_t p2p_buffer; // NONE unless the user vouches for one.
     Time timeout;       // 0 for the backend's default.
-    Time launch;
+    Time launch;        // The cluster's.
+    int64_t bucket_cap; // NONE unless it is given.
+    double compression; // How many times smaller gradients are on the wire,
+    int wire_element;   // or else the bytes that each of their elements takes there. 0 if they keep their type.
     double scales[SCALE_COUNT];
     VEC(RankScale) rank_scales;
-    Cluster cluster;
+    Cluster cluster;     // The one to predict for.
+    Cluster recorded_on; // The one that a recording came from.
+    Arena arena;         // What the clusters point to.
 } Settings;
 
 Settings settings_default(void);
+// The copy can be changed and freed apart from the original, which must outlive it.
+Settings settings_copy(const Settings *settings);
 void settings_free(Settings *settings);
-
-// KEY=VALUE. The sites are what errors point at, and outlive the settings.
-typedef struct {
-    const char *key, *value;
-    Site key_site, value_site;
-} Assignment;
-
-typedef VEC(Assignment) Assignments;
 
 bool setting_exists(const char *key);
 void settings_offer_names(Suggestion *suggestion);
@@ -57,6 +54,8 @@ bool settings_check_ranks(const Settings *settings, int world, Error *error);
 
 // The scale for all ranks, times the rank's own.
 double settings_scale(const Settings *settings, ScaleKind kind, int rank);
+// What is left of an operation's bytes after compression, which applies to reductions of floating-point numbers.
+int64_t settings_wire_bytes(const Settings *settings, const Operation *operation);
 Time settings_timeout(const Settings *settings, bool on_host);
 
 #endif

@@ -19,7 +19,7 @@ import pytest
         (["check", "examples/dumps", "--set", "comm_scale=2"], "does not apply to dumps"),
         (["check", "examples/dumps", "--set", "world=2"], "at least 4 ranks"),
         (["run", "examples/dumps"], "no durations"),
-        (["run", "examples/profiles", "--set", "nic_gbps=400"], "does not apply to profiles"),
+        (["run", "examples/profiles", "--set", "init=warm"], "does not apply to profiles"),
         (["run", "examples/ddp.sched", "examples/exchange.sched"], "one at a time"),
     ],
 )
