@@ -4,7 +4,7 @@
 // What a circle is made of, which decides the advice.
 typedef struct {
     bool kinds[MEET_LEAVE + 1];
-    bool has_collective, has_message;
+    bool has_collective, has_message, has_threads;
     Time since;
 } Makeup;
 
@@ -45,6 +45,9 @@ static void add_edges(const Diagnosis *diagnosis, const Circle *circle, Finding 
                                describe_side(diagnosis, gathering_at(diagnosis, step->at), attendee).text, edge->group,
                                ranks_phrase(&edge->waits_for).text);
         finding_add_row(diagnosis->report, finding, attendee->rank, action.text, attendee->operation.site);
+        const Attendee *blocked = attendee_of(diagnosis, step->blocked);
+        makeup->has_threads |=
+            blocked->presence == PRESENCE_LATER && add_parked_rows(diagnosis, finding, blocked->rank, blocked->thread);
     }
     map_free(&edge_of_gathering);
     ranks_tidy(&finding->waiting);
@@ -56,6 +59,10 @@ static int compare_edges(const void *left, const void *right) {
 
 static const char *advice_for(const Makeup *makeup) {
     bool first_use = makeup->kinds[MEET_SET_UP] || makeup->kinds[MEET_CONNECT];
+    if (makeup->has_threads) {
+        return "One thread waits for other ranks while a second, which those ranks need, waits for it. Do not hold a "
+               "lock across a sync or a blocking call, and do not join a thread before its peers can finish.";
+    }
     if (makeup->kinds[MEET_LEAVE]) {
         return "Destroy groups in the same order on every rank, or call destroy_process_group() once, with no "
                "argument.";

@@ -63,6 +63,11 @@ Phrase describe_site(const Site *site) {
     return site->function ? phrase("%.120s:%d", base_name(site->file), site->line) : phrase("line %d", site->line);
 }
 
+Phrase describe_thread(const Schedule *schedule, int slot) {
+    return slot ? phrase("thread %.40s", schedule->thread_names.items[schedule->slots.items[slot].name])
+                : phrase("the main thread");
+}
+
 const char *describe_group(Report *report, const Group *group) {
     size_t index = map_number(&report->text_of_group, (uintptr_t)group);
     if (index < report->group_texts.count) {

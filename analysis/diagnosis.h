@@ -35,6 +35,8 @@ Phrase describe_operation(const Operation *operation, const Group *group);
 Phrase describe_side(const Diagnosis *diagnosis, const Gathering *gathering, const Attendee *attendee);
 // "train.py:12", or "line 12" in a schedule.
 Phrase describe_site(const Site *site);
+// "the main thread" or "thread saver".
+Phrase describe_thread(const Schedule *schedule, int slot);
 const char *describe_group(Report *report, const Group *group);
 // The first attendee that has come with an operation, or else any that has one.
 const Attendee *first_issuer(const Gathering *gathering);
@@ -49,6 +51,12 @@ void explain_mismatch(const Diagnosis *diagnosis, Gathering *gathering);
 
 // cycle.c
 void explain_cycles(const Diagnosis *diagnosis);
+
+// locks.c
+// Adds a row for each join or lock through which the thread is held up. False if there is none.
+bool add_parked_rows(const Diagnosis *diagnosis, Finding *finding, int rank, int thread);
+// Threads of one rank that wait for each other.
+void explain_thread_circles(const Diagnosis *diagnosis);
 
 // hang.c: all the root causes of a simulated standstill.
 void explain_standstill(const Diagnosis *diagnosis);

@@ -196,6 +196,7 @@ void explain_standstill(const Diagnosis *diagnosis) {
     }
     explain_messages(diagnosis, &unmatched);
     explain_cycles(diagnosis);
+    explain_thread_circles(diagnosis);
     report_settle(diagnosis->report, first, diagnosis->schedule->world);
     vec_free(&unmatched);
 }

@@ -22,6 +22,8 @@ const char *finding_kind_name(FindingKind kind) {
         [FINDING_P2P_UNMATCHED] = "p2p-unmatched",
         [FINDING_CYCLE] = "cycle",
         [FINDING_TIMEOUT] = "timeout",
+        [FINDING_RACE] = "race",
+        [FINDING_USE_AFTER_FREE] = "use-after-free",
         [FINDING_ORDER] = "order",
     };
     return names[kind];
@@ -134,6 +136,7 @@ void report_free(Report *report) {
         finding_free(finding);
     }
     vec_free(&report->findings);
+    vec_free(&report->fixes);
     vec_free(&report->notes);
     vec_free(&report->group_texts);
     map_free(&report->text_of_group);

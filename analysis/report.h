@@ -3,6 +3,7 @@
 #define LOCKSTEP_ANALYSIS_REPORT_H
 
 #include "models/schedule.h"
+#include "sim/races.h"
 
 typedef enum { VERDICT_OK, VERDICT_FAIL, VERDICT_MAY_FAIL, VERDICT_UNKNOWN } Verdict;
 
@@ -21,6 +22,8 @@ typedef enum {
     FINDING_P2P_UNMATCHED,
     FINDING_CYCLE,
     FINDING_TIMEOUT,
+    FINDING_RACE,
+    FINDING_USE_AFTER_FREE,
     FINDING_ORDER,
 } FindingKind;
 
@@ -44,6 +47,13 @@ typedef struct {
     const Site *site;
 } CycleEdge;
 
+// How a may-fail comes about. It lives in the report's arena, its rows' ranks too.
+typedef struct {
+    const char *witness;
+    const Row *rows; // In the order of events.
+    size_t row_count;
+} Story;
+
 typedef struct {
     FindingKind kind;
     Time since;
@@ -60,7 +70,28 @@ typedef struct {
     const char *open_point; // What a may-fail depends on,
     const char *setting;    // and what would rule it out. Either can be NULL.
     Time timeout_needed;
+    const Story *story;       // Or NULL.
+    const Race *race;         // Or NULL,
+    const char *missing_edge; // and then this too.
 } Finding;
+
+// Of hanging, mixing up data or timing out, where chance decides it.
+typedef struct {
+    bool known;
+    double probability; // NAN if no sampled run failed.
+    double low, high;   // An estimate's 95% interval.
+    int64_t samples;    // 0 if it is exact.
+} Odds;
+
+// A repair under which `check` passes. It lives in the report's arena.
+typedef struct {
+    const char *name; // For scripts.
+    const char *summary;
+    const char *pytorch; // The call that it stands for.
+    const char *diff;
+    bool per_step;      // Otherwise the times are the whole run's.
+    Time before, after; // `before` is NONE if the unrepaired job does not finish.
+} Fix;
 
 // Ready for use when zeroed.
 typedef struct {
@@ -69,6 +100,10 @@ typedef struct {
     const char *summary; // The verdict in words, where no finding gives it.
     const char *collect; // For `unknown`: what would decide it.
     VEC(Finding) findings;
+    Odds odds;
+    VEC(Fix) fixes;
+    bool tried_fixes;
+    int64_t states; // That searches have met.
     NameVec notes;
     NameVec group_texts; // Thousands of findings can be about one large group, which is then described once.
     Map text_of_group;

@@ -1,6 +1,6 @@
 // Runs that would finish, if the watchdog let them.
 #include "analysis/diagnosis.h"
-#include "analysis/passes.h"
+#include "analysis/search/explore.h"
 
 // The next whole second, or for a short one the next millisecond.
 static Time limit_that_would_do(Time longest) {
@@ -64,6 +64,7 @@ typedef struct {
     Time longest_run;
 
     Trial first_fired;
+    Witness witness; // Of that run.
 } Sampler;
 
 // A rank that is late in one draw and not in the next is no culprit.
@@ -79,11 +80,14 @@ static void keep_common(Ranks *ranks, const Ranks *others) {
 
 static bool sample(Sampler *sampler, Draws draws, Error *error) {
     Trial trial;
-    bool sound = trial_run(sampler->schedule, (Conditions){.resolution = MOST_LIKELY, .draws = draws}, &trial, error);
+    Witness witness = {.resolution = MOST_LIKELY, .times = draws};
+    Conditions conditions = {.resolution = MOST_LIKELY, .draws = draws, .record = &witness};
+    bool sound = trial_run(sampler->schedule, conditions, &trial, error);
     if (sound && !trial.finished) {
         // That it may hang is reported elsewhere. The watchdog is judged on a run that gets through.
         trial_free(&trial);
-        sound = trial_run(sampler->schedule, (Conditions){.resolution = PERMISSIVE, .draws = draws}, &trial, error);
+        witness.resolution = conditions.resolution = PERMISSIVE;
+        sound = trial_run(sampler->schedule, conditions, &trial, error);
     }
     sampler->tried++;
     sampler->statements += trial.statements;
@@ -92,7 +96,9 @@ static bool sample(Sampler *sampler, Draws draws, Error *error) {
     bool fired = sound && trial.metrics.timeout.fires_at;
     if (fired && !sampler->fired++) {
         sampler->first_fired = trial;
+        sampler->witness = witness;
     } else {
+        witness_free(&witness);
         if (fired) {
             keep_common(&sampler->first_fired.metrics.timeout.culprits, &trial.metrics.timeout.culprits);
         }
@@ -133,23 +139,49 @@ static bool sample_draws(Sampler *sampler, uint64_t seed, Error *error) {
     return sound;
 }
 
-bool check_timeouts(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {
+static bool times_out(const Trial *trial) {
+    return trial->metrics.timeout.fires_at;
+}
+
+// The finding tells of the shortest story, and names only those whom every draw blames.
+static bool explain_chance(Check *check, Sampler *sampler) {
+    Report *report = check->report;
+    Trial trial = {0};
+    bool sound = shorten_witness(check, &sampler->witness, times_out) &&
+                 trial_run(check->schedule, conditions_of(&sampler->witness), &trial, check->error);
+    if (sound) {
+        keep_common(&trial.metrics.timeout.culprits, &sampler->first_fired.metrics.timeout.culprits);
+        trial.metrics.longest_operation = sampler->longest;
+        explain_timeout(check->schedule, &trial.metrics, report)->open_point =
+            sampler->witness.picks.count || !check->schedule->draws_times ? "which way the choices go"
+                                                                          : "how long the drawn times turn out to be";
+        tell_story(check->schedule, &sampler->witness, NULL, report, report->findings.count - 1);
+        report_may_fail(report);
+        check->chance_times_out = true;
+    }
+    trial_free(&trial);
+    return sound;
+}
+
+bool check_timeouts(Check *check) {
+    const Schedule *schedule = check->schedule;
+    Report *report = check->report;
+    Error *error = check->error;
     Sampler sampler = {.schedule = schedule};
     bool sound = sample(&sampler, (Draws){.extremes = true, .slow = true}, error);
-    // No wait is longer than the slowest run.
-    bool draws_matter = schedule->draws_times && sampler.longest_run > settings_timeout(&schedule->settings, false);
+    // No wait is longer than the slowest run, give or take the order of things.
+    bool draws_matter =
+        (schedule->draws_times || schedule->choices.count) &&
+        sampler.longest_run * (schedule->choices.count ? 2 : 1) > settings_timeout(&schedule->settings, false);
     if (sound && draws_matter) {
-        sound = sample_draws(&sampler, seed, error);
+        sound = sample_draws(&sampler, check->request.seed, error);
     }
-    if (sound && sampler.fired) {
+    if (sound && sampler.fired == sampler.tried) {
         sampler.first_fired.metrics.longest_operation = sampler.longest;
-        Finding *finding = explain_timeout(schedule, &sampler.first_fired.metrics, report);
-        if (sampler.fired == sampler.tried) {
-            report->verdict = VERDICT_FAIL;
-        } else {
-            finding->open_point = "how long the drawn times turn out to be";
-            report_may_fail(report);
-        }
+        explain_timeout(schedule, &sampler.first_fired.metrics, report);
+        report->verdict = VERDICT_FAIL;
+    } else if (sound && sampler.fired) {
+        sound = explain_chance(check, &sampler);
     }
     if (sound && draws_matter && (sampler.fired == 0 || sampler.fired == sampler.tried)) {
         report->incomplete = true;
@@ -159,5 +191,6 @@ bool check_timeouts(const Schedule *schedule, uint64_t seed, Report *report, Err
                     sampler.tried, format_time(sampler.longest).text);
     }
     trial_free(&sampler.first_fired);
+    witness_free(&sampler.witness);
     return sound;
 }

@@ -10,19 +10,32 @@ static int first_window(const Schedule *schedule) {
 }
 
 static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, Trial *trial, Error *error) {
-    EngineOptions options = {.serial_gpu =
-                                 (conditions.resolution.unlucky & OPEN_OVERLAP) && !schedule->settings.overlap,
+    RaceWatch races = {0};
+    EngineOptions options = {.serial_gpu = holds_gpu_work_back(schedule, conditions.resolution),
+                             .races = conditions.shows_buffers ? &races : NULL,
                              .overlap_slowdown = schedule->settings.cluster.overlap_slowdown,
                              .window = window};
     Execution execution;
     Standstill standstill;
     execution_init(&execution, schedule, conditions);
+    if (options.races) {
+        race_watch_init(&races, &execution.workload);
+    }
     RunOutcome outcome = engine_run(&execution.workload, options, &trial->metrics, &standstill, error);
     if (outcome == RUN_STUCK || outcome == RUN_STUCK_OR_PAUSED) {
         explain_standstill(&(Diagnosis){schedule, &standstill, &trial->report});
     }
     trial->finished = outcome == RUN_FINISHED;
     trial->statements = execution.executed;
+    trial->out_of_turn = outcome == RUN_OUT_OF_TURN;
+    trial->weight = execution.weight;
+    for (size_t choice = 0; choice < schedule->choices.count; choice++) {
+        vec_push(&trial->draws_made, execution.draws_made[choice]);
+    }
+    if (options.races) {
+        trial->races = races.found;
+        race_watch_free(&races);
+    }
     standstill_free(&standstill);
     execution_free(&execution);
     return outcome;
@@ -40,7 +53,8 @@ bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Er
         if (trial->metrics.total >= TIME_MAX) {
             return fail(error, NULL, "the simulated time passes 73 years, which is the limit");
         }
-        if (outcome == RUN_FINISHED || outcome == RUN_STUCK || (trial->report.findings.count && window >= far_enough)) {
+        if (outcome == RUN_FINISHED || outcome == RUN_STUCK || trial->out_of_turn ||
+            (trial->report.findings.count && window >= far_enough)) {
             return true;
         }
         window = window > INT32_MAX / 2 ? INT32_MAX : MAX(2 * window, outcome == RUN_STUCK_OR_PAUSED ? far_enough : 0);
@@ -50,5 +64,7 @@ bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Er
 
 void trial_free(Trial *trial) {
     metrics_free(&trial->metrics);
+    vec_free(&trial->draws_made);
+    vec_free(&trial->races);
     report_free(&trial->report);
 }

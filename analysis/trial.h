@@ -10,11 +10,19 @@ typedef struct {
     bool finished;
     int64_t statements;
     Metrics metrics;
-    Report report; // The root causes, if it did not finish.
+    bool out_of_turn;    // The witness's order of threads is impossible.
+    double weight;       // Under boosted draws.
+    Int64Vec draws_made; // By choice.
+    RaceList races;      // If the conditions show buffers.
+    Report report;       // The root causes, if it did not finish.
 } Trial;
 
 // False on bad input. Free the trial either way.
 bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error);
 void trial_free(Trial *trial);
+
+static inline bool holds_gpu_work_back(const Schedule *schedule, Resolution resolution) {
+    return (resolution.unlucky & OPEN_OVERLAP) && !schedule->settings.overlap;
+}
 
 #endif

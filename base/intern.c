@@ -30,6 +30,7 @@ const void *intern_bytes(Interner *interner, const void *data, size_t size) {
         int index = map_get(&interner->by_hash, hash);
         if (index == NONE) {
             found = arena_string(&interner->arena, data, size);
+            interner->bytes += size;
             map_put(&interner->by_hash, hash, (int)interner->entries.count);
             vec_push(&interner->entries, (struct Interned){found, size});
         } else {

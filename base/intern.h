@@ -12,6 +12,7 @@ typedef struct {
     Arena arena;
     Map by_hash;
     VEC(struct Interned) entries;
+    size_t bytes; // Of all the entries.
 } Interner;
 
 void interner_init(Interner *interner);

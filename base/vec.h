@@ -2,8 +2,10 @@
 #ifndef LOCKSTEP_BASE_VEC_H
 #define LOCKSTEP_BASE_VEC_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -29,6 +31,12 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
     ((vec)->items = vec_grown((vec)->items, &(vec)->capacity, wanted, sizeof(__typeof__(*(vec)->items))))
 #define vec_push(vec, ...)                                                                                             \
     (vec_reserve(vec, (vec)->count + 1), (vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++)
+#define vec_insert(vec, at, ...)                                                                                       \
+    (vec_reserve(vec, (vec)->count + 1),                                                                               \
+     memmove((vec)->items + (at) + 1, (vec)->items + (at), ((vec)->count++ - (at)) * sizeof(*(vec)->items)),           \
+     (vec)->items[at] = (__VA_ARGS__))
+#define vec_remove(vec, at)                                                                                            \
+    memmove((vec)->items + (at), (vec)->items + (at) + 1, (--(vec)->count - (at)) * sizeof(*(vec)->items))
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 #define vec_pop(vec) ((vec)->items[--(vec)->count])
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)

@@ -140,7 +140,9 @@ void put_result(yajl_gen json, const Result *result) {
     put_string(key(json, "verdict"), verdict_name(report->verdict));
     if (!result->timing) {
         yajl_gen_bool(key(json, "exhaustive"), !report->incomplete);
-        put_real(key(json, "probability"), report->verdict == VERDICT_FAIL ? 1 : NAN);
+        put_real(key(json, "probability"), report->verdict == VERDICT_FAIL ? 1
+                                           : report->odds.known            ? report->odds.probability
+                                                                           : NAN);
     }
     yajl_gen_integer(key(json, "world"), schedule->world);
     put_ranks(key(json, "missing_ranks"), &missing);

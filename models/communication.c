@@ -29,7 +29,7 @@ static bool evaluate_peer(const Execution *execution, const Cursor *cursor, cons
 
 // `outer` is the statement itself, or the batch that it is in.
 static bool add_written_part(Execution *execution, Cursor *cursor, const Statement *outer, const Statement *statement,
-                             Membership own, Error *error) {
+                             Membership own, Primitive *primitive, Error *error) {
     const Settings *settings = &execution->schedule->settings;
     const Formulas *formulas = statement->formulas;
     Placement placement = execution->placements[own.group];
@@ -53,19 +53,20 @@ static bool add_written_part(Execution *execution, Cursor *cursor, const Stateme
     }
     operation->label = operation->label ? operation->label : outer->operation.label;
     apply_finishing_rules(settings, execution->conditions.resolution, placement, own.member, root, &part);
-    Cost cost = cost_of(&settings->cluster, placement, operation->kind, operation->bytes);
+    Cost cost = cost_remembered(&execution->costs, &settings->cluster, placement, operation->kind,
+                                settings_wire_bytes(settings, operation));
     if (!cursor_duration(execution, cursor, formulas->time ? statement : outer, SCALE_COMM,
                          time_add(cost.latency, cost.transfer), &part.cost, error)) {
         return false;
     }
     vec_push(&execution->parts, part);
-    return true;
+    return cursor_add_uses(execution, cursor, statement, primitive, error);
 }
 
 static bool add_batch_parts(Execution *execution, Cursor *cursor, const Statement *batch, Membership own,
-                            Error *error) {
+                            Primitive *primitive, Error *error) {
     enum { BATCH_LIMIT = 4 * WORLD_LIMIT };
-    for (int at = cursor->at + 1; at < batch->jump;) {
+    for (int at = cursor->place.at + 1; at < batch->jump;) {
         const Statement *statement = &cursor->program.statements[at];
         if (!cursor_steer(execution, cursor, &at, error)) {
             return false;
@@ -77,7 +78,7 @@ static bool add_batch_parts(Execution *execution, Cursor *cursor, const Statemen
             return fail_at(error, batch->operation.site, "this batch has more than %d parts, which is the limit",
                            BATCH_LIMIT);
         }
-        if (!add_written_part(execution, cursor, batch, statement, own, error)) {
+        if (!add_written_part(execution, cursor, batch, statement, own, primitive, error)) {
             return false;
         }
         at++;
@@ -112,8 +113,9 @@ static void add_to_handle(Cursor *cursor, const Statement *statement, bool on_ho
     primitive->event = statement->name + on_host;
 }
 
-static StageResult issue(Execution *execution, Cursor *cursor, const Statement *statement, Primitive *primitive,
-                         Error *error) {
+// Everything but the handle.
+static StageResult describe(Execution *execution, Cursor *cursor, const Statement *statement, Primitive *primitive,
+                            Error *error) {
     const Schedule *schedule = execution->schedule;
     Membership own;
     if (!cursor_membership(execution, cursor, statement, &own, error)) {
@@ -127,17 +129,15 @@ static StageResult issue(Execution *execution, Cursor *cursor, const Statement *
     if (statement->formulas) {
         apply_communicator_rules(&schedule->settings, execution->conditions.resolution, group,
                                  !batched && is_message(statement->operation.kind), primitive);
-        added = batched ? add_batch_parts(execution, cursor, statement, own, error)
-                        : add_written_part(execution, cursor, statement, statement, own, error);
+        added = batched ? add_batch_parts(execution, cursor, statement, own, primitive, error)
+                        : add_written_part(execution, cursor, statement, statement, own, primitive, error);
     } else {
         added = add_recorded_part(execution, cursor, statement, group, primitive, error);
     }
     if (!added) {
         return STAGE_FAILED;
     }
-    if (primitive->async) {
-        add_to_handle(cursor, statement, group->on_host, primitive);
-    }
+
     primitive->kind = PRIM_COMMUNICATE;
     primitive->group = own.group;
     primitive->member = own.member;
@@ -145,6 +145,31 @@ static StageResult issue(Execution *execution, Cursor *cursor, const Statement *
     primitive->part_count = (int)execution->parts.count;
     primitive->timeout = settings_timeout(&schedule->settings, group->on_host);
     return yield_if(primitive->part_count > 0);
+}
+
+// With threads, what blocks the host is a step of its own, since another thread can issue work meanwhile.
+static StageResult set_up(Execution *execution, Cursor *cursor, const Statement *statement, Primitive *primitive,
+                          Error *error) {
+    if (!execution->schedule->slots.count || execution->schedule->settings.init == INIT_WARM) {
+        return STAGE_EMPTY;
+    }
+    StageResult result = describe(execution, cursor, statement, primitive, error);
+    primitive->kind = PRIM_SET_UP;
+    primitive->launch = 0;
+    primitive->use_count = 0;
+    return result == STAGE_YIELDED ? yield_if(primitive->sets_up || primitive->connects) : result;
+}
+
+static StageResult issue(Execution *execution, Cursor *cursor, const Statement *statement, Primitive *primitive,
+                         Error *error) {
+    StageResult result = describe(execution, cursor, statement, primitive, error);
+    if (result != STAGE_FAILED && primitive->async) {
+        add_to_handle(cursor, statement, execution->placements[primitive->group].on_host, primitive);
+    }
+    if (execution->schedule->slots.count) {
+        primitive->sets_up = primitive->connects = false;
+    }
+    return result;
 }
 
 static StageResult wait_for_barrier(const Execution *execution, const Cursor *cursor, Primitive *primitive) {
@@ -161,20 +186,30 @@ static bool is_gpu_barrier(const Execution *execution, const Cursor *cursor, con
     return group != NONE && !execution->placements[group].on_host;
 }
 
+// A host that is late for a barrier is late for its set-up too.
+enum { REACH_BARRIER, SET_UP, FORGET_GPU_WORK, FORGET_HOST_WORK, ISSUE, AWAIT_BARRIER, LEAVE_BARRIER };
+
+bool communication_needs_turn(const Execution *execution, const Cursor *cursor, const Statement *statement, int stage) {
+    return stage == FORGET_GPU_WORK ||
+           (stage == AWAIT_BARRIER && statement->name == NONE && is_gpu_barrier(execution, cursor, statement));
+}
+
 StageResult communication_stage(Execution *execution, Cursor *cursor, const Statement *statement, int stage,
                                 Primitive *primitive, Error *error) {
-    enum { FORGET_GPU_WORK, FORGET_HOST_WORK, REACH_BARRIER, ISSUE, WAIT_FOR_BARRIER, PASS_BARRIER };
     bool barrier = is_gpu_barrier(execution, cursor, statement);
     bool async = statement->name != NONE;
-    if (stage == 0 && !barrier && !(async && cursor->handles[statement->name].waited)) {
+    if (stage == 0 && !barrier && !execution->schedule->slots.count &&
+        !(async && cursor->handles[statement->name].waited)) {
         stage = ISSUE;
-        cursor->stage = ISSUE + 1;
+        cursor->place.stage = ISSUE + 1;
     }
     switch (stage) {
+    case SET_UP:
+        return set_up(execution, cursor, statement, primitive, error);
     case FORGET_GPU_WORK:
     case FORGET_HOST_WORK:
         primitive->kind = PRIM_FORGET;
-        primitive->event = statement->name + stage;
+        primitive->event = statement->name + stage - FORGET_GPU_WORK;
         return yield_if(async && cursor->handles[statement->name].waited);
     case REACH_BARRIER:
         return barrier ? cursor_mark(execution, cursor, barrier_mark(execution->schedule, statement->family, false),
@@ -182,9 +217,9 @@ StageResult communication_stage(Execution *execution, Cursor *cursor, const Stat
                        : STAGE_EMPTY;
     case ISSUE:
         return issue(execution, cursor, statement, primitive, error);
-    case WAIT_FOR_BARRIER:
+    case AWAIT_BARRIER:
         return barrier && !async ? wait_for_barrier(execution, cursor, primitive) : STAGE_OVER;
-    case PASS_BARRIER:
+    case LEAVE_BARRIER:
         return cursor_mark(execution, cursor, barrier_mark(execution->schedule, statement->family, true), primitive);
     default:
         return STAGE_OVER;

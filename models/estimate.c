@@ -1,4 +1,6 @@
 // Sizes up a schedule before it runs, so that an endless one is refused at once.
+#include <string.h>
+
 #include "models/execution.h"
 
 typedef struct {
@@ -6,6 +8,7 @@ typedef struct {
     Scope scope;
     Loop *loops;
     bool exited;
+    bool timed;    // It adds up nanoseconds, not statements.
     Error ignored; // The run itself reports bad formulas.
 } Survey;
 
@@ -26,16 +29,42 @@ static double count_loop(Survey *survey, int at) {
     return survey->exited ? body : rounds * body;
 }
 
+static double weight_of(Survey *survey, const Statement *statement) {
+    Value time = {0};
+    if (survey->timed && statement->formulas && statement->formulas->time) {
+        expr_time(statement->formulas->time, &survey->scope, &time, &survey->ignored);
+    }
+    return 1 + (double)time.whole + (double)time.spread;
+}
+
+// The larger branch counts. Gives the statement that ends the last.
+static int count_chance(Survey *survey, int at, double *count) {
+    int middle = survey->statements[at].jump;
+    int end = survey->statements[middle].kind == STMT_ELSE ? survey->statements[middle].jump : middle;
+    double taken = count_block(survey, at + 1, middle);
+    bool exited = survey->exited;
+    survey->exited = false;
+    double other = count_block(survey, middle + 1, end);
+    survey->exited &= exited;
+    *count += MAX(taken, other);
+    return end;
+}
+
 static double count_block(Survey *survey, int from, int to) {
     double count = 0;
     for (int at = from; at < to && !survey->exited; at++) {
         const Statement *statement = &survey->statements[at];
         bool taken = true;
-        count++;
+        count += weight_of(survey, statement);
         if (statement->kind == STMT_IF) {
             expr_truth(statement->formulas->amount, &survey->scope, &taken, &survey->ignored);
         } else if (statement->kind == STMT_LOOP) {
             count += count_loop(survey, at);
+        } else if (statement->kind == STMT_MAYBE) {
+            at = count_chance(survey, at, &count);
+        } else if (statement->kind == STMT_THREAD) {
+            count += count_block(survey, at + 1, statement->jump);
+            survey->exited = taken = false;
         }
         survey->exited |= statement->kind == STMT_EXIT;
         if (!taken || statement->kind == STMT_ELSE || statement->kind == STMT_LOOP) {
@@ -43,6 +72,16 @@ static double count_block(Survey *survey, int from, int to) {
         }
     }
     return count;
+}
+
+double estimate_time(Program program, const Scope *scope, int loop_depth, int from, int to) {
+    Loop *loops = memory_zeroed(loop_depth, sizeof *loops);
+    memcpy(loops, scope->loops, loop_depth * sizeof *loops);
+    Survey survey = {.statements = program.statements, .scope = *scope, .loops = loops, .timed = true};
+    survey.scope.loops = loops;
+    double time = count_block(&survey, from, to);
+    free(loops);
+    return time;
 }
 
 double estimate_statements(const Schedule *schedule) {
@@ -53,7 +92,7 @@ double estimate_statements(const Schedule *schedule) {
     double most = 0;
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
         Survey survey = {
-            .statements = program->statements, .scope = {samples[i], schedule->world, loops}, .loops = loops};
+            .statements = program->statements, .scope = {samples[i], schedule->world, loops, NULL}, .loops = loops};
         double count = count_block(&survey, 0, program->count);
         least = i ? MIN(least, count) : count;
         most = MAX(most, count);

@@ -1,65 +1,5 @@
 #include "models/cursor.h"
 
-static bool enter_loop(Cursor *cursor, const Statement *statement, int *at, Error *error) {
-    const Formulas *formulas = statement->formulas;
-    Loop *loop = &cursor->loops[statement->name];
-    Loop bounds = {.value = 1};
-    if ((formulas->amount && !expr_whole(formulas->amount, &cursor->scope, &bounds.value, error)) ||
-        !expr_whole(formulas->last, &cursor->scope, &bounds.last, error)) {
-        return false;
-    }
-    if (!formulas->amount && bounds.last < 0) {
-        return fail_at(error, &formulas->last->site, "this count is negative on rank %d", cursor->scope.rank);
-    }
-    *loop = bounds;
-    *at = 1 + (loop->value <= loop->last ? *at : statement->jump);
-    return true;
-}
-
-bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error) {
-    const Statement *statement = &cursor->program.statements[*at];
-    if (++execution->executed > STATEMENT_LIMIT) {
-        return fail_at(error, statement->operation.site,
-                       "the ranks execute more than %lld statements, which is the limit", (long long)STATEMENT_LIMIT);
-    }
-    bool taken = false;
-    switch (statement->kind) {
-    case STMT_IF:
-        if (!expr_truth(statement->formulas->amount, &cursor->scope, &taken, error)) {
-            return false;
-        }
-        *at = 1 + (taken ? *at : statement->jump);
-        break;
-    case STMT_ELSE:
-        *at = 1 + statement->jump;
-        break;
-    case STMT_LOOP:
-        return enter_loop(cursor, statement, at, error);
-    case STMT_END_LOOP:
-        taken = cursor->loops[statement->name].value < cursor->loops[statement->name].last;
-        cursor->loops[statement->name].value += taken;
-        *at = 1 + (taken ? statement->jump : *at);
-        break;
-    case STMT_END:
-        ++*at;
-        break;
-    default:
-        break;
-    }
-    return true;
-}
-
-static double draw_fraction(const Draws *draws, Cursor *cursor, ScaleKind scale) {
-    if (draws->extremes) {
-        bool odd = draws->has_odd && (cursor->scope.rank & draws->odd_mask) == draws->odd_bits &&
-                   (scale == SCALE_CPU || !draws->odd_on_host_only);
-        return draws->slow != odd;
-    }
-    // A hash of the place, so that no draw depends on the order in which ranks run.
-    uint64_t bits = hash_mix(hash_mix(hash_mix(draws->seed + 1) + (uint64_t)cursor->scope.rank) + ++cursor->draws);
-    return (double)(bits >> 11) * 0x1p-53;
-}
-
 bool cursor_duration(Execution *execution, Cursor *cursor, const Statement *statement, ScaleKind scale, Time otherwise,
                      Time *duration, Error *error) {
     Value time = {.whole = statement->duration == NONE ? otherwise : statement->duration};
@@ -75,12 +15,42 @@ bool cursor_duration(Execution *execution, Cursor *cursor, const Statement *stat
     return true;
 }
 
-StageResult cursor_mark(const Execution *execution, const Cursor *cursor, int mark, Primitive *primitive) {
-    const Probe *probe = &execution->conditions.probe;
+StageResult cursor_mark(const Execution *execution, Cursor *cursor, int mark, Primitive *primitive) {
+    const Witness *witness = execution->conditions.witness;
     primitive->kind = PRIM_MARK;
     primitive->event = mark;
-    primitive->duration = mark == probe->slow_mark && cursor->scope.rank == probe->rank;
-    return yield_if(probe->active && (primitive->duration || mark == probe->watched_mark));
+    if (witness && witness->late.rank == cursor->scope.rank && witness->late.mark == mark &&
+        ++main_cursor(cursor)->late_passes == witness->late.pass) {
+        primitive->duration = witness->late.delay;
+    }
+    return yield_if(execution->conditions.shows_marks || primitive->duration);
+}
+
+bool cursor_add_uses(Execution *execution, const Cursor *cursor, const Statement *statement, Primitive *primitive,
+                     Error *error) {
+    const Formulas *formulas = statement->formulas;
+    for (int i = 0; execution->conditions.shows_buffers && formulas && i < formulas->use_count; i++) {
+        const BufferFormula *formula = &formulas->uses[i];
+        BufferUse use = {.end = INT64_MAX,
+                         .site = statement->operation.site,
+                         .part = (int)execution->parts.count * (statement->kind == STMT_COMMUNICATE),
+                         .buffer = formula->buffer,
+                         .writes = formula->writes};
+        if (formula->first && (!expr_whole(formula->first, &cursor->scope, &use.first, error) ||
+                               !expr_whole(formula->end, &cursor->scope, &use.end, error))) {
+            return false;
+        }
+        if (use.first < 0 || use.end < use.first) {
+            return fail_at(error, &formula->first->site,
+                           "on rank %d this range is %lld:%lld; it must start at 0 or "
+                           "above, and not end before that",
+                           cursor->scope.rank, (long long)use.first, (long long)use.end);
+        }
+        execution->uses.count = primitive->use_count++;
+        vec_push(&execution->uses, use);
+        primitive->uses = execution->uses.items;
+    }
+    return true;
 }
 
 bool cursor_membership(const Execution *execution, const Cursor *cursor, const Statement *statement,
@@ -123,8 +93,9 @@ static StageResult work_stage(Execution *execution, Cursor *cursor, const Statem
         primitive->launch = settings->launch;
         primitive->blocking = settings->launch_blocking;
     }
-    return cursor_duration(execution, cursor, statement, scale, 0, &primitive->duration, error) ? STAGE_YIELDED
-                                                                                                : STAGE_FAILED;
+    bool sound = cursor_duration(execution, cursor, statement, scale, 0, &primitive->duration, error) &&
+                 cursor_add_uses(execution, cursor, statement, primitive, error);
+    return sound ? STAGE_YIELDED : STAGE_FAILED;
 }
 
 static StageResult leave_stage(const Execution *execution, Cursor *cursor, int family, bool drained,
@@ -156,22 +127,38 @@ static StageResult destroy_stage(Execution *execution, Cursor *cursor, const Sta
     return leave_stage(execution, cursor, all ? families - 1 - stage / 2 : statement->family, stage % 2, primitive);
 }
 
-// A rank that has ended no longer keeps others from destroying a group.
+// The main thread ends last, and with it the rank, which then no longer keeps others from destroying a group.
 static StageResult ending_stage(const Execution *execution, Cursor *cursor, int stage, Primitive *primitive) {
+    enum { JOIN_THREADS, DRAIN, LEAVE_FIRST_GROUP };
     const Schedule *schedule = execution->schedule;
-    if (stage > 0 && schedule->destroys && stage <= (int)schedule->families.count) {
-        return leave_stage(execution, cursor, stage - 1, true, primitive);
+    if (release_a_lock(cursor, primitive)) {
+        cursor->place.stage = 0;
+        return STAGE_YIELDED;
     }
-    primitive->kind = stage == 0 ? PRIM_SYNC_ALL : PRIM_END;
+    if (cursor->slot == 0 && stage < LEAVE_FIRST_GROUP) {
+        primitive->kind = stage == JOIN_THREADS ? PRIM_JOIN : PRIM_SYNC_ALL;
+        return yield_if(stage == DRAIN || schedule->slots.count);
+    }
+    if (cursor->slot == 0 && schedule->destroys && stage - LEAVE_FIRST_GROUP < (int)schedule->families.count) {
+        return leave_stage(execution, cursor, stage - LEAVE_FIRST_GROUP, true, primitive);
+    }
+    primitive->kind = PRIM_END;
     return STAGE_YIELDED;
 }
 
 static StageResult simple_stage(Execution *execution, Cursor *cursor, const Statement *statement, Primitive *primitive,
                                 Error *error) {
-    static const PrimitiveKind plain[] = {[STMT_RECORD] = PRIM_RECORD,           [STMT_WAIT_EVENT] = PRIM_STREAM_WAIT,
-                                          [STMT_WAIT_STREAM] = PRIM_STREAM_JOIN, [STMT_SYNC_EVENT] = PRIM_SYNC_EVENT,
-                                          [STMT_SIGNAL] = PRIM_SIGNAL,           [STMT_AWAIT] = PRIM_AWAIT,
-                                          [STMT_STEP] = PRIM_STEP_BEGIN,         [STMT_END_STEP] = PRIM_STEP_END};
+    static const PrimitiveKind plain[] = {[STMT_RECORD] = PRIM_RECORD,
+                                          [STMT_WAIT_EVENT] = PRIM_STREAM_WAIT,
+                                          [STMT_WAIT_STREAM] = PRIM_STREAM_JOIN,
+                                          [STMT_SYNC_EVENT] = PRIM_SYNC_EVENT,
+                                          [STMT_SIGNAL] = PRIM_SIGNAL,
+                                          [STMT_AWAIT] = PRIM_AWAIT,
+                                          [STMT_STEP] = PRIM_STEP_BEGIN,
+                                          [STMT_END_STEP] = PRIM_STEP_END,
+                                          [STMT_ALLOC] = PRIM_ALLOC,
+                                          [STMT_FREE] = PRIM_FREE,
+                                          [STMT_RECORD_STREAM] = PRIM_RECORD_STREAM};
     switch (statement->kind) {
     case STMT_COMPUTE:
     case STMT_CPU:
@@ -190,7 +177,6 @@ static StageResult simple_stage(Execution *execution, Cursor *cursor, const Stat
 
 static StageResult statement_stage(Execution *execution, Cursor *cursor, const Statement *statement, int stage,
                                    Primitive *primitive, Error *error) {
-    primitive->site = statement->operation.site;
     primitive->stream = statement->stream;
     if (execution->schedule->recorded && statement->stream != NONE) {
         add_recorded_delays(&execution->schedule->recorded[cursor->scope.rank], cursor, statement, primitive);
@@ -203,7 +189,13 @@ static StageResult statement_stage(Execution *execution, Cursor *cursor, const S
         return wait_stage(execution, cursor, statement, stage, primitive);
     case STMT_DESTROY:
         return destroy_stage(execution, cursor, statement, stage, primitive, error);
+    case STMT_THREAD:
+    case STMT_JOIN:
+    case STMT_LOCK:
+    case STMT_UNLOCK:
+        return thread_stage(execution, cursor, statement, stage, primitive);
     case STMT_EXIT:
+    case STMT_END_THREAD:
         return ending_stage(execution, cursor, stage, primitive);
     default:
         return stage ? STAGE_OVER : simple_stage(execution, cursor, statement, primitive, error);
@@ -217,32 +209,41 @@ static bool steers(StatementKind kind) {
 static bool next_primitive(void *context, int thread, Primitive *primitive, Error *error) {
     Execution *execution = context;
     Cursor *cursor = &execution->cursors[thread];
+    Place *place = &cursor->place;
     StageResult result = STAGE_EMPTY;
     while (result != STAGE_YIELDED) {
-        int at = cursor->at;
-        if (cursor->stage == 0 && at < cursor->program.count && !cursor_steer(execution, cursor, &cursor->at, error)) {
+        int at = place->at;
+        const Statement *statement = at < cursor->program.count ? &cursor->program.statements[at] : NULL;
+        if (statement && place->stage == 0 && !cursor_steer(execution, cursor, &place->at, error)) {
             return false;
         }
-        if (at < cursor->program.count && steers(cursor->program.statements[at].kind)) {
+        if (place->at != at || (statement && statement->kind == STMT_END_LOOP)) {
             continue;
         }
         *primitive = (Primitive){.stream = NONE, .event = NONE};
-        if (at == cursor->program.count) {
-            result = ending_stage(execution, cursor, cursor->stage++, primitive);
+        if (!statement) {
+            result = ending_stage(execution, cursor, place->stage++, primitive);
             continue;
         }
-        const Statement *statement = &cursor->program.statements[at];
-        result = statement_stage(execution, cursor, statement, cursor->stage++, primitive, error);
+        primitive->site = statement->operation.site;
+        if (steers(statement->kind)) {
+            primitive->kind = PRIM_CHOOSE;
+            return true;
+        }
+        place->has_turn =
+            execution->schedule->slots.count && !place->has_turn && needs_turn(execution, cursor, statement);
+        if (place->has_turn) {
+            cursor_turn(execution, cursor, primitive);
+            return true;
+        }
+        result = statement_stage(execution, cursor, statement, place->stage++, primitive, error);
         if (result == STAGE_FAILED) {
             return false;
         }
         if (result == STAGE_OVER) {
-            cursor->at = 1 + (statement->kind == STMT_BATCH ? statement->jump : at);
-            cursor->stage = 0;
+            place->at = 1 + (statement->kind == STMT_BATCH || statement->kind == STMT_THREAD ? statement->jump : at);
+            place->stage = 0;
         }
-    }
-    if (execution->conditions.probe.active) {
-        primitive->launch = 0;
     }
     return true;
 }
@@ -250,12 +251,21 @@ static bool next_primitive(void *context, int thread, Primitive *primitive, Erro
 static void cursor_init(Execution *execution, Cursor *cursor, int thread) {
     const Schedule *schedule = execution->schedule;
     const ThreadInfo *info = &schedule->threads.items[thread];
+    Arena *arena = &execution->arena;
     cursor->program = schedule->programs.items[thread];
-    cursor->loops = arena_new(&execution->arena, Loop, schedule->loop_depth);
-    cursor->handles = arena_new(&execution->arena, Handle, schedule->origin == FROM_TEXT ? info->event_count : 0);
-    cursor->destroyed = arena_new(&execution->arena, bool, schedule->families.count);
-    cursor->scope = (Scope){info->rank, schedule->world, cursor->loops};
-    for (int kind = 0; kind < SCALE_COUNT && !execution->conditions.probe.active; kind++) {
+    cursor->loops = arena_new(arena, Loop, schedule->loop_depth);
+    cursor->stored = arena_new(arena, int64_t, schedule->stores.count);
+    cursor->choice_passes = arena_new(arena, int64_t, schedule->choices.count);
+    cursor->scope = (Scope){info->rank, schedule->world, cursor->loops, cursor->stored};
+    if (info->dormant) {
+        cursor->slot = cursor[-1].slot + 1;
+        cursor->handles = cursor[-1].handles;
+        cursor->destroyed = cursor[-1].destroyed;
+    } else {
+        cursor->handles = arena_new(arena, Handle, schedule->origin == FROM_TEXT ? info->event_count : 0);
+        cursor->destroyed = arena_new(arena, bool, schedule->families.count);
+    }
+    for (int kind = 0; kind < SCALE_COUNT; kind++) {
         cursor->scales[kind] = settings_scale(&schedule->settings, kind, info->rank);
     }
 }
@@ -263,6 +273,7 @@ static void cursor_init(Execution *execution, Cursor *cursor, int thread) {
 void execution_init(Execution *execution, const Schedule *schedule, Conditions conditions) {
     *execution = (Execution){.schedule = schedule,
                              .conditions = conditions,
+                             .weight = 1,
                              .workload = {.world = schedule->world,
                                           .groups = schedule->groups.items,
                                           .group_count = (int)schedule->groups.count,
@@ -274,6 +285,8 @@ void execution_init(Execution *execution, const Schedule *schedule, Conditions c
     for (size_t i = 0; i < schedule->threads.count; i++) {
         cursor_init(execution, &execution->cursors[i], (int)i);
     }
+    execution->draws_made = arena_new(&execution->arena, int64_t, schedule->choices.count);
+    execution->shared_passes = arena_new(&execution->arena, int64_t, schedule->choices.count);
     execution->placements = arena_new(&execution->arena, Placement, schedule->groups.count);
     for (size_t i = 0; i < schedule->groups.count; i++) {
         const Group *group = &schedule->groups.items[i];
@@ -285,4 +298,5 @@ void execution_init(Execution *execution, const Schedule *schedule, Conditions c
 void execution_free(Execution *execution) {
     arena_free(&execution->arena);
     vec_free(&execution->parts);
+    vec_free(&execution->uses);
 }

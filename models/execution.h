@@ -2,30 +2,11 @@
 #ifndef LOCKSTEP_MODELS_EXECUTION_H
 #define LOCKSTEP_MODELS_EXECUTION_H
 
-#include "models/rules.h"
-#include "models/schedule.h"
+#include "models/outlook.h"
+#include "models/witness.h"
 
 // Statements that one run may execute, over all its ranks.
 #define STATEMENT_LIMIT ((int64_t)500 * 1000 * 1000)
-
-// How times such as 2ms..8ms are drawn.
-typedef struct {
-    uint64_t seed;
-    bool extremes; // Not at random, but at one end of each range:
-    bool slow;     // this one,
-    bool has_odd;  // or the other for the ranks whose bits under `odd_mask` are `odd_bits`;
-    int odd_mask, odd_bits;
-    bool odd_on_host_only; // for all their times, or only their hosts'.
-} Draws;
-
-// Makes time measure order alone: nothing lasts, except that one rank takes 1 ns to pass one mark.
-// A host's clock then counts the passes of that mark that certainly lie before it.
-typedef struct {
-    bool active;
-    int rank;
-    int slow_mark;
-    int watched_mark;
-} Probe;
 
 // Barriers have marks of their own, after the user's.
 static inline int barrier_mark(const Schedule *schedule, int family, bool passed) {
@@ -35,8 +16,17 @@ static inline int barrier_mark(const Schedule *schedule, int family, bool passed
 typedef struct {
     Resolution resolution;
     Draws draws;
-    Probe probe;
+    const Witness *witness; // Settles the choices in place of the draws, and forces its order of threads. Or NULL.
+    Witness *record;        // Gets the choices that do not go the usual way. Or NULL.
+    bool shows_marks;
+    bool shows_buffers;
+    const Outlook *outlook; // For the search, which then makes the choices that can matter. Otherwise NULL.
 } Conditions;
+
+// Those under which a run takes the witness's way. The witness must outlive the run.
+static inline Conditions conditions_of(const Witness *witness) {
+    return (Conditions){.resolution = witness->resolution, .draws = witness->times, .witness = witness};
+}
 
 typedef struct {
     const Schedule *schedule;
@@ -45,14 +35,24 @@ typedef struct {
     Arena arena;
     struct Cursor *cursors;
     Placement *placements; // Of each group.
+    CostMemo costs;
     VEC(Part) parts;
+    VEC(BufferUse) uses;
     int64_t executed;
+    int64_t *draws_made;    // By choice, for each `maybe`.
+    int64_t *shared_passes; // By choice: how often any rank has drawn it.
+    double weight;          // How much likelier this run is than its boosted draws made it.
 } Execution;
 
 // The execution must stay at its address.
 void execution_init(Execution *execution, const Schedule *schedule, Conditions conditions);
 void execution_free(Execution *execution);
 
+// The execution must have an outlook.
+Subject execution_subject(Execution *execution);
+
+// The host and GPU time of the statements from `from` up to `to`, were each as slow as it can be.
+double estimate_time(Program program, const Scope *scope, int loop_depth, int from, int to);
 // About how many statements a run executes, from a look at a few ranks and without running any loop.
 double estimate_statements(const Schedule *schedule);
 

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+bool expr_mentions(const Expr *expr, ExprKind kind) {
+    return expr && (expr->kind == kind || expr_mentions(expr->left, kind) ||
+                    (expr->right != expr->left && expr_mentions(expr->right, kind)));
+}
+
 static Value whole_value(int64_t whole) {
     return (Value){.kind = VALUE_WHOLE, .whole = whole};
 }
@@ -156,6 +161,9 @@ bool expr_value(const Expr *expr, const Scope *scope, Value *value, Error *error
     case EXPR_WORLD:
         *value = whole_value(scope->world);
         return scope->world ? true : fail_at(error, &expr->site, "'world' is needed here before it is declared");
+    case EXPR_STORED:
+        *value = whole_value(scope->stored ? scope->stored[expr->loop] : 0);
+        return true;
     case EXPR_VARIABLE:
         *value = whole_value(scope->loops[expr->loop].value);
         return true;

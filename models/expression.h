@@ -21,7 +21,8 @@ typedef enum {
     EXPR_CONSTANT,
     EXPR_RANK,
     EXPR_WORLD,
-    EXPR_VARIABLE,
+    EXPR_VARIABLE, // Of a loop.
+    EXPR_STORED,   // By `let`.
     EXPR_NEGATE,
     EXPR_NOT,
     EXPR_AND,
@@ -43,9 +44,9 @@ typedef enum {
 typedef struct Expr {
     ExprKind kind;
     Value value;
-    int loop;    // A variable's loop, counted from the outermost.
+    int loop;    // A variable's loop, counted from the outermost; or the number of what is stored.
     int size;    // Nodes that an evaluation may visit.
-    bool varies; // With the rank or a loop.
+    bool varies; // With the rank, a loop or what is stored.
     const struct Expr *left, *right;
     Site site;
 } Expr;
@@ -58,7 +59,11 @@ typedef struct {
     int rank;
     int world; // 0 while it is not known.
     const Loop *loops;
+    const int64_t *stored;
 } Scope;
+
+// Whether it has a part of this kind.
+bool expr_mentions(const Expr *expr, ExprKind kind);
 
 // Errors point at the part of the expression that is at fault.
 bool expr_value(const Expr *expr, const Scope *scope, Value *value, Error *error);

@@ -14,7 +14,7 @@ Statement statement_of(StatementKind kind, const Site *site) {
 }
 
 void schedule_init(Schedule *schedule) {
-    *schedule = (Schedule){.settings = settings_default()};
+    *schedule = (Schedule){.settings = settings_default(), .basis = NONE};
     interner_init(&schedule->interner);
 }
 
@@ -31,7 +31,13 @@ void schedule_free(Schedule *schedule) {
     vec_free(&schedule->families);
     vec_free(&schedule->threads);
     vec_free(&schedule->programs);
-    vec_free(&schedule->marks);
+    NameVec *names[] = {&schedule->marks,        &schedule->streams, &schedule->buffers, &schedule->locks,
+                        &schedule->thread_names, &schedule->stores,  &schedule->events};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        vec_free(names[i]);
+    }
+    vec_free(&schedule->slots);
+    vec_free(&schedule->choices);
     vec_free(&schedule->expectations);
     vec_free(&schedule->notes);
     vec_free(&schedule->warnings);

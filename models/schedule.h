@@ -27,10 +27,23 @@ typedef enum {
     STMT_MARK,
     STMT_DESTROY,
     STMT_EXIT,
-    STMT_IF,   // `jump` is its STMT_ELSE or STMT_END.
-    STMT_ELSE, // `jump` is its STMT_END.
-    STMT_LOOP, // `jump` is its STMT_END_LOOP, and the other way round.
+    STMT_ALLOC,
+    STMT_FREE,
+    STMT_RECORD_STREAM,
+    STMT_JOIN,
+    STMT_THREAD, // `jump` is its STMT_END_THREAD.
+    STMT_END_THREAD,
+    STMT_LOCK, // `jump` is its STMT_UNLOCK.
+    STMT_UNLOCK,
+    STMT_IF,    // `jump` is its STMT_ELSE or STMT_END.
+    STMT_MAYBE, // Likewise.
+    STMT_ELSE,  // `jump` is its STMT_END.
+    STMT_LOOP,  // `jump` is its STMT_END_LOOP, and the other way round.
     STMT_END_LOOP,
+    STMT_ANY_ORDER, // `jump` is its STMT_END. It holds only STMT_DO blocks, and takes a loop's slot.
+    STMT_DO,        // `jump` is its STMT_END_DO,
+    STMT_END_DO,    // whose `jump` is the STMT_ANY_ORDER.
+    STMT_LET,
     STMT_END,
     STMT_STEP,
     STMT_END_STEP,
@@ -53,12 +66,33 @@ enum { AWAITS_BY_RULE = -1, AWAITS_ALL = -2, AWAITS_NOBODY = -3 };
 // A handle's operations are in two events, since the stream waits for NCCL's and the host for Gloo's.
 enum { HANDLE_EVENTS = 2 };
 
+// A buffer, or a half-open range of it.
 typedef struct {
-    const Expr *amount; // A size, a condition, or where a loop starts.
+    int buffer;
+    bool writes;
+    const Expr *first, *end; // NULL for the whole.
+} BufferFormula;
+
+// What only a written statement has.
+typedef struct {
+    const Expr *amount; // A size, a condition, a probability, what is stored, or where a loop starts.
     const Expr *last;   // Where a loop ends.
     const Expr *peer;
     const Expr *time;
+    const BufferFormula *uses;
+    int use_count;
+    int choice;               // Numbers the `maybe`s and `any_order`s.
+    bool same;                // All ranks draw alike.
+    int end_line, end_column; // Just past its text, blocks included.
 } Formulas;
+
+// Each rank has a host thread for each slot. The first is its main thread.
+typedef struct {
+    int name;
+    int start; // The STMT_THREAD. One that can be started again while it runs has several slots in a row.
+} ThreadSlot;
+
+enum { THREAD_LIMIT = 64, LOCK_LIMIT = 64, ANY_ORDER_LIMIT = 62 };
 
 // It has no padding, so that programs can be interned.
 typedef struct {
@@ -71,7 +105,7 @@ typedef struct {
     };
     int32_t stream; // Or NONE.
     int32_t family; // Or NONE.
-    int32_t name;   // Its event, handle, mark, other stream or loop; or NONE.
+    int32_t name;   // Its event, handle, mark, other stream, loop, buffer, lock, thread or store; or NONE.
     int32_t jump;   // Dumps: a message's place in its batch, from 1, or 0 if it is in none.
     int32_t awaits;
     uint8_t kind;
@@ -106,6 +140,12 @@ typedef struct {
 #define ISSUER_FSDP "FSDP"
 #define ISSUER_SYNC_BN "SyncBatchNorm"
 
+// A profile of DDP has two kinds of STMT_MARK, from which other buckets can be made. A backward pass is a run of the
+// first, each with its gradient's size and dtype, and as `duration` the host time that follows for launching buckets.
+// Then the k-th of the second needs the k-th gradient reduced, and the last needs them all. `stream` is the caller's.
+enum { MARK_GRADIENT_READY, MARK_GRADIENT_NEEDED };
+#define LABEL_BUCKET "DDP bucket"
+
 typedef struct {
     int before, after; // Marks.
     const Site *site;
@@ -132,7 +172,15 @@ typedef struct {
     Time launch_lead;      // Profiles: the rank's typical time from a launch until its work can start,
     Time dispatch_gap;     // and from then, or from the end of the work before, until it does.
     Figures measured;
+    bool is_copy; // Of a recorded rank, in a larger world. Nothing of it was measured.
 } Recorded;
+
+// What a schedule was parsed from, so that it can be parsed again under other settings.
+typedef struct {
+    const char *path, *text;
+    const Assignment *overrides;
+    size_t override_count;
+} ScheduleSource;
 
 typedef struct {
     Origin origin;
@@ -140,13 +188,17 @@ typedef struct {
     Settings settings;
     Interner interner;
     Arena arena;
+    ScheduleSource source;
 
     VEC(Group) groups;
     VEC(Family) families; // In the order of their creation.
     VEC(ThreadInfo) threads;
     VEC(Program) programs; // One for each thread.
 
-    NameVec marks;
+    NameVec marks, streams, buffers, locks, thread_names, stores;
+    NameVec events;        // A handle's name stands at each of its events.
+    VEC(ThreadSlot) slots; // Empty if there is no `thread`.
+    IntVec choices;        // Their statements.
     VEC(Expectation) expectations;
     int loop_depth;
     bool destroys;
@@ -158,6 +210,7 @@ typedef struct {
     bool hides_messages;  // Dumps: the job sends and receives on Gloo, which leaves no entries.
     bool hides_waiting;   // Profiles: much of the communication has no known partner, so who waits for whom is unknown.
     bool has_doubts;      // Parts of a recording that should fit together do not.
+    int basis;            // Profiles: the weakest Basis of the costs that what-ifs have used, or NONE.
     NameVec notes;        // What was assumed, for the report.
     NameVec warnings;     // What is odd about the input.
 } Schedule;

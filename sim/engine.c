@@ -187,13 +187,16 @@ static void engine_init(Engine *engine) {
     for (int i = 0; i < workload->thread_count; i++) {
         const ThreadInfo *info = &workload->threads[i];
         RankState *rank = &engine->ranks[info->rank];
-        engine->threads[i].rank = info->rank;
+        engine->threads[i] = (Thread){.rank = info->rank, .ended = info->dormant};
+        engine->threads_ended += info->dormant;
         if (!rank->streams) {
             *rank = (RankState){.streams = arena_new(arena, Task *, info->stream_count),
                                 .events = arena_new(arena, Task *, info->event_count),
                                 .stream_count = info->stream_count,
-                                .paused_thread = NONE};
+                                .paused_thread = NONE,
+                                .first_thread = i};
         }
+        rank->thread_count++;
     }
 }
 
@@ -201,6 +204,7 @@ static void engine_free(Engine *engine) {
     for (int rank = 0; rank < engine->workload->world; rank++) {
         vec_free(&engine->ranks[rank].lanes);
         vec_free(&engine->ranks[rank].computing);
+        vec_free(&engine->ranks[rank].locks);
     }
     vec_each (sequence, &engine->sequences) {
         sequence_free(*sequence);
@@ -222,7 +226,11 @@ static RunOutcome conclude(Engine *engine, Standstill *standstill) {
     }
     bool paused = false;
     for (int i = 0; i < engine->workload->thread_count; i++) {
-        paused |= !engine->threads[i].ended && !engine->threads[i].waiting;
+        const Thread *thread = &engine->threads[i];
+        paused |= !thread->ended && !thread->waiting;
+        if (thread->parked && thread->parked_on == PRIM_TURN) {
+            return RUN_OUT_OF_TURN;
+        }
     }
     engine->metrics->total = MAX(engine->metrics->total, engine->agenda.now);
     snapshot_standstill(engine, standstill);

@@ -3,6 +3,7 @@
 #define LOCKSTEP_SIM_ENGINE_H
 
 #include "sim/metrics.h"
+#include "sim/races.h"
 #include "sim/standstill.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     // A host that has this much unfinished work is paused, so that memory does not grow with the length
     // of a loop. Pausing never changes a result: where it could have, the run says so and is repeated.
     int window;
+    RaceWatch *races; // Is shown each primitive that is performed. Or NULL.
 } EngineOptions;
 
 typedef enum {
@@ -18,6 +20,7 @@ typedef enum {
     RUN_STUCK,
     RUN_STUCK_OR_PAUSED, // Nothing can move, but a paused host might have changed that.
     RUN_PAUSED_TOO_LONG, // A paused host issued work whose time had passed.
+    RUN_OUT_OF_TURN,     // The threads cannot run in the order that was forced on them.
     RUN_BAD_INPUT,
 } RunOutcome;
 

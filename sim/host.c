@@ -118,6 +118,7 @@ static void end_thread(Engine *engine, Thread *thread) {
     engine->threads_ended++;
     rank->end = MAX(rank->end, thread->clock);
     engine->metrics->total = MAX(engine->metrics->total, thread->clock);
+    threads_release(engine, thread);
 }
 
 static void perform(Engine *engine, Thread *thread, const Primitive *primitive) {
@@ -168,6 +169,21 @@ static void perform(Engine *engine, Thread *thread, const Primitive *primitive) 
         thread->clock = time_add(thread->clock, primitive->duration);
         vec_push(&engine->metrics->marks, (MarkPassed){thread->rank, primitive->event, thread->clock, primitive->site});
         break;
+    case PRIM_SET_UP:
+        issue_set_up(engine, thread, primitive);
+        break;
+    case PRIM_TURN:
+    case PRIM_START:
+    case PRIM_JOIN:
+    case PRIM_LOCK:
+    case PRIM_UNLOCK:
+        threads_perform(engine, thread, primitive);
+        break;
+    case PRIM_ALLOC:
+    case PRIM_FREE:
+    case PRIM_RECORD_STREAM:
+    case PRIM_CHOOSE:
+        break;
     case PRIM_STEP_BEGIN:
         thread->step_begin = thread->clock;
         break;
@@ -184,8 +200,14 @@ void host_run(Engine *engine, int index) {
     const Workload *workload = engine->workload;
     Thread *thread = &engine->threads[index];
     RankState *rank = &engine->ranks[thread->rank];
+    if (thread->takes_turn) {
+        thread->takes_turn = false;
+        rank->turns_taken++;
+        threads_release(engine, thread);
+    }
     while (!thread->waiting && !thread->ended && !engine->failed) {
-        if (rank->backlog >= engine->options.window && rank->paused_thread == NONE) {
+        // A pause would let another thread into the middle of a step.
+        if (rank->backlog >= engine->options.window && rank->thread_count == 1) {
             rank->paused_thread = index;
             return;
         }
@@ -193,6 +215,10 @@ void host_run(Engine *engine, int index) {
         if (!workload->next(workload->context, index, &primitive, engine->error)) {
             engine->failed = true;
             return;
+        }
+        thread->setting_up = primitive.kind == PRIM_SET_UP;
+        if (engine->options.races) {
+            race_watch_see(engine->options.races, index, rank->first_thread, &primitive);
         }
         perform(engine, thread, &primitive);
         if (engine->tasks_made + engine->open_seats > IN_FLIGHT_LIMIT) {

@@ -99,6 +99,24 @@ static Lane *lane_of(Engine *engine, int rank, Communicator *communicator, int m
     return lane;
 }
 
+void issue_set_up(Engine *engine, Thread *thread, const Primitive *primitive) {
+    int member = 0;
+    Communicator *communicator = communicator_for(engine, thread->rank, primitive, &member);
+    Lane *lane = lane_of(engine, thread->rank, communicator, member);
+    Task *wait = host_begin_wait(engine, thread);
+    if (primitive->sets_up && !lane->set_up) {
+        lane->set_up = true;
+        task_store(engine, &lane->ready, set_up(engine, thread, communicator, member, primitive));
+    }
+    task_after(engine, wait, lane->ready);
+    for (int i = 0; primitive->connects && i < primitive->part_count; i++) {
+        if (is_message(primitive->parts[i].operation.kind)) {
+            connect_once(engine, thread, communicator, &primitive->parts[i].operation, lane->ready, wait);
+        }
+    }
+    host_end_wait(engine, thread, wait);
+}
+
 void issue_communication(Engine *engine, Thread *thread, const Primitive *primitive) {
     int member = 0;
     Communicator *communicator = communicator_for(engine, thread->rank, primitive, &member);
@@ -163,38 +181,48 @@ void issue_leave(Engine *engine, Thread *thread, const Primitive *primitive) {
     host_end_wait(engine, thread, wait);
 }
 
-static void foresee(Sequence *sequence, int member, const Operation *operation) {
-    Meeting *meeting = sequence_next(sequence, member, false);
+// The operation that a host is setting up for counts as issued, as it would with the set-up and the issue in one.
+static void foresee(Engine *engine, const Thread *thread, Sequence *sequence, int member, const Operation *operation) {
+    bool behind_set_up = thread->setting_up && sequence->kind <= MEET_MESSAGE;
+    Meeting *meeting = sequence_next(sequence, member, behind_set_up);
     if (meeting) {
-        take_seat(meeting, member, operation, SEAT_FORESEEN);
+        Seat *seat = take_seat(meeting, member, operation, behind_set_up ? SEAT_ISSUED : SEAT_FORESEEN);
+        seat->thread = (int)(thread - engine->threads);
+        seat->behind_set_up = behind_set_up;
+        seat->issued = thread->clock;
     }
 }
 
-static void foresee_first(Sequence *sequence, int member, const Operation *operation) {
+static void foresee_first(Engine *engine, const Thread *thread, Sequence *sequence, int member,
+                          const Operation *operation) {
     if (sequence->arrivals[member] == 0) {
-        foresee(sequence, member, operation);
+        foresee(engine, thread, sequence, member, operation);
     }
 }
 
-void foresee_communication(Engine *engine, int rank, const Primitive *primitive) {
+void foresee_communication(Engine *engine, Thread *thread, const Primitive *primitive) {
     int member = 0;
-    Communicator *communicator = communicator_for(engine, rank, primitive, &member);
+    Communicator *communicator = communicator_for(engine, thread->rank, primitive, &member);
     if (primitive->kind == PRIM_LEAVE) {
         Operation operation = leaving(primitive);
-        foresee(communicator_sequence(engine, communicator, MEET_LEAVE), member, &operation);
+        foresee(engine, thread, communicator_sequence(engine, communicator, MEET_LEAVE), member, &operation);
         return;
     }
     if (primitive->sets_up) {
-        foresee_first(communicator_sequence(engine, communicator, MEET_SET_UP), member, &primitive->parts[0].operation);
+        foresee_first(engine, thread, communicator_sequence(engine, communicator, MEET_SET_UP), member,
+                      &primitive->parts[0].operation);
     }
     for (int i = 0; i < primitive->part_count; i++) {
         const Operation *operation = &primitive->parts[i].operation;
         int seat = member;
-        Sequence *sequence = sequence_of(engine, communicator, rank, operation, &seat);
-        foresee(sequence, seat, operation);
+        if (primitive->kind == PRIM_COMMUNICATE) {
+            Sequence *sequence = sequence_of(engine, communicator, thread->rank, operation, &seat);
+            foresee(engine, thread, sequence, seat, operation);
+        }
         if (primitive->connects && is_message(operation->kind)) {
-            sequence = message_sequence(engine, communicator, MEET_CONNECT, rank, operation, &seat);
-            foresee_first(sequence, seat, operation);
+            Sequence *sequence = message_sequence(engine, communicator, MEET_CONNECT, thread->rank, operation, &seat);
+            foresee_first(engine, thread, sequence, seat, operation);
         }
     }
+    thread->setting_up = false;
 }

@@ -8,7 +8,7 @@ Meeting *sequence_next(Sequence *sequence, int member, bool create) {
     if (index < sequence->meetings.count) {
         return sequence->meetings.items[index];
     }
-    if (!create) {
+    if (!create || index > sequence->meetings.count) {
         return NULL;
     }
     Meeting *meeting = memory_zeroed(1, sizeof(Meeting) + sequence->size * sizeof(Seat));

@@ -25,6 +25,7 @@ typedef struct {
     Time issued, started, released, ended;
     int needs;
     int first_dependent, next_dependent; // The seats that need this one alone, plus one.
+    int thread;                          // Of a foreseen one.
     uint8_t state;
     bool buffered;
     bool behind_set_up;

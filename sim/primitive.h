@@ -10,6 +10,7 @@ typedef struct {
     const int *members; // Global ranks, in the group's own order.
     int size;
     int true_size;   // More than `size` where a recording lacks some members.
+    int stride;      // Profiles: how far apart the true members are then. 0 counts as 1.
     bool on_host;    // Gloo: no stream, no set-up and no buffering.
     bool inferred;   // A recording did not state the members.
     bool unnumbered; // A recording's sequence numbers do not agree between ranks.
@@ -38,6 +39,17 @@ typedef struct {
     bool buffered; // It ends without waiting, while the connection has a free slot.
 } Part;
 
+// A half-open range of a buffer.
+typedef struct {
+    int64_t first, end;
+    const Site *site;
+    int part; // The uses of a batch's parts have different numbers.
+    int buffer;
+    bool writes;
+} BufferUse;
+
+// A rank's threads interleave at PRIM_TURN: what a thread does from one until it blocks or comes to the next is one
+// step.
 typedef enum {
     PRIM_DELAY,       // The host is busy for `duration`.
     PRIM_WORK,        // `activity` on `stream` for `duration`.
@@ -54,7 +66,18 @@ typedef enum {
     PRIM_LEAVE,       // Leaves `group`; if `blocking`, waits until every member has.
     PRIM_SIGNAL,      // Lets the thread that awaits `event` go on.
     PRIM_AWAIT,
-    PRIM_MARK, // After `duration`, the host passes the point `event`.
+    PRIM_MARK,   // After `duration`, the host passes the point `event`.
+    PRIM_SET_UP, // What would block the host of this PRIM_COMMUNICATE before the issue, so that other threads can get
+                 // ahead.
+    PRIM_TURN,   // Waits until the rank has taken `event` - 1 turns, and takes one. With 0, as time has it.
+    PRIM_START,  // Starts the thread `event`, which is dormant or has ended.
+    PRIM_JOIN,   // Waits until the thread `event` is not running. With NONE, until no other of the rank is.
+    PRIM_LOCK,   // Of the lock `event`, first come first served.
+    PRIM_UNLOCK,
+    PRIM_ALLOC, // The buffer `event`, on `stream`. These three matter only to races.
+    PRIM_FREE,
+    PRIM_RECORD_STREAM,
+    PRIM_CHOOSE, // For the search alone, which must answer it.
     PRIM_STEP_BEGIN,
     PRIM_STEP_END,
     PRIM_END,
@@ -69,7 +92,9 @@ typedef struct {
     int group;
     int member; // The rank's place in the group.
     int part_count;
+    int use_count;
     const Part *parts;
+    const BufferUse *uses; // Only where races are looked for.
     const Site *site;
     Time duration;
     Time launch;  // Host time before the work is issued.
@@ -84,11 +109,12 @@ typedef struct {
     bool connects; // The first message in a direction blocks the host until the peer has issued its side.
 } Primitive;
 
-// A host thread. Streams and events are numbered from 0 within its rank.
+// A host thread. Streams, events and locks are numbered from 0 within its rank, whose threads stand in a row.
 typedef struct {
     int rank;
     int stream_count;
     int event_count;
+    bool dormant; // It runs only once a PRIM_START has named it.
 } ThreadInfo;
 
 // What the engine runs.

@@ -14,16 +14,43 @@ typedef struct {
 
 } Snapshot;
 
+// A thread that has yet to be started is held up by whatever holds up its starter.
+static void read_remaining_program(Engine *engine, int index, Thread *held, bool one_operation) {
+    const Workload *workload = engine->workload;
+    for (Primitive primitive; !engine->failed;) {
+        engine->failed = !workload->next(workload->context, index, &primitive, engine->error);
+        if (engine->failed || primitive.kind == PRIM_END) {
+            return;
+        }
+        if (primitive.kind == PRIM_START) {
+            read_remaining_program(engine, primitive.event, held, false);
+        } else if (primitive.kind == PRIM_JOIN && primitive.event != NONE && primitive.event != index &&
+                   !engine->threads[primitive.event].ended && !engine->threads[primitive.event].foreseen) {
+            engine->threads[primitive.event].foreseen = true;
+            read_remaining_program(engine, primitive.event, &engine->threads[primitive.event], false);
+        } else if (primitive.kind == PRIM_COMMUNICATE || primitive.kind == PRIM_LEAVE ||
+                   primitive.kind == PRIM_SET_UP) {
+            foresee_communication(engine, held, &primitive);
+            if (one_operation) {
+                return;
+            }
+        }
+    }
+}
+
 // Whether an operation is missing or only late depends on what the blocked hosts have yet to issue.
 static void read_remaining_programs(Engine *engine) {
-    const Workload *workload = engine->workload;
-    for (int i = 0; i < workload->thread_count && !engine->failed; i++) {
-        Primitive primitive = {.kind = engine->threads[i].ended ? PRIM_END : PRIM_DELAY};
-        while (primitive.kind != PRIM_END && !engine->failed) {
-            engine->failed = !workload->next(workload->context, i, &primitive, engine->error);
-            if (!engine->failed && (primitive.kind == PRIM_COMMUNICATE || primitive.kind == PRIM_LEAVE)) {
-                foresee_communication(engine, engine->threads[i].rank, &primitive);
-            }
+    int count = engine->workload->thread_count;
+    for (int i = 0; i < count; i++) {
+        if (engine->threads[i].setting_up) {
+            read_remaining_program(engine, i, &engine->threads[i], true);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        Thread *thread = &engine->threads[i];
+        if (!thread->ended && !thread->foreseen) {
+            thread->foreseen = true;
+            read_remaining_program(engine, i, thread, false);
         }
     }
 }
@@ -105,8 +132,48 @@ static void copy_holds(Snapshot *snapshot, Attendee *attendee, const Task *task)
     }
 }
 
+// Follows a chain of joins and locks to a thread that waits for something else. NULL if there is none.
+static const Thread *end_of_chain(const Engine *engine, const Thread *thread, uint64_t *seen) {
+    const RankState *rank = &engine->ranks[thread->rank];
+    const Thread *end = thread->parked ? NULL : thread;
+    for (int i = 0; !end && i < rank->thread_count; i++) {
+        const Thread *other = &engine->threads[rank->first_thread + i];
+        if (!(*seen >> i & 1) && thread_awaits(engine, thread, other)) {
+            *seen |= (uint64_t)1 << i;
+            end = end_of_chain(engine, other, seen);
+        }
+    }
+    return end;
+}
+
+static void add_parked_threads(Snapshot *snapshot) {
+    const Engine *engine = snapshot->engine;
+    for (int i = 0; i < engine->workload->thread_count; i++) {
+        const Thread *thread = &engine->threads[i];
+        const RankState *rank = &engine->ranks[thread->rank];
+        for (int other = 0; thread->parked && other < rank->thread_count; other++) {
+            if (thread_awaits(engine, thread, &engine->threads[rank->first_thread + other])) {
+                vec_push(&snapshot->standstill->parked,
+                         (ParkedThread){.rank = thread->rank,
+                                        .thread = i - rank->first_thread,
+                                        .awaited = other,
+                                        .lock = thread->parked_on == PRIM_LOCK ? thread->awaited : NONE,
+                                        .since = thread->clock,
+                                        .site = thread->site});
+                break;
+            }
+        }
+    }
+}
+
+static void copy_host_holds(Snapshot *snapshot, Attendee *attendee, int thread) {
+    const Engine *engine = snapshot->engine;
+    const Thread *end = end_of_chain(engine, &engine->threads[thread], &(uint64_t){0});
+    attendee->thread = thread - engine->ranks[attendee->rank].first_thread;
+    copy_holds(snapshot, attendee, end ? end->waiting : NULL);
+}
+
 static void find_holds(Snapshot *snapshot) {
-    Engine *engine = snapshot->engine;
     int walks = 0;
     for (size_t i = 0; i < snapshot->meetings.count; i++) {
         Meeting *meeting = snapshot->meetings.items[i];
@@ -116,21 +183,15 @@ static void find_holds(Snapshot *snapshot) {
             }
         }
     }
-    Task **host_waits = arena_new(&engine->arena, Task *, engine->workload->world);
-    for (int i = 0; i < engine->workload->thread_count; i++) {
-        const Thread *thread = &engine->threads[i];
-        if (thread->waiting && thread->waiting->mark) {
-            host_waits[thread->rank] = thread->waiting;
-        }
-    }
     for (size_t i = 0; i < snapshot->meetings.count; i++) {
         const Gathering *gathering = &snapshot->standstill->gatherings.items[i];
         for (int seat = 0; seat < gathering->size; seat++) {
             Attendee *attendee = &gathering->attendees[seat];
-            if (attendee->presence == PRESENCE_QUEUED) {
-                copy_holds(snapshot, attendee, snapshot->meetings.items[i]->seats[seat].task);
-            } else if (attendee->presence == PRESENCE_LATER) {
-                copy_holds(snapshot, attendee, host_waits[attendee->rank]);
+            const Seat *taken = &snapshot->meetings.items[i]->seats[seat];
+            if (attendee->presence == PRESENCE_QUEUED && taken->task) {
+                copy_holds(snapshot, attendee, taken->task);
+            } else if (attendee->presence == PRESENCE_QUEUED || attendee->presence == PRESENCE_LATER) {
+                copy_host_holds(snapshot, attendee, taken->thread);
             }
         }
     }
@@ -149,6 +210,7 @@ void snapshot_standstill(Engine *engine, Standstill *standstill) {
         }
     }
     find_holds(&snapshot);
+    add_parked_threads(&snapshot);
     vec_each (holds, &snapshot.holds) {
         vec_free(holds);
     }

@@ -14,6 +14,7 @@ typedef struct {
 void standstill_free(Standstill *standstill) {
     arena_free(&standstill->arena);
     vec_free(&standstill->gatherings);
+    vec_free(&standstill->parked);
 }
 
 static Graph graph_of(const Standstill *standstill, Arena *arena) {

@@ -33,6 +33,7 @@ typedef struct {
     int64_t total;             // How many of this sequence's operations it has in all, or 0 if that is not known.
     const Hold *holds;         // The rank's own unfinished operations that keep it from this one.
     int hold_count;
+    int thread; // If it is held up on the host: which of the rank's threads would come.
 } Attendee;
 
 // An open meeting.
@@ -48,9 +49,19 @@ typedef struct {
     bool explained; // A finding accounts for it, so it is no part of a cycle.
 } Gathering;
 
+// A thread that waits for another of its rank. Both are numbered within the rank.
+typedef struct {
+    int rank;
+    int thread, awaited;
+    int lock; // NONE for a join.
+    Time since;
+    const Site *site; // NULL where a rank ends.
+} ParkedThread;
+
 typedef struct {
     Arena arena;
     VEC(Gathering) gatherings;
+    VEC(ParkedThread) parked; // By rank and thread.
 } Standstill;
 
 void standstill_free(Standstill *standstill);

@@ -58,10 +58,10 @@ typedef struct {
     bool on_host;
     bool listed;
     bool set_up;
+    Task *ready; // Where threads share the set-up: its end.
 } Lane;
 
 typedef struct {
-
     bool paired;
     int size;
     const int *ranks;
@@ -76,6 +76,11 @@ typedef struct Connection {
 } Connection;
 
 typedef struct {
+    int holder; // A thread, or NONE.
+    Time free_since;
+} Lock;
+
+typedef struct {
     Task **streams; // The last task of each.
     Task **events;
     int stream_count;
@@ -86,6 +91,9 @@ typedef struct {
     int communicating;
     int backlog;
     int paused_thread;
+    int first_thread, thread_count;
+    int turns_taken;
+    VEC(Lock) locks;
 } RankState;
 
 typedef struct {
@@ -94,6 +102,15 @@ typedef struct {
     Time step_begin;
     Task *waiting;
     bool ended;
+    bool setting_up; // Its latest primitive was a PRIM_SET_UP.
+    bool takes_turn; // When it next runs.
+    bool foreseen;   // For the snapshot of a stuck run.
+    // While it waits for another thread: with which primitive, for which turn, thread or lock, since when and where.
+    bool parked;
+    PrimitiveKind parked_on;
+    int awaited;
+    int64_t ticket;
+    const Site *site;
 } Thread;
 
 typedef struct {
@@ -108,6 +125,7 @@ typedef struct {
     RankState *ranks;
     Thread *threads;
     int threads_ended;
+    int64_t tickets;
 
     int64_t tasks_made;
     Link *spare_links;
@@ -147,11 +165,19 @@ void host_end_wait(Engine *engine, Thread *thread, Task *wait);
 void host_order_work(Engine *engine, Thread *thread, const Primitive *primitive, Task *first);
 void host_submit_work(Engine *engine, Thread *thread, const Primitive *primitive, Task *last);
 
+// threads.c
+void threads_perform(Engine *engine, Thread *thread, const Primitive *primitive);
+// Lets go the rank's parked threads that need wait no longer.
+void threads_release(Engine *engine, const Thread *cause);
+// Whether a parked thread waits for `other`.
+bool thread_awaits(const Engine *engine, const Thread *thread, const Thread *other);
+
 // issue.c
+void issue_set_up(Engine *engine, Thread *thread, const Primitive *primitive);
 void issue_communication(Engine *engine, Thread *thread, const Primitive *primitive);
 void issue_leave(Engine *engine, Thread *thread, const Primitive *primitive);
 // Takes the seats that the primitive would take, in the meetings that exist, and runs nothing.
-void foresee_communication(Engine *engine, int rank, const Primitive *primitive);
+void foresee_communication(Engine *engine, Thread *thread, const Primitive *primitive);
 
 // snapshot.c
 void snapshot_standstill(Engine *engine, Standstill *standstill);

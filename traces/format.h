@@ -2,8 +2,8 @@
 #ifndef LOCKSTEP_TRACES_FORMAT_H
 #define LOCKSTEP_TRACES_FORMAT_H
 
+#include "base/source.h"
 #include "models/schedule.h"
-#include "traces/source.h"
 
 typedef struct {
     const char *path;

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/source.h"
 #include "traces/load.h"
-#include "traces/source.h"
 
 typedef struct {
     const char *name;

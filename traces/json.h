@@ -4,7 +4,7 @@
 
 #include <yajl/yajl_parse.h>
 
-#include "traces/source.h"
+#include "base/source.h"
 
 // A callback that returns 0 has left its reason in `*complaint`, and the error adds where that was.
 bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,

@@ -8,7 +8,7 @@ static int check(const Options *options, Screen *messages, Error *error) {
     Report report = {0};
     int status = STATUS_BAD_INPUT;
     if (read_input(options, FROM_DUMPS, &schedule, messages, error) &&
-        check_schedule(&schedule, options->seed, &report, error)) {
+        check_schedule(&schedule, (CheckRequest){.seed = options->seed}, &report, error)) {
         print_result(options, &(Result){.schedule = &schedule, .report = &report});
         status = status_of(report.verdict);
     }

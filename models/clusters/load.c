@@ -4,8 +4,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/source.h"
 #include "models/clusters/file.h"
-#include "traces/source.h"
 
 #define CLUSTER_SIZE_LIMIT (4 * MIB)
 

@@ -40,10 +40,10 @@ SOUND = 'world 4\nparam size = 25MiB\nif rank == 3 { all_reduce size label="é" 
         ("group g = [0, 1]; barrier group=g", 19, "rank 2 is not in group 'g'"),
         ("destroy; barrier", 10, "after destroying it"),
         ('barrier label="open', 15, "no closing quote"),
-        ("thread t { }", 1, "not supported yet"),
-        ("maybe 0.5 { }", 1, "not supported yet"),
+        ("batch { thread t { } }", 9, "inside a batch"),
+        ("maybe 1.5 { }", 7, "from 0 to 1"),
         ("model net { }", 1, "not supported yet"),
-        ("compute 1ms writes=x", 13, "not supported yet"),
+        ("compute 1ms writes=x[4:2]", 22, "not end before"),
     ],
 )
 def test_error_points_at_the_fault(lockstep, line, column, message):

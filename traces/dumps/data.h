@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_TRACES_DUMPS_DATA_H
 #define LOCKSTEP_TRACES_DUMPS_DATA_H
 
-#include "traces/source.h"
+#include "base/source.h"
 
 typedef enum { DATA_NONE, DATA_INTEGER, DATA_REAL, DATA_STRING, DATA_LIST, DATA_DICT } DataKind;
 

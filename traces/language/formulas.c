@@ -76,6 +76,7 @@ static const Expr *unknown_name(Parser *parser, const Token *token) {
     suggestion_offer(&suggestion, "rank");
     suggestion_offer(&suggestion, "world");
     names_offer(&parser->parameters, &suggestion);
+    names_offer(&parser->stores, &suggestion);
     vec_each (variable, &parser->loops) {
         if (*variable) {
             suggestion_offer(&suggestion, *variable);
@@ -95,7 +96,11 @@ static const Expr *named_value(Parser *parser, const Token *token) {
         }
     }
     const Name *parameter = name_find(parser, &parser->parameters, token->text);
-    if (parameter) {
+    const Name *store = name_find(parser, &parser->stores, token->text);
+    if (store) {
+        expr.kind = EXPR_STORED;
+        expr.loop = store->index;
+    } else if (parameter) {
         expr = *parser->parameter_values.items[parameter->index];
         expr.site = token->site;
     } else if (strcasecmp(token->text, "rank") == 0) {

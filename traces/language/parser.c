@@ -9,8 +9,6 @@
 // Each rank has a slot for each stream, event and handle.
 enum { NAME_SLOT_LIMIT = 64 * 1000 * 1000 };
 
-static bool parse_statement(Parser *parser);
-
 static bool skip_breaks(Parser *parser) {
     while (parser->token.kind == TOKEN_BREAK) {
         if (!advance(parser)) {
@@ -21,19 +19,19 @@ static bool skip_breaks(Parser *parser) {
 }
 
 // Stops at '}' or at the end of the file.
-static bool parse_statements(Parser *parser) {
+static bool parse_items(Parser *parser, ItemParser *parse_item) {
     while (skip_breaks(parser)) {
         if (at_statement_end(parser)) {
             return true;
         }
-        if (!parse_statement(parser)) {
+        if (!parse_item(parser)) {
             break;
         }
     }
     return false;
 }
 
-static bool parse_block(Parser *parser) {
+bool parse_block_of(Parser *parser, ItemParser *parse_item) {
     Token end_of_line = parser->token;
     if (!skip_breaks(parser)) {
         return false;
@@ -47,7 +45,7 @@ static bool parse_block(Parser *parser) {
         return fail_at(parser->error, &opening, "blocks are nested more than %d deep, which is the limit",
                        NESTING_LIMIT);
     }
-    if (!advance(parser) || !parse_statements(parser)) {
+    if (!advance(parser) || !parse_items(parser, parse_item)) {
         return false;
     }
     parser->nesting--;
@@ -55,8 +53,17 @@ static bool parse_block(Parser *parser) {
                                            : advance(parser);
 }
 
-// Adds the statement that ends the one at `opener`, and makes them name each other.
-static int close_block(Parser *parser, int opener, StatementKind kind) {
+static bool parse_block(Parser *parser) {
+    return parse_block_of(parser, parse_statement);
+}
+
+bool refuse_in_batch(Parser *parser, const Token *word) {
+    return parser->in_batch ? fail_at(parser->error, &word->site,
+                                      "'%s' cannot be inside a batch; put it around the batch", word->text)
+                            : true;
+}
+
+int close_block(Parser *parser, int opener, StatementKind kind) {
     Statement closer = statement_of(kind, parser->program.items[opener].operation.site);
     closer.jump = opener;
     closer.name = parser->program.items[opener].name;
@@ -65,12 +72,14 @@ static int close_block(Parser *parser, int opener, StatementKind kind) {
     return at;
 }
 
-// Reads one `if` of a chain, and gives the statement that is still open after it.
+// Reads one `if` or `maybe` of a chain, and gives the statement that is still open after it.
 static bool parse_branch(Parser *parser, const Token *word, int *open, bool *has_else) {
     Formulas *formulas = NULL;
-    *open = (int)vec_push(&parser->program, begin_statement(parser, STMT_IF, word, &formulas));
-    formulas->amount = parse_expression(parser);
-    if (!formulas->amount || !parse_block(parser) || !skip_breaks(parser)) {
+    bool chance = strcasecmp(word->text, "maybe") == 0;
+    *open = (int)vec_push(&parser->program, begin_statement(parser, chance ? STMT_MAYBE : STMT_IF, word, &formulas));
+    bool sound =
+        chance ? parse_odds(parser, word, *open, formulas) : (formulas->amount = parse_expression(parser)) != NULL;
+    if (!sound || !parse_block(parser) || !skip_breaks(parser)) {
         return false;
     }
     *has_else = looking_at(parser, "else");
@@ -90,7 +99,7 @@ static bool parse_if(Parser *parser, const Token *first_word) {
         vec_push(&open, NONE);
         sound = parse_branch(parser, &word, &vec_last(&open), &has_else);
         word = parser->token;
-        chained = has_else && looking_at(parser, "if");
+        chained = has_else && (looking_at(parser, "if") || looking_at(parser, "maybe"));
         sound = sound && (!has_else || (chained ? advance(parser) : parse_block(parser)));
     }
     while (sound && open.count) {
@@ -163,21 +172,37 @@ static bool parse_batch(Parser *parser, const Token *word) {
     return parse_enclosure(parser, word, STMT_BATCH, &parser->in_batch);
 }
 
+static bool parse_let(Parser *parser, const Token *word) {
+    Formulas *formulas = NULL;
+    Statement statement = begin_statement(parser, STMT_LET, word, &formulas);
+    Token name;
+    if (!refuse_in_batch(parser, word) || !take_name(parser, "a name", &name) || !expect(parser, "=")) {
+        return false;
+    }
+    if (is_reserved(name.text) || name_find(parser, &parser->parameters, name.text)) {
+        return fail_at(parser->error, &name.site, "the name '%s' is already in use", name.text);
+    }
+    Name *store = name_mention(parser, &parser->stores, &name);
+    store->defined = true;
+    statement.name = store->index;
+    formulas->amount = parse_expression(parser);
+    vec_push(&parser->program, statement);
+    return formulas->amount && (at_statement_end(parser) || expected(parser, "the end of the statement"));
+}
+
 static const struct {
     const char *word;
     bool (*parse)(Parser *parser, const Token *word);
 } BLOCKS[] = {
-    {"if", parse_if}, {"repeat", parse_repeat}, {"for", parse_for}, {"step", parse_step}, {"batch", parse_batch}};
+    {"if", parse_if},       {"repeat", parse_repeat}, {"for", parse_for},   {"step", parse_step},
+    {"batch", parse_batch}, {"maybe", parse_if},      {"do", parse_do},     {"any_order", parse_any_order},
+    {"let", parse_let},     {"thread", parse_thread}, {"lock", parse_lock},
+};
 
 static const struct {
     const char *word;
     const char *feature;
-} UNSUPPORTED[] = {
-    {"thread", "host threads"},   {"join", "host threads"}, {"lock", "host threads"}, {"maybe", "choices"},
-    {"any_order", "choices"},     {"do", "choices"},        {"alloc", "buffers"},     {"free", "buffers"},
-    {"record_stream", "buffers"}, {"model", "models"},      {"layer", "models"},      {"forward", "models"},
-    {"backward", "models"},
-};
+} UNSUPPORTED[] = {{"model", "models"}, {"layer", "models"}, {"forward", "models"}, {"backward", "models"}};
 
 static bool refuse_statement(Parser *parser, const Token *word) {
     for (size_t i = 0; i < COUNT_OF(UNSUPPORTED); i++) {
@@ -187,7 +212,7 @@ static bool refuse_statement(Parser *parser, const Token *word) {
         }
     }
     if (strcasecmp(word->text, "else") == 0) {
-        return fail_at(parser->error, &word->site, "this 'else' follows no 'if'");
+        return fail_at(parser->error, &word->site, "this 'else' follows no 'if' or 'maybe'");
     }
     Suggestion suggestion = suggestion_for(word->text);
     offer_actions(&suggestion);
@@ -199,7 +224,7 @@ static bool refuse_statement(Parser *parser, const Token *word) {
                    suggestion_text(&suggestion).text);
 }
 
-static bool parse_statement(Parser *parser) {
+static bool parse_by_word(Parser *parser) {
     Token word;
     bool known = false;
     if (!take_name(parser, "a statement", &word)) {
@@ -219,6 +244,46 @@ static bool parse_statement(Parser *parser) {
     return at_statement_end(parser) || expected(parser, "the end of the statement");
 }
 
+bool parse_statement(Parser *parser) {
+    size_t first = parser->program.count;
+    Site start = parser->token.site;
+    if (!parse_by_word(parser)) {
+        return false;
+    }
+    const Statement *statement = first < parser->program.count ? &parser->program.items[first] : NULL;
+    if (statement && statement->operation.site->line == start.line &&
+        statement->operation.site->column == start.column) {
+        Formulas *formulas = (Formulas *)statement->formulas;
+        formulas->end_line = parser->used_end.line;
+        formulas->end_column = parser->used_end.column;
+    }
+    return true;
+}
+
+static void keep_names(const Names *names, NameVec *kept) {
+    vec_each (name, &names->names) {
+        vec_push(kept, name->text);
+    }
+}
+
+static void keep_all_names(Parser *parser) {
+    Schedule *schedule = parser->schedule;
+    keep_names(&parser->marks, &schedule->marks);
+    keep_names(&parser->streams, &schedule->streams);
+    keep_names(&parser->buffers, &schedule->buffers);
+    keep_names(&parser->locks, &schedule->locks);
+    keep_names(&parser->threads, &schedule->thread_names);
+    keep_names(&parser->stores, &schedule->stores);
+    vec_reserve(&schedule->events, parser->event_count);
+    schedule->events.count = parser->event_count;
+    vec_each (event, &parser->events.names) {
+        schedule->events.items[event->index] = event->text;
+    }
+    vec_each (handle, &parser->handles.names) {
+        schedule->events.items[handle->index] = schedule->events.items[handle->index + 1] = handle->text;
+    }
+}
+
 // Such names are legal, since all exist from their first mention, but they are usually misspelt.
 static void warn_of_undefined(Parser *parser, const Names *names, const char *what) {
     enum { MOST_WARNINGS = 10 };
@@ -236,20 +301,27 @@ static void warn_of_undefined(Parser *parser, const Names *names, const char *wh
 static bool finish_program(Parser *parser, const char *file) {
     Schedule *schedule = parser->schedule;
     int streams = (int)parser->streams.names.count;
-    if ((int64_t)(streams + parser->event_count) * schedule->world > NAME_SLOT_LIMIT) {
-        return fail(parser->error, file,
-                    "its streams, events and handles, times its ranks, are more than %d, which is the limit",
-                    NAME_SLOT_LIMIT);
+    if (!assign_thread_slots(parser)) {
+        return false;
+    }
+    int threads = (int)MAX(schedule->slots.count, 1);
+    int64_t slots =
+        streams + parser->event_count + threads * (int64_t)(8 + parser->stores.names.count + schedule->choices.count);
+    if (slots * schedule->world > NAME_SLOT_LIMIT) {
+        return fail(
+            parser->error, file,
+            "its streams, events, handles, threads and choices, times its ranks, are more than %d, which is the limit",
+            NAME_SLOT_LIMIT);
     }
     Program program = {arena_copy(&schedule->arena, parser->program.items, parser->program.count * sizeof(Statement)),
                        (int)parser->program.count};
-    for (int rank = 0; rank < schedule->world; rank++) {
-        vec_push(&schedule->threads, (ThreadInfo){rank, streams, parser->event_count});
+    for (int thread = 0; thread < threads * schedule->world; thread++) {
+        vec_push(&schedule->threads,
+                 (ThreadInfo){thread / threads, streams, parser->event_count, thread % threads > 0});
         vec_push(&schedule->programs, program);
     }
-    vec_each (mark, &parser->marks.names) {
-        vec_push(&schedule->marks, mark->text);
-    }
+    keep_all_names(parser);
+    warn_of_undefined(parser, &parser->threads, "starts the thread");
     warn_of_undefined(parser, &parser->handles, "sets the handle");
     warn_of_undefined(parser, &parser->events, "records the event");
     warn_of_undefined(parser, &parser->streams, "runs on the stream");
@@ -277,8 +349,8 @@ static bool override_world(Parser *parser) {
 }
 
 static void parser_free(Parser *parser) {
-    Names *all[] = {&parser->streams, &parser->events, &parser->handles,
-                    &parser->marks,   &parser->groups, &parser->parameters};
+    Names *all[] = {&parser->streams,    &parser->events,  &parser->handles, &parser->marks,   &parser->groups,
+                    &parser->parameters, &parser->buffers, &parser->locks,   &parser->threads, &parser->stores};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         names_free(all[i]);
     }
@@ -298,9 +370,15 @@ bool parse_schedule(const char *file, const char *text, const Assignments *overr
                      .error = error,
                      .lexer = lexer_for(file, 1, text, &schedule->arena)};
     schedule->origin = FROM_TEXT;
+    schedule->source =
+        (ScheduleSource){file, arena_string(&schedule->arena, text, strlen(text)), NULL, overrides->count};
+    if (overrides->count) {
+        schedule->source.overrides =
+            arena_copy(&schedule->arena, overrides->items, overrides->count * sizeof(Assignment));
+    }
     name_mention(&parser, &parser.streams, &(Token){.text = "main"})->defined = true;
     declare_world_group(&parser);
-    bool sound = override_world(&parser) && advance(&parser) && parse_statements(&parser);
+    bool sound = override_world(&parser) && advance(&parser) && parse_items(&parser, parse_statement);
     if (sound && parser.token.kind != TOKEN_END) {
         sound = fail_at(error, &parser.token.site, "this '}' closes nothing");
     }

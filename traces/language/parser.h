@@ -1,7 +1,7 @@
 // The state of a parse, shared by the files of this folder.
 //
-// parser.c reads blocks and control flow, statements.c the statements that do something, declarations.c what
-// stands at the top level, and formulas.c expressions. Each stops at the first error.
+// parser.c reads blocks and control flow, concurrency.c threads and choices, statements.c the statements that do
+// something, declarations.c what stands at the top level, and formulas.c expressions. Each stops at the first error.
 #ifndef LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 #define LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 
@@ -36,11 +36,12 @@ typedef struct {
     const Assignments *overrides;
     Error *error;
     Lexer lexer;
-    Token token; // The next one to be used.
+    Token token;   // The next one to be used.
+    Site used_end; // Just past the last one that was, breaks aside.
     int nesting;
 
     Statements program;
-    Names streams, events, handles, marks, groups, parameters;
+    Names streams, events, handles, marks, groups, parameters, buffers, locks, threads, stores;
     VEC(const Expr *) parameter_values;
     VEC(GroupDeclaration) declarations;
     NameVec loops; // The variable of each open loop, or NULL.
@@ -85,7 +86,26 @@ void declare_world_group(Parser *parser);
 // Applies --set, and makes the groups.
 bool finish_declarations(Parser *parser);
 
+// Streams, events, marks, buffers, locks and threads may also be numbered.
+bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name);
+
+// concurrency.c
+bool parse_thread(Parser *parser, const Token *word);
+bool parse_lock(Parser *parser, const Token *word);
+bool parse_any_order(Parser *parser, const Token *word);
+bool parse_do(Parser *parser, const Token *word);
+// Reads what stands between `maybe` and its block.
+bool parse_odds(Parser *parser, const Token *word, int at, Formulas *formulas);
+bool assign_thread_slots(Parser *parser);
+
 // parser.c
+bool parse_statement(Parser *parser);
+typedef bool ItemParser(Parser *parser);
+// Braces, and between them whatever `parse_item` reads, any number of times.
+bool parse_block_of(Parser *parser, ItemParser *parse_item);
+// Adds the statement that ends the one at `opener`, and makes them name each other.
+int close_block(Parser *parser, int opener, StatementKind kind);
+bool refuse_in_batch(Parser *parser, const Token *word);
 bool parse_schedule(const char *file, const char *text, const Assignments *overrides, Schedule *schedule, Error *error);
 
 #endif

@@ -17,16 +17,30 @@ typedef enum {
     OPTION_ROOT,
     OPTION_TO,
     OPTION_FROM,
+    OPTION_READS,
+    OPTION_WRITES,
+    OPTION_BUF,
     OPTION_COUNT
 } Option;
 
-static const char *const OPTION_NAMES[OPTION_COUNT] = {"stream", "group", "async", "dtype", "op",
-                                                       "label",  "time",  "root",  "to",    "from"};
+static const char *const OPTION_NAMES[OPTION_COUNT] = {"stream", "group", "async", "dtype", "op",     "label", "time",
+                                                       "root",   "to",    "from",  "reads", "writes", "buf"};
 
 #define HAS(option) (1 << OPTION_##option)
 #define PLACING (HAS(STREAM) | HAS(GROUP) | HAS(ASYNC))
 
-typedef enum { TAKES_NOTHING, TAKES_TIME, TAKES_HANDLE, TAKES_EVENT, TAKES_STREAM, TAKES_MARK } Argument;
+#define USES (HAS(READS) | HAS(WRITES))
+
+typedef enum {
+    TAKES_NOTHING,
+    TAKES_TIME,
+    TAKES_HANDLE,
+    TAKES_EVENT,
+    TAKES_STREAM,
+    TAKES_MARK,
+    TAKES_BUFFER,
+    TAKES_THREAD
+} Argument;
 
 typedef struct {
     const char *word;
@@ -36,8 +50,8 @@ typedef struct {
 } Action;
 
 static const Action ACTIONS[] = {
-    {"compute", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL)},
-    {"cpu", STMT_CPU, TAKES_TIME, HAS(LABEL)},
+    {"compute", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL) | USES},
+    {"cpu", STMT_CPU, TAKES_TIME, HAS(LABEL) | USES},
     {"wait", STMT_WAIT, TAKES_HANDLE, HAS(STREAM)},
     {"record", STMT_RECORD, TAKES_EVENT, HAS(STREAM)},
     {"wait_event", STMT_WAIT_EVENT, TAKES_EVENT, HAS(STREAM)},
@@ -46,6 +60,10 @@ static const Action ACTIONS[] = {
     {"mark", STMT_MARK, TAKES_MARK, 0},
     {"destroy", STMT_DESTROY, TAKES_NOTHING, HAS(GROUP)},
     {"exit", STMT_EXIT, TAKES_NOTHING, 0},
+    {"alloc", STMT_ALLOC, TAKES_BUFFER, HAS(STREAM)},
+    {"free", STMT_FREE, TAKES_BUFFER, 0},
+    {"record_stream", STMT_RECORD_STREAM, TAKES_BUFFER, HAS(STREAM)},
+    {"join", STMT_JOIN, TAKES_THREAD, 0},
 };
 
 void offer_actions(Suggestion *suggestion) {
@@ -73,7 +91,7 @@ static int allowed_options(const Statement *statement) {
     OpKind kind = statement->operation.kind;
     if (statement->kind == STMT_BATCH || statement->kind == STMT_COMMUNICATE) {
         bool has_data = statement->kind == STMT_COMMUNICATE && kind != OP_BARRIER;
-        return PLACING | HAS(LABEL) | HAS(TIME) | (has_data ? HAS(DTYPE) : 0) |
+        return PLACING | HAS(LABEL) | HAS(TIME) | (has_data ? HAS(DTYPE) | HAS(BUF) | USES : 0) |
                (has_data && op_info(kind)->reduces ? HAS(OP) : 0) | 1 << peer_option(statement);
     }
     for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
@@ -84,8 +102,7 @@ static int allowed_options(const Statement *statement) {
     return 0;
 }
 
-// Streams, events and marks may also be numbered.
-static bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name) {
+bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name) {
     if (parser->token.kind != TOKEN_NAME && parser->token.kind != TOKEN_NUMBER) {
         expected(parser, what);
         return false;
@@ -177,8 +194,46 @@ static bool take_label(Parser *parser, const char **label) {
     return advance(parser);
 }
 
+// NAME or NAME[FIRST:END].
+static bool take_use(Parser *parser, BufferFormula *use) {
+    Name *name = NULL;
+    if (!take_mention(parser, &parser->buffers, "a buffer's name", true, &name)) {
+        return false;
+    }
+    use->buffer = name->index;
+    if (!looking_at(parser, "[")) {
+        return true;
+    }
+    use->first = advance(parser) ? parse_bound(parser) : NULL;
+    use->end = use->first && expect(parser, ":") ? parse_bound(parser) : NULL;
+    return use->end && expect(parser, "]");
+}
+
+static bool take_uses(Parser *parser, bool writes, Formulas *formulas) {
+    VEC(BufferFormula) uses = {0};
+    for (int i = 0; i < formulas->use_count; i++) {
+        vec_push(&uses, formulas->uses[i]);
+    }
+    bool sound = true;
+    for (bool more = true; sound && more;) {
+        vec_push(&uses, (BufferFormula){.writes = writes});
+        sound = take_use(parser, &vec_last(&uses));
+        more = sound && looking_at(parser, ",");
+        sound = sound && (!more || advance(parser));
+    }
+    formulas->uses = arena_copy(&parser->schedule->arena, uses.items, uses.count * sizeof(BufferFormula));
+    formulas->use_count = (int)uses.count;
+    vec_free(&uses);
+    return sound;
+}
+
 static bool take_option_value(Parser *parser, Option option, Statement *statement, Formulas *formulas) {
     switch (option) {
+    case OPTION_READS:
+    case OPTION_WRITES:
+        return take_uses(parser, option == OPTION_WRITES, formulas);
+    case OPTION_BUF:
+        return take_uses(parser, statement->operation.kind != OP_SEND, formulas);
     case OPTION_STREAM:
         return take_stream(parser, statement->kind != STMT_SYNC && statement->kind != STMT_RECORD, &statement->stream);
     case OPTION_GROUP:
@@ -202,10 +257,6 @@ static bool take_option_value(Parser *parser, Option option, Statement *statemen
 
 static bool refuse_option(Parser *parser, const Token *word, const Statement *statement) {
     const Token *key = &parser->token;
-    if (looking_at(parser, "reads") || looking_at(parser, "writes") || looking_at(parser, "buf")) {
-        return fail_at(parser->error, &key->site, "buffers and races are not supported yet, so '%s=' cannot be checked",
-                       key->text);
-    }
     Suggestion suggestion = suggestion_for(key->text);
     Text known = {0};
     for (int option = 0; option < OPTION_COUNT; option++) {
@@ -271,8 +322,16 @@ static bool take_formula(Parser *parser, const char *what, const Expr **formula)
     return *formula != NULL;
 }
 
+static bool take_named(Parser *parser, Names *names, const char *what, bool defines, Statement *statement) {
+    Name *name = NULL;
+    if (!take_mention(parser, names, what, defines, &name)) {
+        return false;
+    }
+    statement->name = name->index;
+    return true;
+}
+
 static bool take_argument(Parser *parser, Argument argument, Statement *statement, Formulas *formulas) {
-    Name *mark = NULL;
     switch (argument) {
     case TAKES_TIME:
         return take_formula(parser, "a time such as 5ms", &formulas->time);
@@ -282,11 +341,11 @@ static bool take_argument(Parser *parser, Argument argument, Statement *statemen
     case TAKES_STREAM:
         return take_stream(parser, false, &statement->name);
     case TAKES_MARK:
-        if (!take_mention(parser, &parser->marks, "a mark's name", true, &mark)) {
-            return false;
-        }
-        statement->name = mark->index;
-        return true;
+        return take_named(parser, &parser->marks, "a mark's name", true, statement);
+    case TAKES_BUFFER:
+        return take_named(parser, &parser->buffers, "a buffer's name", true, statement);
+    case TAKES_THREAD:
+        return take_named(parser, &parser->threads, "a thread's name", false, statement);
     default:
         return true;
     }

@@ -4,6 +4,10 @@
 #include "traces/language/parser.h"
 
 bool advance(Parser *parser) {
+    if (parser->token.kind != TOKEN_BREAK && parser->token.kind != TOKEN_END) {
+        parser->used_end = parser->token.site;
+        parser->used_end.column += (int)(parser->token.end - parser->token.begin);
+    }
     return lexer_next(&parser->lexer, &parser->token, parser->error);
 }
 

@@ -106,7 +106,7 @@ static void add_rank(Schedule *schedule, Timeline *timeline, Time job_start) {
     vec_each (program, &timeline->programs) {
         if (program->count) {
             vec_push(&schedule->threads,
-                     (ThreadInfo){timeline->rank, (int)timeline->stream_ids.count, timeline->event_count});
+                     (ThreadInfo){timeline->rank, (int)timeline->stream_ids.count, timeline->event_count, false});
             vec_push(&schedule->programs, schedule_share_program(schedule, program));
             vec_free(program);
         }

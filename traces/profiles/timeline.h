@@ -10,8 +10,8 @@
 #ifndef LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 #define LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 
+#include "base/source.h"
 #include "models/schedule.h"
-#include "traces/source.h"
 
 // What is known of a piece of communication.
 typedef struct {

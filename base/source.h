@@ -1,6 +1,6 @@
 // A file's bytes, unpacked as they are read if it is gzip.
-#ifndef LOCKSTEP_TRACES_SOURCE_H
-#define LOCKSTEP_TRACES_SOURCE_H
+#ifndef LOCKSTEP_BASE_SOURCE_H
+#define LOCKSTEP_BASE_SOURCE_H
 
 #include <zlib.h>
 

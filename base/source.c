@@ -1,4 +1,4 @@
-#include "traces/source.h"
+#include "base/source.h"
 
 #include <errno.h>
 #include <iconv.h>

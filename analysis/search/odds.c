@@ -1,0 +1,211 @@
+// How often a run fails: from the search where that has settled it, and otherwise from random runs. Where failures
+// are too rare to turn up, the rare branches are taken more often and each run is weighted to make up for that.
+#include <gsl/gsl_cdf.h>
+#include <math.h>
+
+#include "analysis/search/explore.h"
+#include "base/parallel.h"
+
+enum { RUNS_A_JOB = 8, MOST_JOBS = 256, LEAST_FAILURES = 30 };
+
+// Half the interval, as a share of the estimate. Three standard errors are then within a tenth.
+static const double PRECISION = 0.065;
+static const double CONFIDENCE = 0.95;
+
+typedef struct {
+    int64_t runs, failures, statements;
+    double sum, squares;   // Of the failures' weights.
+    int64_t first_failure; // Its number, if there is one.
+} Tally;
+
+typedef struct {
+    Check *check;
+    const Schedule *schedule;
+    Resolution resolution;
+    bool counts_hangs, counts_timeouts;
+    double *boosts; // Or NULL.
+    int64_t first_run;
+    int runs_a_job;
+    Tally total;
+    Tally jobs[MOST_JOBS];
+} Sampling;
+
+static Conditions conditions_for(const Sampling *sampling, int64_t run) {
+    uint64_t seed = hash_mix(sampling->check->request.seed) + (uint64_t)run;
+    return (Conditions){.resolution = sampling->resolution, .draws = {.seed = seed, .boosts = sampling->boosts}};
+}
+
+static bool sample_some(void *context, size_t job, Arena *scratch, Error *error) {
+    (void)scratch;
+    Sampling *sampling = context;
+    Tally *tally = &sampling->jobs[job];
+    bool sound = true;
+    *tally = (Tally){0};
+    for (; sound && tally->runs < sampling->runs_a_job; tally->runs++) {
+        int64_t run = sampling->first_run + (int64_t)job * sampling->runs_a_job + tally->runs;
+        Trial trial;
+        sound = trial_run(sampling->schedule, conditions_for(sampling, run), &trial, error);
+        if ((sampling->counts_hangs && !trial.finished) ||
+            (sampling->counts_timeouts && trial.metrics.timeout.fires_at)) {
+            tally->first_failure = tally->failures++ ? tally->first_failure : run;
+            tally->sum += trial.weight;
+            tally->squares += trial.weight * trial.weight;
+        }
+        // Starting a run costs about as much as this many statements.
+        tally->statements += trial.statements + 100 + 10 * (int64_t)sampling->schedule->threads.count;
+        trial_free(&trial);
+    }
+    return sound;
+}
+
+static int64_t statement_budget(const Sampling *sampling) {
+    return search_budget(&sampling->check->request) / 100;
+}
+
+// Half as many runs again, within the budget.
+static bool sample_more(Sampling *sampling) {
+    Tally *total = &sampling->total;
+    int64_t wanted = MAX(total->runs / 2, 2);
+    if (total->runs) {
+        wanted = MIN(MAX(wanted, 32),
+                     (statement_budget(sampling) - total->statements) * total->runs / total->statements + 1);
+    }
+    sampling->runs_a_job = wanted >= 4 * RUNS_A_JOB ? RUNS_A_JOB : 1;
+    size_t jobs = MIN(wanted / sampling->runs_a_job, MOST_JOBS);
+    if (!parallel_for(jobs, sample_some, sampling, sampling->check->error)) {
+        return false;
+    }
+    for (const Tally *tally = sampling->jobs; tally < sampling->jobs + jobs; tally++) {
+        total->first_failure = total->failures ? total->first_failure : tally->first_failure;
+        total->runs += tally->runs;
+        total->failures += tally->failures;
+        total->statements += tally->statements;
+        total->sum += tally->sum;
+        total->squares += tally->squares;
+    }
+    sampling->first_run += (int64_t)jobs * sampling->runs_a_job;
+    progress_show(sampling->check->request.progress, "sampling: %lld of %lld runs fail", (long long)total->failures,
+                  (long long)total->runs);
+    return true;
+}
+
+// So that a run has about `deviations` rare branches, shared evenly among the choices. False if none is that rare.
+static bool boost(Sampling *sampling, size_t deviations, bool *boosted) {
+    const Schedule *schedule = sampling->schedule;
+    Trial trial;
+    bool sound = trial_run(schedule, conditions_for(sampling, 0), &trial, sampling->check->error);
+    Outlook outlook;
+    outlook_init(&outlook, schedule, (Focus){0});
+    double choices = 0;
+    vec_each (at, &schedule->choices) {
+        choices += schedule->programs.items[0].statements[*at].kind == STMT_MAYBE &&
+                   (sampling->counts_timeouts || outlook.matters[*at]);
+    }
+    sampling->boosts = memory_zeroed(schedule->choices.count, sizeof(double));
+    for (size_t choice = 0; sound && choices && choice < schedule->choices.count; choice++) {
+        double share = (double)MAX(deviations, 1) / choices / (double)MAX(trial.draws_made.items[choice], 1);
+        sampling->boosts[choice] =
+            sampling->counts_timeouts || outlook.matters[schedule->choices.items[choice]] ? MIN(share, 0.5) : 0;
+    }
+    *boosted = choices > 0;
+    outlook_free(&outlook);
+    trial_free(&trial);
+    return sound;
+}
+
+bool sample_for_hang(Check *check, const Schedule *schedule, Resolution resolution, Witness *witness, bool *found) {
+    Sampling sampling = {.check = check, .schedule = schedule, .resolution = resolution, .counts_hangs = true};
+    bool sound = !schedule->choices.count || boost(&sampling, 2, &(bool){false});
+    while (sound && schedule->choices.count && !sampling.total.failures &&
+           sampling.total.statements < statement_budget(&sampling) / 8) {
+        sound = sample_more(&sampling);
+    }
+    *found = sound && sampling.total.failures;
+    if (*found) {
+        Conditions conditions = conditions_for(&sampling, sampling.total.first_failure);
+        Trial trial;
+        *witness = (Witness){.resolution = resolution, .times.seed = conditions.draws.seed};
+        conditions.record = witness;
+        sound = trial_run(schedule, conditions, &trial, check->error);
+        trial_free(&trial);
+    }
+    free(sampling.boosts);
+    return sound;
+}
+
+// Wilson's interval where all runs weigh the same, and otherwise the normal one.
+static Odds odds_of(const Sampling *sampling) {
+    const Tally *tally = &sampling->total;
+    double runs = (double)tally->runs;
+    double failures = (double)tally->failures;
+    double z = gsl_cdf_ugaussian_Qinv((1 - CONFIDENCE) / 2);
+    Odds odds = {.known = true, .probability = failures ? MIN(tally->sum / runs, 1) : NAN, .samples = tally->runs};
+    if (!failures || (tally->sum == failures && tally->squares == failures)) {
+        double middle = (failures + z * z / 2) / (runs + z * z);
+        double margin = z / (runs + z * z) * sqrt(failures * (runs - failures) / runs + z * z / 4);
+        odds.low = failures ? middle - margin : 0;
+        odds.high = MIN(middle + margin, 1);
+        return odds;
+    }
+    double variance = MAX(tally->squares / runs - odds.probability * odds.probability, 0) / MAX(runs - 1, 1);
+    double margin = z * sqrt(variance);
+    odds.low = MAX(odds.probability - margin, 0);
+    odds.high = MIN(odds.probability + margin, 1);
+    return odds;
+}
+
+static bool is_precise(const Sampling *sampling) {
+    if (sampling->total.failures < LEAST_FAILURES) {
+        return false;
+    }
+    Odds odds = odds_of(sampling);
+    return odds.high - odds.low <= 2 * PRECISION * odds.probability;
+}
+
+static bool estimate(Check *check) {
+    enum { PILOT_RUNS = 48 };
+    Sampling sampling = {.check = check,
+                         .schedule = check->schedule,
+                         .resolution = check->may_hang ? check->hanging : MOST_LIKELY,
+                         .counts_hangs = check->may_hang,
+                         .counts_timeouts = check->chance_times_out};
+    Tally *total = &sampling.total;
+    bool sound = true;
+    bool boosted = false;
+    while (sound && total->runs < PILOT_RUNS && total->statements < statement_budget(&sampling) / 4) {
+        sound = sample_more(&sampling);
+    }
+    if (sound && total->failures * 16 < total->runs) {
+        sound = boost(&sampling, check->deviations, &boosted);
+        *total = boosted ? (Tally){0} : *total;
+    }
+    while (sound && !is_precise(&sampling) && total->statements < statement_budget(&sampling)) {
+        sound = sample_more(&sampling);
+    }
+    if (sound && (total->failures || !boosted)) {
+        check->report->odds = odds_of(&sampling);
+    }
+    if (sound && !is_precise(&sampling)) {
+        report_note(check->report,
+                    "The budget ended the sampling after %lld runs, before the odds were known to a tenth of their "
+                    "value. --budget raises it.",
+                    (long long)total->runs);
+    }
+    free(sampling.boosts);
+    return sound;
+}
+
+bool find_odds(Check *check) {
+    bool chance_hangs = check->may_hang && check->schedule->choices.count && check->least < 1;
+    bool settled = check->most - check->least <= 1e-3 * check->least;
+    if (check->may_hang && (!chance_hangs || check->threads_decide)) {
+        return true;
+    }
+    if (chance_hangs && settled && !check->chance_times_out) {
+        double probability = MIN((check->least + check->most) / 2, 1);
+        check->report->odds =
+            (Odds){.known = true, .probability = probability, .low = probability, .high = probability};
+        return true;
+    }
+    return (!chance_hangs && !check->chance_times_out) || estimate(check);
+}

@@ -1,0 +1,138 @@
+// Settles drawn times, `maybe` and `any_order`: by the draws, by a witness, or by asking the search.
+#include "models/cursor.h"
+
+static bool goes_slow(const Draws *draws, int rank, bool on_host) {
+    bool odd = draws->has_odd && (rank & draws->odd_mask) == draws->odd_bits && (on_host || !draws->odd_on_host_only);
+    return draws->slow != odd;
+}
+
+// A hash of the place, so that no draw depends on the order in which ranks run.
+static double uniform(const Draws *draws, uint64_t drawer, uint64_t pass) {
+    return (double)(hash_mix(hash_mix(hash_mix(draws->seed + 1) + drawer) + pass) >> 11) * 0x1p-53;
+}
+
+double draw_fraction(const Draws *draws, Cursor *cursor, ScaleKind scale) {
+    int rank = cursor->scope.rank;
+    return draws->extremes ? goes_slow(draws, rank, scale == SCALE_CPU)
+                           : uniform(draws, key_of_pair(cursor->slot, rank), ++cursor->draws);
+}
+
+static bool maybe_question(const Cursor *cursor, const Formulas *formulas, Question *question, Error *error) {
+    Value value;
+    if (!expr_value(formulas->amount, &cursor->scope, &value, error)) {
+        return false;
+    }
+    double chance = value.kind == VALUE_REAL ? value.real : (double)value.whole;
+    if (value.kind == VALUE_TIME || chance < 0 || chance > 1) {
+        return fail_at(error, &formulas->amount->site, "expected a probability from 0 to 1");
+    }
+    question->chance = chance;
+    question->usual = chance > 0.5;
+    question->options = (chance < 1 ? 1 : 0) | (chance > 0 ? 2 : 0);
+    question->choice = formulas->same ? formulas->choice : NONE;
+    return true;
+}
+
+// With nothing left, the only option is the one past the last.
+static void order_question(const Cursor *cursor, const Outlook *outlook, Question *question) {
+    const Statement *statements = cursor->program.statements;
+    const Statement *statement = &statements[cursor->place.at];
+    uint64_t picked = (uint64_t)cursor->loops[statement->name].value;
+    question->usual = __builtin_ctzll(~picked);
+    question->options = (uint64_t)1 << question->usual;
+    for (int item = 0, at = cursor->place.at + 1; at < statement->jump; item++, at = statements[at].jump + 1) {
+        bool matters = !outlook || outlook->matters[at];
+        if (item == question->usual && !matters) {
+            return; // Wherever it goes, the others' orders stay equally likely.
+        }
+        question->options |= (uint64_t)(matters && !(picked >> item & 1)) << item;
+    }
+}
+
+static bool ask(const Cursor *cursor, const Outlook *outlook, Question *question, Error *error) {
+    const Statement *statement = &cursor->program.statements[cursor->place.at];
+    *question = (Question){.lock = NONE, .choice = NONE, .statement = cursor->place.at};
+    if (statement->kind == STMT_MAYBE) {
+        return maybe_question(cursor, statement->formulas, question, error);
+    }
+    order_question(cursor, outlook, question);
+    return true;
+}
+
+bool choice_question(const Execution *execution, const Cursor *cursor, Question *question, Error *error) {
+    return ask(cursor, execution->conditions.outlook, question, error);
+}
+
+static bool takes_longer(const Execution *execution, const Cursor *cursor) {
+    const Statement *statements = cursor->program.statements;
+    int middle = statements[cursor->place.at].jump;
+    int end = statements[middle].kind == STMT_ELSE ? statements[middle].jump : middle;
+    int depth = execution->schedule->loop_depth;
+    return estimate_time(cursor->program, &cursor->scope, depth, cursor->place.at + 1, middle) >
+           estimate_time(cursor->program, &cursor->scope, depth, middle + 1, end);
+}
+
+static int draw_option(Execution *execution, const Cursor *cursor, const Question *question, Pick pick) {
+    const Draws *draws = &execution->conditions.draws;
+    bool is_maybe = question->chance > 0;
+    if (draws->extremes) {
+        bool slow = pick.thread == NONE ? draws->slow : goes_slow(draws, cursor->scope.rank, true);
+        return is_maybe ? takes_longer(execution, cursor) == slow : question->usual;
+    }
+    double drawn = uniform(draws, hash_mix(key_of_pair(pick.thread, pick.choice)) + 1, (uint64_t)pick.pass);
+    if (!is_maybe) {
+        uint64_t options = question->options;
+        for (int skipped = (int)(drawn * __builtin_popcountll(options)); skipped; skipped--) {
+            options &= options - 1;
+        }
+        return __builtin_ctzll(options);
+    }
+    double rare = MIN(question->chance, 1 - question->chance);
+    double boosted = draws->boosts ? MAX(rare, draws->boosts[pick.choice]) : rare;
+    bool deviates = drawn < boosted;
+    if (pick.thread != NONE || pick.pass > execution->shared_passes[pick.choice]) {
+        execution->shared_passes[pick.choice] = pick.pass;
+        execution->draws_made[pick.choice]++;
+        execution->weight *= deviates ? rare / boosted : (1 - rare) / (1 - boosted);
+    }
+    return deviates ? !question->usual : question->usual;
+}
+
+static bool has_several(uint64_t options) {
+    return options & (options - 1);
+}
+
+bool cursor_choose(Execution *execution, Cursor *cursor, int *option, Error *error) {
+    const Conditions *conditions = &execution->conditions;
+    const Formulas *formulas = cursor->program.statements[cursor->place.at].formulas;
+    const Outlook *outlook = conditions->outlook;
+    Question question;
+    Question narrowed;
+    if (!ask(cursor, NULL, &question, error) || (outlook && !ask(cursor, outlook, &narrowed, error))) {
+        return false;
+    }
+    *option = question.usual;
+    if (!has_several(question.options)) {
+        return true;
+    }
+    if (outlook && outlook->matters[cursor->place.at] && has_several(narrowed.options)) {
+        *option = cursor->place.answer - 1;
+        cursor->place.answer = 0;
+        if (*option == NONE) {
+            return true;
+        }
+    }
+    Pick pick = {.thread = formulas->same ? NONE : (int)(cursor - execution->cursors), .choice = formulas->choice};
+    pick.pass = ++(formulas->same ? main_cursor(cursor) : cursor)->choice_passes[pick.choice];
+    if (conditions->witness) {
+        int forced = witness_option(conditions->witness, pick.thread, pick.choice, pick.pass);
+        *option = forced != NONE && (question.options >> forced & 1) ? forced : question.usual;
+    } else if (!outlook) {
+        *option = draw_option(execution, cursor, &question, pick);
+    }
+    if (conditions->record && *option != question.usual) {
+        pick.option = *option;
+        witness_add_pick(conditions->record, pick);
+    }
+    return true;
+}
