@@ -27,18 +27,54 @@ static void doubt_stuck_replay(Report *report) {
     report->collect = "Profile the same steps of one run on every rank, or replay one rank's file alone.";
 }
 
-bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Report *report, Error *error) {
-    *timing = (Timing){.step = NONE, .recorded_step = NONE};
+void note_cost_basis(Report *report, const Schedule *schedule, int basis) {
+    if (basis == BASIS_UNCALIBRATED) {
+        report_note(report,
+                    "%s uncalibrated, and may well be a third off. 'lockstep calibrate' fits them to "
+                    "measurements.",
+                    schedule->recorded ? "The costs by which transfers were scaled are" : "Communication costs are");
+    } else if (basis == BASIS_EXTRAPOLATED) {
+        report_note(report, "Some costs are extrapolated: the cluster was not measured with these operations, sizes, "
+                            "ranks or settings.");
+    }
+}
+
+Totals timing_totals(const Schedule *schedule, const Timing *timing) {
+    Totals totals = {0};
+    for (int rank = 0; rank < schedule->world; rank++) {
+        const Figures *figures = &timing->metrics.ranks[rank].meter.figures;
+        totals.comm += (double)figures->comm;
+        totals.overlapped += (double)figures->overlapped;
+        totals.wait += (double)figures->wait;
+        totals.span += (double)figures->gpu_span;
+        totals.steps += (double)figures->steps.count;
+        totals.ranks += rank_is_present(schedule, rank);
+    }
+    return totals;
+}
+
+bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
+               Error *error) {
+    *timing = (Timing){.step = NONE, .recorded_step = NONE, .basis = NONE};
     if (schedule->origin == FROM_DUMPS) {
         return fail(error, NULL,
                     "Flight Recorder dumps hold no compute and no durations, so there is nothing to time; "
                     "use 'lockstep check' on them, or give 'run' the traces of torch.profiler");
     }
     Trial trial;
-    bool sound = trial_run(schedule, (Conditions){.resolution = MOST_LIKELY, .draws.seed = seed}, &trial, error);
+    bool sound = trial_run(schedule, conditions, &trial, error);
     timing->metrics = trial.metrics;
     timing->finished = trial.finished;
+    timing->statements = trial.statements;
+    timing->out_of_turn = trial.out_of_turn;
+    timing->basis = MAX(schedule->basis, trial.metrics.worst_cost_grade - 1);
     *report = trial.report;
+    vec_free(&trial.draws_made);
+    if (races) {
+        *races = trial.races;
+    } else {
+        vec_free(&trial.races);
+    }
     if (!sound) {
         return false;
     }
@@ -50,10 +86,16 @@ bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Repor
         report_settle(report, 0, schedule->world);
     }
     report_note_node(report, schedule);
+    note_cost_basis(report, schedule, schedule->basis);
     timing->step = median_step(schedule, &timing->metrics);
     timing->recorded_step = schedule->recorded ? median_step(schedule, NULL) : NONE;
     timing->stragglers = schedule->hides_waiting ? (IntVec){0} : metrics_stragglers(&timing->metrics);
     return true;
+}
+
+bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Report *report, Error *error) {
+    return run_under(schedule, (Conditions){.resolution = MOST_LIKELY, .draws.seed = seed}, timing, report, NULL,
+                     error);
 }
 
 void timing_free(Timing *timing) {

@@ -2,8 +2,7 @@
 #ifndef LOCKSTEP_ANALYSIS_RUN_H
 #define LOCKSTEP_ANALYSIS_RUN_H
 
-#include "analysis/report.h"
-#include "sim/metrics.h"
+#include "analysis/trial.h"
 
 typedef struct {
     bool finished; // Otherwise the figures are those up to the hang.
@@ -11,11 +10,33 @@ typedef struct {
     Time step; // The median, or NONE if there are no steps.
     Time recorded_step;
     IntVec stragglers;
+    int64_t statements;
+    bool out_of_turn; // A witness's order of threads is impossible.
+    int basis;        // The weakest Basis of the modelled costs that the figures rest on, or NONE if there are none.
 } Timing;
 
 // Resolves the open points as hardware most likely would. `report` is zeroed. Free both, even on bad input.
 bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Report *report, Error *error);
+// The same under any conditions. `races` can be NULL, and is otherwise the caller's to free.
+bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
+               Error *error);
 void timing_free(Timing *timing);
+
+// What a change is judged by: the step, or without steps the run.
+static inline Time timing_period(const Timing *timing) {
+    return timing->step == NONE ? timing->metrics.total : timing->step;
+}
+
+// Says so, if the costs are not calibrated ones.
+void note_cost_basis(Report *report, const Schedule *schedule, int basis);
+
+// Sums over the ranks that are present.
+typedef struct {
+    double comm, overlapped, wait, span, steps;
+    int ranks;
+} Totals;
+
+Totals timing_totals(const Schedule *schedule, const Timing *timing);
 
 static inline bool rank_is_present(const Schedule *schedule, int rank) {
     return !schedule->recorded || schedule->recorded[rank].path;

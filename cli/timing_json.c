@@ -21,6 +21,7 @@ void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
     if (schedule->recorded) {
         put_time(key(json, "recorded_step_us"), timing->recorded_step);
     }
+    put_string(key(json, "cost_basis"), timing->basis == NONE ? NULL : basis_name(timing->basis));
     put_ranks(key(json, "stragglers"), &timing->stragglers);
     yajl_gen_array_open(key(json, "ranks"));
     for (int rank = 0; rank < schedule->world; rank++) {
@@ -30,7 +31,7 @@ void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
         yajl_gen_map_open(json);
         yajl_gen_integer(key(json, "rank"), rank);
         put_figures(json, &timing->metrics.ranks[rank].meter.figures);
-        if (schedule->recorded) {
+        if (schedule->recorded && !schedule->recorded[rank].is_copy) {
             yajl_gen_map_open(key(json, "recorded"));
             put_figures(json, &schedule->recorded[rank].measured);
             yajl_gen_map_close(json);

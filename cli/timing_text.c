@@ -102,25 +102,15 @@ static void print_table(Screen *screen, const Result *result, bool has_gpu) {
     vec_free(&rows);
 }
 
-// Sums over the ranks.
-typedef struct {
-    double comm, overlapped, wait, span, recorded_span;
-    int ranks;
-} Totals;
-
-static Totals totals_of(const Result *result) {
-    Totals totals = {0};
-    for (int rank = 0; rank < result->schedule->world; rank++) {
-        const Figures *figures = figures_of(result, rank);
-        totals.comm += (double)figures->comm;
-        totals.overlapped += (double)figures->overlapped;
-        totals.wait += (double)figures->wait;
-        totals.span += (double)figures->gpu_span;
-        totals.recorded_span +=
-            result->schedule->recorded ? (double)result->schedule->recorded[rank].measured.gpu_span : 0;
-        totals.ranks += rank_is_present(result->schedule, rank);
+// On the average rank. 0 for a schedule.
+static double recorded_span(const Schedule *schedule) {
+    double sum = 0;
+    int ranks = 0;
+    for (int rank = 0; schedule->recorded && rank < schedule->world; rank++) {
+        sum += (double)schedule->recorded[rank].measured.gpu_span;
+        ranks += rank_is_present(schedule, rank) && !schedule->recorded[rank].is_copy;
     }
-    return totals;
+    return sum / MAX(ranks, 1);
 }
 
 static void add_recorded(Text *text, double simulated, double recorded) {
@@ -137,9 +127,9 @@ static void print_headline(Screen *screen, const Result *result, const Totals *t
             add_recorded(&text, (double)timing->step, (double)timing->recorded_step);
         }
         text_add(&text, "; ");
-    } else if (totals->recorded_span > 0) {
+    } else if (recorded_span(result->schedule) > 0) {
         text_add(&text, "the GPU's work spans %s", format_time((Time)(totals->span / totals->ranks)).text);
-        add_recorded(&text, totals->span / totals->ranks, totals->recorded_span / totals->ranks);
+        add_recorded(&text, totals->span / totals->ranks, recorded_span(result->schedule));
         text_add(&text, "; ");
     }
     text_add(&text, "the run takes %s", format_time(timing->metrics.total).text);
@@ -151,6 +141,11 @@ static void print_headline(Screen *screen, const Result *result, const Totals *t
     }
     screen_wrap(screen, STYLE_BOLD, screen->column + 2, text.items);
     vec_free(&text);
+}
+
+static bool is_on_several_hosts(const Schedule *schedule) {
+    const char *last = schedule->hosts ? schedule->hosts[schedule->world - 1] : NULL;
+    return last && schedule->hosts[0] != last;
 }
 
 static void print_conclusion(Screen *screen, const Result *result, const Totals *totals) {
@@ -169,8 +164,7 @@ static void print_conclusion(Screen *screen, const Result *result, const Totals 
         ranks_add_all(&stragglers, &timing->stragglers);
         ranks_tidy(&stragglers);
         int worst = timing->stragglers.items[0];
-        const char *const *hosts = result->schedule->hosts;
-        const char *host = hosts && hosts[0] != hosts[result->schedule->world - 1] ? hosts[worst] : NULL;
+        const char *host = is_on_several_hosts(result->schedule) ? result->schedule->hosts[worst] : NULL;
         text.count = 0;
         text_add(&text, "The others mostly wait for %s", ranks_phrase(&stragglers).text);
         text_add(&text, "%s%s%s.", stragglers.count > 1 ? phrase(", above all for rank %d", worst).text : "",
@@ -182,7 +176,7 @@ static void print_conclusion(Screen *screen, const Result *result, const Totals 
 }
 
 void print_timing(Screen *screen, const Result *result) {
-    Totals totals = totals_of(result);
+    Totals totals = timing_totals(result->schedule, result->timing);
     print_headline(screen, result, &totals);
     screen_end_line(screen);
     print_table(screen, result, totals.span > 0);

@@ -55,6 +55,9 @@ static bool add_written_part(Execution *execution, Cursor *cursor, const Stateme
     apply_finishing_rules(settings, execution->conditions.resolution, placement, own.member, root, &part);
     Cost cost = cost_remembered(&execution->costs, &settings->cluster, placement, operation->kind,
                                 settings_wire_bytes(settings, operation));
+    if (!formulas->time && !outer->formulas->time && placement.ranks > 1) {
+        part.cost_grade = (uint8_t)(1 + cost.basis);
+    }
     if (!cursor_duration(execution, cursor, formulas->time ? statement : outer, SCALE_COMM,
                          time_add(cost.latency, cost.transfer), &part.cost, error)) {
         return false;

@@ -43,6 +43,7 @@ typedef struct {
     Time longest_operation; // From issue to end.
 
     int64_t largest_buffered;
+    int worst_cost_grade;
     Timeout timeout;
     VEC(MarkPassed) marks;
 } Metrics;

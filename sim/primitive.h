@@ -34,9 +34,10 @@ enum { CONNECTION_SLOTS = 8 };
 // One operation of a PRIM_COMMUNICATE.
 typedef struct {
     Operation operation;
-    Time cost;     // From the last start that it waits for, to its end.
-    int needs;     // The member of the group whose start it waits for, or NEEDS_ALL. A message needs its peer.
-    bool buffered; // It ends without waiting, while the connection has a free slot.
+    Time cost;          // From the last start that it waits for, to its end.
+    int needs;          // The member of the group whose start it waits for, or NEEDS_ALL. A message needs its peer.
+    bool buffered;      // It ends without waiting, while the connection has a free slot.
+    uint8_t cost_grade; // How far the workload doubts its own cost. The metrics keep the highest.
 } Part;
 
 // A half-open range of a buffer.

@@ -45,6 +45,9 @@ class Config:
     layout: str = "cuda"
     timestamps: str = "relative"
     gzip: bool = False
+    bucket_cap: int = 25 << 20
+    shapes: bool = True  # record_shapes
+    bucket_view: bool = False  # gradient_as_bucket_view
 
 
 @dataclass
@@ -354,6 +357,60 @@ def ddp(config: Config) -> Run:
             rank.thread = rank.pid
             rank.cpu(50)
     return run
+
+
+GRADIENTS = [n << 18 for n in (16, 1, 8, 8, 2, 12, 4, 4, 6, 1, 3, 9)]  # elements, in the order of the backward pass
+BUS_BYTES_PER_US = 10_000
+
+
+def wrapped_ddp(config: Config) -> Run:
+    """A job under DistributedDataParallel, whose hooks fill buckets. Its link is slow, and costs a ring's traffic."""
+    run = Run(config)
+    for _ in run.steps():
+        for rank in run.ranks:
+            with rank.scope("user_annotation", "DistributedDataParallel.forward"):
+                for _ in GRADIENTS:
+                    rank.compute("aten::addmm", 100, 400)
+            rank.thread = rank.pid + 50
+        buckets = []
+        held = []
+        for index, elements in enumerate(GRADIENTS):
+            shape = {"Input Dims": [[elements]], "Input type": ["float"]} if config.shapes else {}
+            hooks = []
+            for rank in run.ranks:
+                rank.compute("autograd::engine::evaluate_function: AddmmBackward0", 150, 900)
+                hooks.append(
+                    rank.open("cpu_op", "autograd::engine::evaluate_function: torch::autograd::AccumulateGrad")
+                )
+                with rank.scope("cpu_op", "torch::autograd::AccumulateGrad", shape):
+                    rank.cpu(10)
+                rank.compute("torch::distributed::reducer::mul_out", 20, 20)
+            held.append(elements)
+            if 4 * sum(held) >= config.bucket_cap or index + 1 == len(GRADIENTS):
+                buckets.append((len(held), _reduce_bucket(run, sum(held))))
+                held = []
+            for rank, hook in zip(run.ranks, hooks, strict=True):
+                rank.cpu(5)
+                hook.end = rank.now
+        for rank in run.ranks:
+            for gradients, kernels in buckets:
+                if kernels:
+                    rank.wait(kernels[rank.rank])
+                for _ in range(0 if config.bucket_view else gradients):
+                    with rank.scope("cpu_op", "torch.distributed.ddp.reducer::copy_bucket_to_grad"):
+                        rank.copy("DtoD (Device -> Device)")
+            rank.thread = rank.pid
+            rank.cpu(50)
+    return run
+
+
+def _reduce_bucket(run: Run, elements: int) -> list[Event]:
+    world = run.config.world
+    if world > 1:
+        return run.all_reduce(elements, 4 * elements * 2 * (world - 1) / world / BUS_BYTES_PER_US)
+    with run.ranks[0].scope("cpu_op", "c10d::allreduce_", {"Input Dims": [[[elements]]], "Input type": ["TensorList"]}):
+        run.ranks[0].cpu(40)  # NCCL launches nothing
+    return []
 
 
 def pipeline(config: Config, *, buffered: bool = False) -> Run:

@@ -132,9 +132,10 @@ static SpanKind span_kind(const Event *event) {
                  {"nccl:", SPAN_COLLECTIVE},
                  {"gloo:", SPAN_GLOO_WORK},
                  {"autograd::engine::evaluate_function: torch::autograd::AccumulateGrad", SPAN_ACCUMULATE},
-                 {"torch.distributed.ddp.reducer::copy_bucket_to_grad", SPAN_AFTER_BACKWARD},
-                 {"Optimizer.", SPAN_AFTER_BACKWARD},
-                 {"DistributedDataParallel.forward", SPAN_AFTER_BACKWARD}};
+                 {"torch::autograd::AccumulateGrad", SPAN_GRADIENT},
+                 {"torch.distributed.ddp.reducer::copy_bucket_to_grad", SPAN_COPY_BACK},
+                 {"Optimizer.", SPAN_OPTIMIZER},
+                 {"DistributedDataParallel.forward", SPAN_DDP_FORWARD}};
     const char *name = event_text(event, KEY_NAME);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (starts_with(name, kinds[i].prefix)) {
@@ -149,8 +150,7 @@ static SpanKind span_kind(const Event *event) {
 static void add_host_event(Timeline *timeline, const Event *event, Category category, Span span, bool keeps_operators,
                            Interner *interner) {
     int kind = category == IS_CALL ? call_kind(event_text(event, KEY_NAME)) : (int)span_kind(event);
-    bool communicates = kind == SPAN_ENQUEUE || kind == SPAN_COLLECTIVE || kind == SPAN_GLOO_WORK;
-    if (category == IS_CALL ? kind == NONE : !(keeps_operators || communicates || kind == SPAN_STEP)) {
+    if (category == IS_CALL ? kind == NONE : !keeps_operators && (kind == SPAN_OTHER || kind == SPAN_OPERATOR)) {
         return;
     }
     span.thread = timeline_thread(timeline, event_number(event, KEY_TID, 0));
@@ -160,7 +160,8 @@ static void add_host_event(Timeline *timeline, const Event *event, Category cate
         return;
     }
     span.kind = kind;
-    span.comm = communicates ? add_comm(timeline, event, true, interner) : NONE;
+    bool has_size = kind == SPAN_ENQUEUE || kind == SPAN_COLLECTIVE || kind == SPAN_GLOO_WORK || kind == SPAN_GRADIENT;
+    span.comm = has_size ? add_comm(timeline, event, true, interner) : NONE;
     vec_push(&timeline->spans, span);
 }
 

@@ -7,6 +7,7 @@
 #include "traces/json.h"
 #include "traces/naming.h"
 #include "traces/profiles/align.h"
+#include "traces/profiles/what_ifs.h"
 
 static bool recognises(const Source *source) {
     if (json_opening(source) == '[') {
@@ -17,13 +18,14 @@ static bool recognises(const Source *source) {
             source_chunk_has(source, "\"deviceProperties\""));
 }
 
-static void rebuild(Timeline *timeline) {
+static void rebuild(Timeline *timeline, Interner *interner) {
     Edges busy = {0};
     vec_each (work, &timeline->works) {
         edges_add(&busy, work->activity, work->start, work->end);
     }
     find_launches(timeline);
     add_gloo_work(timeline);
+    mark_gradients(timeline, interner);
     order_work(timeline);
     infer_dependencies(timeline);
     measure_delays(timeline);
@@ -49,7 +51,7 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     bool sound = source && read_events(source, &job->schedule->interner, &job->of_file[index], error);
     source_close(source);
     vec_each (timeline, &job->of_file[index]) {
-        rebuild(timeline);
+        rebuild(timeline, &job->schedule->interner);
     }
     return sound;
 }
@@ -102,7 +104,7 @@ static Time measured_wait(const Timeline *timeline) {
 static void add_rank(Schedule *schedule, Timeline *timeline, Time job_start) {
     // A rank that meets no other has no clock in common with them.
     timeline->programs.items[timeline->first_thread].items[0].duration =
-        timeline->family_count ? MIN(shared_time(timeline, 0) - job_start, TIME_MAX) : 0;
+        timeline->meets_others ? MIN(shared_time(timeline, 0) - job_start, TIME_MAX) : 0;
     vec_each (program, &timeline->programs) {
         if (program->count) {
             vec_push(&schedule->threads,
@@ -154,11 +156,6 @@ static void note_gaps(Schedule *schedule, const Timelines *timelines) {
             schedule,
             "There is no GPU work, so compute is the host's time outside waits, and cpu_scale is what scales it.");
     }
-    if (!has_gpu_work && schedule->settings.scales[SCALE_COMM] != 1) {
-        schedule_note(schedule, "Gloo runs two operations at once, and the replay does not make them share a link. "
-                                "Where scaling makes them "
-                                "overlap more than they did, the real job is slower than this.");
-    }
     if (unlaunched) {
         schedule_note(schedule, "%d GPU events have no launch in the profile, and are taken as already queued.",
                       unlaunched);
@@ -180,23 +177,12 @@ static void build_schedule(Timelines *timelines, Schedule *schedule) {
     match_ranks(timelines, schedule);
     Time job_start = INT64_MAX;
     vec_each (timeline, timelines) {
-        job_start = timeline->family_count ? MIN(job_start, shared_time(timeline, 0)) : job_start;
+        job_start = timeline->meets_others ? MIN(job_start, shared_time(timeline, 0)) : job_start;
     }
     vec_each (timeline, timelines) {
         add_rank(schedule, timeline, job_start);
     }
     note_gaps(schedule, timelines);
-}
-
-static bool scales_apply(const Schedule *schedule, Error *error) {
-    vec_each (scale, &schedule->settings.rank_scales) {
-        for (int rank = scale->first; rank <= scale->last && rank < schedule->world; rank++) {
-            if (!schedule->recorded[rank].path) {
-                return fail_at(error, &scale->site, "there is no profile of rank %d, so it cannot be scaled", rank);
-            }
-        }
-    }
-    return true;
 }
 
 static bool read_profiles(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
@@ -215,7 +201,7 @@ static bool read_profiles(InputFiles *files, const Assignments *overrides, Sched
     sound = sound && all.count && assign_ranks(&all, schedule, error);
     if (sound) {
         build_schedule(&all, schedule);
-        sound = scales_apply(schedule, error);
+        sound = apply_what_ifs(schedule, error);
     }
     vec_each (timeline, &all) {
         timeline_free(timeline);

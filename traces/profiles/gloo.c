@@ -173,7 +173,7 @@ static void add_to_view(HostView *view, const Span *span) {
         add_outermost(&view->operators, span);
     } else if (span->kind == SPAN_ACCUMULATE) {
         add_outermost(&view->accumulations, span);
-    } else if (span->kind == SPAN_AFTER_BACKWARD || span->kind == SPAN_STEP) {
+    } else if (follows_backward(span->kind) || span->kind == SPAN_STEP) {
         vec_push(&view->after_backward, span->kind == SPAN_STEP ? span->end : span->start);
     }
 }

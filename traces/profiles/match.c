@@ -1,4 +1,5 @@
 // Finds which of the ranks' operations are the same one.
+#include <math.h>
 #include <string.h>
 
 #include "traces/profiles/align.h"
@@ -26,13 +27,19 @@ typedef struct {
     bool used_guess;
 } Matcher;
 
-// The global rank at a place in the group, or NONE. Kineto abbreviates long lists.
-static int member_at(const Timeline *timeline, const CommInfo *info, int place, int world) {
+// As in "[0, 2, 4]", or NULL. Kineto abbreviates long lists.
+static const char *stated_ranks(const Timeline *timeline, const CommInfo *info) {
     const char *ranks = info->group_ranks;
     vec_each (group, &timeline->groups) {
         ranks = info->group_name && group->name == info->group_name && *group->ranks ? group->ranks : ranks;
     }
-    if (place == NONE || !ranks || !strpbrk(ranks, "0123456789") || strstr(ranks, "...")) {
+    return ranks && strpbrk(ranks, "0123456789") ? ranks : NULL;
+}
+
+// The global rank at a place in the group, or NONE.
+static int member_at(const Timeline *timeline, const CommInfo *info, int place, int world) {
+    const char *ranks = stated_ranks(timeline, info);
+    if (place == NONE || !ranks || strstr(ranks, "...")) {
         bool whole_world = info->group_size == world || (!info->group_size && timeline->groups.count <= 1);
         return whole_world && place < world ? place : NONE;
     }
@@ -41,6 +48,24 @@ static int member_at(const Timeline *timeline, const CommInfo *info, int place, 
     }
     long rank = ranks ? strtol(ranks + 1, NULL, 10) : NONE;
     return rank >= 0 && rank < world ? (int)rank : NONE;
+}
+
+// How many ranks take part, profiled or not, and how far apart they are.
+static void measure_group(const Timeline *timeline, CommInfo *info, int world) {
+    const char *ranks = stated_ranks(timeline, info);
+    const char *second = ranks ? strchr(ranks, ',') : NULL;
+    int listed = ranks && !strstr(ranks, "...") ? 1 : 0;
+    for (const char *comma = second; listed && comma; comma = strchr(comma + 1, ',')) {
+        listed++;
+    }
+    double stride = second ? fabs(strtod(second + 1, NULL) - strtod(ranks + 1, NULL)) : 1;
+    int size = info->group_size ? info->group_size : listed ? listed : world;
+    if (is_message(info->operation.kind) || info->operation.kind == OP_OTHER) {
+        size = 2;
+        stride = info->operation.peer == NONE ? stride : abs(info->operation.peer - timeline->rank);
+    }
+    info->group_size = MIN(size, world);
+    info->stride = stride * (size - 1) < world ? (int)MIN(stride, world) : 1;
 }
 
 // Without a group's name, each of a rank's NCCL streams is taken for one communicator of all the ranks.
@@ -79,6 +104,7 @@ static void sort_into_channels(Matcher *matcher, Timeline *timeline) {
         OpKind kind = info->operation.kind;
         uint64_t key = hash_mix((uintptr_t)info->group_name) + hash_mix((uintptr_t)info->group_ranks + 1);
         int peer = info->operation.peer = member_at(timeline, info, info->operation.peer, matcher->schedule->world);
+        measure_group(timeline, info, matcher->schedule->world);
         if (is_message(kind)) {
             key ^=
                 hash_mix(1 + (kind == OP_SEND ? key_of_pair(timeline->rank, peer) : key_of_pair(peer, timeline->rank)));
@@ -254,6 +280,13 @@ void match_ranks(Timelines *timelines, Schedule *schedule) {
     }
     match_batches(&matcher);
     note_assumptions(&matcher);
+    vec_each (timeline, timelines) {
+        vec_each (transfer, &timeline->transfers) {
+            if (!transfer->matched) {
+                meet_nobody(&matcher.meetings, timeline, transfer);
+            }
+        }
+    }
     vec_each (channel, &matcher.channels) {
         vec_each (track, &channel->tracks) {
             vec_free(&track->transfers);

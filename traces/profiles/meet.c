@@ -75,6 +75,8 @@ static int group_for(Meetings *meetings, uint64_t channel, const Sides *sides) {
     group = schedule_add_group(
         schedule, info->group_name ? recorded_group_name(schedule, info->group_name, description) : "world", &members,
         info->on_host);
+    schedule->groups.items[group].true_size = MAX(info->group_size, (int)members.count);
+    schedule->groups.items[group].stride = info->stride;
     map_put(&meetings->group_by_members, key, group);
     for (size_t i = 0; i < members.count; i++) {
         int family = sides->items[i].timeline->family_count++;
@@ -83,6 +85,16 @@ static int group_for(Meetings *meetings, uint64_t channel, const Sides *sides) {
     }
     vec_free(&members);
     return group;
+}
+
+static Statement *seat(const Meetings *meetings, const Side *side, int group, int member) {
+    Statement *statement = &side->timeline->programs.items[side->transfer->thread].items[side->transfer->statement];
+    statement->kind = STMT_COMMUNICATE;
+    statement->family = map_get(&meetings->family_by_seat, key_of_pair(group, member));
+    statement->operation = side->transfer->info.operation;
+    statement->operation.peer = NONE;
+    statement->awaits = AWAITS_ALL;
+    return statement;
 }
 
 void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
@@ -95,19 +107,26 @@ void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
     for (size_t i = 0; i < sides->count; i++) {
         const Side *side = &sides->items[i];
         Transfer *transfer = side->transfer;
-        Statement *statement = &side->timeline->programs.items[transfer->thread].items[transfer->statement];
+        Statement *statement = seat(meetings, side, group, (int)i);
         int awaits = awaited_by(sides, (int)i, last, sender);
         int awaited = awaits == AWAITS_ALL ? last : awaits;
         Time released = awaits == AWAITS_NOBODY ? side->start : MAX(sides->items[awaited].start, side->start);
-        statement->kind = STMT_COMMUNICATE;
-        statement->family = map_get(&meetings->family_by_seat, key_of_pair(group, (int)i));
-        statement->operation = transfer->info.operation;
         statement->operation.peer = is_message(statement->operation.kind) ? i == 0 : NONE;
         statement->awaits = awaits;
         statement->duration = MAX(side->end - released, 0);
         transfer->released = transfer->end - statement->duration;
-        transfer->matched = true;
+        transfer->matched = side->timeline->meets_others = true;
     }
+}
+
+void meet_nobody(Meetings *meetings, Timeline *timeline, Transfer *transfer) {
+    const CommInfo *info = &transfer->info;
+    bool is_collective = !is_message(info->operation.kind) && info->operation.kind != OP_OTHER;
+    Side side = side_of(timeline, transfer);
+    uint64_t channel = hash_mix(hash_mix((uintptr_t)info->group_name) + key_of_pair(info->group_size, info->stride)) +
+                       key_of_pair(is_collective, info->on_host);
+    Statement *statement = seat(meetings, &side, group_for(meetings, channel, &(Sides){.items = &side, .count = 1}), 0);
+    statement->operation.kind = is_collective ? statement->operation.kind : OP_OTHER;
 }
 
 void meetings_free(Meetings *meetings) {

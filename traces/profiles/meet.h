@@ -22,6 +22,8 @@ typedef struct {
 Side side_of(Timeline *timeline, Transfer *transfer);
 // The sides are in order of rank. `channel` keeps apart the sequences that the same ranks have.
 void meet(Meetings *meetings, uint64_t channel, const Sides *sides);
+// An operation without a known partner keeps its recorded length, in a group of which only its rank is present.
+void meet_nobody(Meetings *meetings, Timeline *timeline, Transfer *transfer);
 void meetings_free(Meetings *meetings);
 
 #endif

@@ -6,6 +6,7 @@
 typedef struct {
     Time clock;
     int blocked;
+    int stream; // Where it last launched anything but communication, or NONE.
 } Host;
 
 typedef struct {
@@ -59,9 +60,10 @@ static void emit_work(Writer *writer, const Work *work) {
     } else if (work->activity == ACTIVITY_HOST_COMM) {
         edges_add(writer->busy, ACTIVITY_HOST_COMM, work->start, work->end);
     }
-    if (work->comm != NONE) {
-        // It stays plain work of its recorded length, unless its peers are found.
-        statement->operation.kind = OP_OTHER;
+    if (work->comm == NONE) {
+        writer->hosts[work->thread].stream = work->stream;
+    } else {
+        // It becomes communication once the ranks have been matched.
         vec_push(&timeline->transfers, (Transfer){.start = work->start,
                                                   .end = work->end,
                                                   .released = work->start,
@@ -89,6 +91,10 @@ static void write_move(Writer *writer, const Move *move) {
         emit_work(writer, &writer->timeline->works.items[move->work]);
     } else if (move->kind == MOVE_BLOCK) {
         host->blocked++;
+    } else if (move->kind == MOVE_MARK) {
+        Statement *mark = emit(writer, move->thread, STMT_MARK, NONE);
+        *mark = writer->timeline->marks.items[move->work];
+        mark->stream = host->stream;
     } else {
         emit(writer, move->thread, move->kind == MOVE_BEGIN_STEP ? STMT_STEP : STMT_END_STEP, NONE);
     }
@@ -119,13 +125,14 @@ void write_programs(Timeline *timeline, Edges *busy) {
     Int64Vec steps = add_steps(timeline);
     vec_sort(&timeline->moves, compare_moves);
     timeline->first_thread = timeline->moves.count ? timeline->moves.items[0].thread : timeline_thread(timeline, 0);
-    for (size_t i = 0; i < timeline->thread_ids.count; i++) {
-        vec_push(&timeline->programs, (Statements){0});
-    }
     Writer writer = {.timeline = timeline,
                      .busy = busy,
                      .hosts = memory_zeroed(timeline->thread_ids.count, sizeof(Host)),
                      .last_thread = timeline->first_thread};
+    for (size_t i = 0; i < timeline->thread_ids.count; i++) {
+        vec_push(&timeline->programs, (Statements){0});
+        writer.hosts[i].stream = NONE;
+    }
     emit(&writer, timeline->first_thread, STMT_CPU, NONE)->duration = 0;
     vec_each (move, &timeline->moves) {
         write_move(&writer, move);

@@ -41,6 +41,7 @@ void timeline_trim(Timeline *timeline) {
     vec_free(&timeline->sync_details);
     vec_free(&timeline->needs);
     vec_free(&timeline->moves);
+    vec_free(&timeline->marks);
     map_free(&timeline->threads);
     map_free(&timeline->streams);
 }

@@ -3,6 +3,7 @@
 //   events.c        streams the JSON, and keeps the events that matter
 //   launches.c      ties GPU work to the calls that launched it
 //   gloo.c          does the same for Gloo's worker threads, and finds where the host waited for them
+//   gradients.c     finds DDP's buckets, and when each of their gradients was ready
 //   dependencies.c  infers what each piece of work and each blocking call waited for
 //   delays.c        finds the driver's typical delays, and the stalls that nothing explains
 //   programs.c      writes a program of durations and dependencies for each host thread
@@ -18,6 +19,7 @@ typedef struct {
     Operation operation;                                      // Its peer is a place in the group.
     const char *group_name, *group_description, *group_ranks; // Interned, or NULL.
     int group_size;                                           // Or 0.
+    int stride;                                               // Between its first two ranks, or 0.
     bool named;                                               // The kind is from PyTorch, and not from a kernel's name.
     bool has_arguments;                                       // PyTorch stated the sizes and the group.
     bool on_host;
@@ -68,12 +70,19 @@ typedef enum {
     SPAN_OTHER,
     SPAN_OPERATOR,
     SPAN_STEP,
-    SPAN_ENQUEUE,        // c10d::allreduce_
-    SPAN_COLLECTIVE,     // nccl:all_reduce, or record_param_comms
-    SPAN_GLOO_WORK,      // gloo:all_reduce
-    SPAN_ACCUMULATE,     // DDP's hook runs inside it.
-    SPAN_AFTER_BACKWARD, // What DDP and the optimizer do once the gradients are reduced.
+    SPAN_ENQUEUE,    // c10d::allreduce_
+    SPAN_COLLECTIVE, // nccl:all_reduce, or record_param_comms
+    SPAN_GLOO_WORK,  // gloo:all_reduce
+    SPAN_ACCUMULATE, // DDP's hook runs inside it.
+    SPAN_GRADIENT,   // The part of that which has the gradient's shape.
+    SPAN_COPY_BACK,  // DDP copies a gradient out of its bucket.
+    SPAN_OPTIMIZER,
+    SPAN_DDP_FORWARD,
 } SpanKind;
+
+static inline bool follows_backward(SpanKind kind) {
+    return kind >= SPAN_COPY_BACK;
+}
 
 // Something that a host thread was in.
 typedef struct {
@@ -90,7 +99,7 @@ typedef struct {
     int stream, awaited_stream; // Or NONE.
 } SyncDetail;
 
-typedef enum { MOVE_ISSUE, MOVE_BLOCK, MOVE_RESUME, MOVE_BEGIN_STEP, MOVE_END_STEP } MoveKind;
+typedef enum { MOVE_ISSUE, MOVE_BLOCK, MOVE_RESUME, MOVE_MARK, MOVE_BEGIN_STEP, MOVE_END_STEP } MoveKind;
 
 // Something that a host thread did at one instant.
 typedef struct {
@@ -98,7 +107,7 @@ typedef struct {
     int order; // For ties.
     int thread;
     MoveKind kind;
-    int work; // What it issues, or resumes after; or NONE.
+    int work; // What it issues, or resumes after; its place in `marks`; or NONE.
 } Move;
 
 // A piece of communication, once its statement is written.
@@ -137,6 +146,7 @@ typedef struct {
     VEC(SyncDetail) sync_details;
     IntVec needs;
     VEC(Move) moves;
+    Statements marks;
     bool has_gpu_work;
     int timeless;   // GPU events that were dropped, since they have no times.
     int unlaunched; // GPU work whose launch is not in the file.
@@ -148,6 +158,7 @@ typedef struct {
     int first_thread;         // Its first statement is the delay before the rank's first event.
     VEC(Transfer) transfers;
     int family_count;
+    bool meets_others;
     Figures measured;
 } Timeline;
 
@@ -181,6 +192,7 @@ Figures edges_measure(Edges *edges);
 bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error);
 void find_launches(Timeline *timeline);
 void add_gloo_work(Timeline *timeline);
+void mark_gradients(Timeline *timeline, Interner *interner);
 // Sorts the work by issue, and leaves no two of a stream overlapping.
 void order_work(Timeline *timeline);
 void find_gloo_waits(Timeline *timeline);
