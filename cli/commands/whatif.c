@@ -1,3 +1,111 @@
-#include "cli/command.h"
+#include <string.h>
+#include <unistd.h>
 
-const Command WHATIF_COMMAND = {0};
+#include "cli/input.h"
+#include "cli/output.h"
+#include "cli/whatif_text.h"
+
+static const Flag FLAG_BEST = {"--best", NULL, "find the fastest setting that passes check; KEY=LOW..HIGH is searched",
+                               NULL};
+
+static const char *as_json(const Assignments *settings, const Schedule *schedule, const Report *report,
+                           const Timing *timing, Arena *arena) {
+    const unsigned char *text = NULL;
+    size_t length = 0;
+    yajl_gen json = yajl_gen_alloc(NULL);
+    yajl_gen_map_open(json);
+    yajl_gen_map_open(key(json, "settings"));
+    vec_each (setting, settings) {
+        put_string(json, setting->key);
+        put_string(json, setting->value);
+    }
+    yajl_gen_map_close(json);
+    put_result(json, &(Result){.schedule = schedule, .report = report, .timing = timing});
+    yajl_gen_map_close(json);
+    yajl_gen_get_buf(json, &text, &length);
+    const char *kept = arena_string(arena, (const char *)text, length);
+    yajl_gen_free(json);
+    return kept;
+}
+
+static void print_sweep_json(const Sweep *sweep, bool searched) {
+    int best = sweep_best(sweep);
+    int best_printed = NONE;
+    int printed = 0;
+    printf("{\"baseline\":%s,\"variants\":[", sweep->variants.items[0].description);
+    for (int i = 1; i < (int)sweep->variants.count; i++) {
+        if (!sweep->variants.items[i].refused) {
+            best_printed = i == best ? printed : best_printed;
+            printf("%s%s", printed++ ? "," : "", sweep->variants.items[i].description);
+        }
+    }
+    printf("]%s%s}\n", searched ? ",\"best\":" : "",
+           !searched      ? ""
+           : best == NONE ? "null"
+                          : phrase("%d", best_printed).text);
+}
+
+// `--best KEY=LOW..HIGH` reads so naturally that it is taken for a --set, unless a file has that name.
+static bool add_axes(const Options *options, Sweep *sweep, NameVec *inputs, Error *error) {
+    bool searches = option_value(options, &FLAG_BEST);
+    bool sound = true;
+    vec_each (given, &options->overrides) {
+        sound = sound && sweep_add_axis(sweep, given, searches, error);
+    }
+    vec_each (argument, &options->arguments) {
+        const char *equals = strchr(*argument, '=');
+        if (!searches || !equals || access(*argument, F_OK) == 0) {
+            vec_push(inputs, *argument);
+            continue;
+        }
+        Site site = {.file = arena_format(&sweep->arena, "--best %s", *argument)};
+        Assignment given = {arena_string(&sweep->arena, *argument, equals - *argument), equals + 1, site, site};
+        sound = sound && sweep_add_axis(sweep, &given, true, error);
+    }
+    return sound && (sweep->axes.count ||
+                     fail(error, NULL, "'whatif' needs something to change, as in --set nic_gbps=100,200,400"));
+}
+
+static int whatif(const Options *options, Screen *messages, Error *error) {
+    bool json = option_value(options, &FLAG_JSON);
+    bool searches = option_value(options, &FLAG_BEST);
+    Schedule schedule;
+    ProgressLine progress = progress_on(messages->file);
+    Sweep sweep = {
+        .base = &schedule, .request.seed = options->seed, .describe = json ? as_json : NULL, .progress = &progress};
+    Options unchanged = *options;
+    unchanged.overrides = (Assignments){0};
+    unchanged.arguments = (NameVec){0};
+    bool sound = add_axes(options, &sweep, &unchanged.arguments, error);
+    if (sound) {
+        sound = read_input(&unchanged, FROM_PROFILES, &schedule, messages, error) && sweep_run(&sweep, error);
+        progress_clear(&progress);
+        Screen screen = screen_for(stdout);
+        if (sound && json) {
+            print_sweep_json(&sweep, searches);
+        } else if (sound) {
+            print_sweep(&screen, &sweep, searches, option_value(options, &FLAG_ALL));
+        }
+        schedule_free(&schedule);
+    }
+    sweep_free(&sweep);
+    vec_free(&unchanged.arguments);
+    return sound ? STATUS_OK : STATUS_BAD_INPUT;
+}
+
+const Command WHATIF_COMMAND = {
+    .name = "whatif",
+    .arguments = "INPUT --set KEY=V1,V2 ... [FLAGS]",
+    .summary = "step time under other networks, sizes, buckets and settings",
+    .description =
+        "Checks and runs a schedule, or torch.profiler's traces, under each combination of the values, and\n"
+        "prints them beside the unchanged input. It exits with 0 unless the input is bad.\n\n"
+        "A KEY is any that 'run --set' takes: cluster, a cluster's key such as nic_gbps, world, bucket_cap,\n"
+        "compression, a scale such as compute_scale@3 for one slow GPU, or a schedule's parameter.\n",
+    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_BEST, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL,
+                                   &FLAG_HOSTFILE, &FLAG_SEED, NULL},
+    .examples = "  lockstep whatif examples/ddp.sched --set nic_gbps=50,100 --set world=16,256\n"
+                "  lockstep whatif examples/profiles --set cpu_scale@1=1.2,1.5\n"
+                "  lockstep whatif examples/profiles --best --set bucket_cap=256KiB..25MiB\n",
+    .run = whatif,
+};

@@ -1,0 +1,73 @@
+// `check` and `run` for many settings of one input, and the search for the best of them.
+#ifndef LOCKSTEP_ANALYSIS_WHATIF_H
+#define LOCKSTEP_ANALYSIS_WHATIF_H
+
+#include "analysis/check.h"
+#include "analysis/run.h"
+
+enum { VARIANT_LIMIT = 4096 };
+
+typedef struct {
+    double low, high;
+    Dimension dimension;
+    bool whole;
+} Range;
+
+// One key, and the values that it takes.
+typedef struct {
+    Assignment given;
+    NameVec values; // Empty for a range.
+    Range range;
+} Axis;
+
+// What is kept of one prediction, since a sweep's schedules would not all fit in memory.
+typedef struct {
+    Assignments settings; // One for each axis.
+    bool refused;         // The search came to a value that the input does not take.
+    Verdict verdict;
+    Time step;    // NONE without steps,
+    Time total;   // or if it hangs.
+    Time exposed; // Communication on the average rank, in one step if there are any.
+    double hidden;
+    int basis;
+    const char *stragglers; // Or NULL, as are the next two.
+    const char *finding;
+    const char *description;
+    NameVec notes;
+    Arena arena;
+} Variant;
+
+// Gives whatever else the caller wants to keep. It is called from several threads.
+typedef const char *Describer(const Assignments *settings, const Schedule *schedule, const Report *report,
+                              const Timing *timing, Arena *arena);
+
+// Set the first four, and zero the rest.
+typedef struct {
+    const Schedule *base;
+    CheckRequest request;
+    Describer *describe; // Or NULL.
+    ProgressLine *progress;
+    VEC(Axis) axes;
+    VEC(Variant) variants; // The first is the baseline, which has no settings.
+    size_t predicted;
+    Arena arena;
+} Sweep;
+
+// Takes KEY=V1,V2,..., and with `ranges` also KEY=LOW..HIGH.
+bool sweep_add_axis(Sweep *sweep, const Assignment *given, bool ranges, Error *error);
+// Predicts the baseline and every combination of the axes' values. A range is searched.
+bool sweep_run(Sweep *sweep, Error *error);
+// The place of the fastest variant that passes `check`, the baseline aside; or NONE.
+int sweep_best(const Sweep *sweep);
+void sweep_free(Sweep *sweep);
+
+bool variant_passes(const Sweep *sweep, const Variant *variant);
+
+static inline Time variant_time(const Variant *variant) {
+    return variant->step == NONE ? variant->total : variant->step;
+}
+
+// As in "world=8 bucket_cap=4MiB".
+Text variant_name(const Variant *variant);
+
+#endif
