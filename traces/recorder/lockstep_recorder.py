@@ -260,16 +260,15 @@ class Progress:
 
     def mark(self, stream: Any, before_call: int | None = None) -> None:
         """From one mark to the next that precedes a call, the default stream does the work that is not recorded."""
-        if stream.stream_id == DEFAULT_STREAM and not self.capturing:
+        if stream.stream_id == DEFAULT_STREAM:
             self.marks.append((self.event(stream), before_call))
 
     def watch_stream(self, stream: Any, call: int) -> None:
         """The call is finished once the stream has got this far. Unlike a Work, an event keeps no tensor alive."""
-        if not self.capturing:
-            event = self.event(stream)
-            self.probes[call] = event.query
-            if stream.stream_id == DEFAULT_STREAM:
-                self.marks.append((event, None))
+        event = self.event(stream)
+        self.probes[call] = event.query
+        if stream.stream_id == DEFAULT_STREAM:
+            self.marks.append((event, None))
 
     def poll(self, thorough: bool = False) -> None:
         if not (self.probes or self.marks) or not self.lock.acquire(blocking=False):
@@ -296,8 +295,10 @@ class Progress:
     def poll_marks(self) -> None:
         while self.marks and self.marks[0][0].query():
             event, call = self.marks.pop(0)
-            if call is not None and self.passed and self.passed.device == event.device:
-                self.log.put(f'{{"is":"gpu","of":{call},"ns":{int(self.passed.elapsed_time(event) * 1e6)}')
+            if call is not None:
+                comparable = self.passed and self.passed.device == event.device
+                milliseconds = max(self.passed.elapsed_time(event), 0) if comparable else 0
+                self.log.put(f'{{"is":"gpu","of":{call},"ns":{int(milliseconds * 1e6)}')
             self.passed = event
 
 
@@ -366,6 +367,7 @@ class Rank:
         self.works: weakref.WeakKeyDictionary[Any, tuple[int, Group]] = weakref.WeakKeyDictionary()
         self.events: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self.results: dict[int, tuple[int, Group]] = {}  # Functional collectives, by their result's storage.
+        self.from_anyone: set[int] = set()  # Receives that have yet to learn their sender.
         self.backward: int | None = None  # The outermost, for the autograd engine's own threads.
         self.optimizer: int | None = None
         self.uses_gpu = False
@@ -392,8 +394,7 @@ class Rank:
         if stream is None:
             return self.log.call(kind, details + self.context())
         call = self.log.call(kind, f'{details},"stream":{stream.stream_id}{self.context()}')
-        if self.own.batch is None:
-            self.progress.mark(stream, call)
+        self.progress.mark(stream, call)
         return call
 
     def group_of(self, process_group: Any, device: Any) -> Group:
@@ -403,7 +404,9 @@ class Rank:
             ranks = self.c10d.get_process_group_ranks(process_group)
             group = Group(next(self.log.ids), ranks, on_gpu=device.type == "cuda" and backend != "gloo")
             names = fields(id=group.number, name=process_group.group_name, description=process_group.group_desc)
-            self.log.put('{"is":"group"' + names + fields(ranks=ranks, backend=backend, of=self.made.get(process_group)))
+            self.log.put(
+                '{"is":"group"' + names + fields(ranks=ranks, backend=backend, of=self.made.get(process_group))
+            )
             self.uses_gpu |= group.on_gpu
             by_device[device.type] = group
         return by_device[device.type]
@@ -451,13 +454,15 @@ class Rank:
         work = self.own.latest_work = None if boxed is None else self.c10d.Work.unbox(boxed)
         if work is not None:
             self.works[work] = (call, group)
-        if not operator.is_message and operator.is_async(args):
+        if operator.is_message and operator.peer is None:
+            self.from_anyone.add(call)
+        elif not operator.is_message and operator.is_async(args):
             self.note_result(args[0], call, group)
         if stream is not None and self.own.batch is not None:
             return result
         if stream is not None and work is None:
             self.progress.watch_stream(stream, call)
-        elif stream is not None or (operator.is_async(args) and not operator.is_message):
+        elif work is not None and (stream is not None or (operator.is_async(args) and not operator.is_message)):
             self.progress.probes[call] = work.is_completed
         return result
 
@@ -490,7 +495,12 @@ class Rank:
         return result
 
     def on_wait(self, wait: Function, work: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.wait_for(self.works.get(work), lambda: wait(work, *args, **kwargs), work)
+        issue = self.works.get(work)
+        result = self.wait_for(issue, lambda: wait(work, *args, **kwargs), work)
+        if issue and issue[0] in self.from_anyone:
+            self.from_anyone.remove(issue[0])
+            self.log.about("source", issue[0], fields(peer=issue[1].ranks[work._source_rank()]))
+        return result
 
     def on_wait_tensor(self, wait: Function, tensor: Any) -> Any:
         issue = None if tensor.is_meta else self.results.pop(tensor.untyped_storage()._cdata, None)
@@ -500,13 +510,6 @@ class Rank:
         if work in self.works:
             self.log.about("future", self.works[work][0])
         return get_future(work)
-
-    def on_source_rank(self, source_rank: Function, work: Any) -> Any:
-        source = source_rank(work)
-        if work in self.works:
-            call, group = self.works[work]
-            self.log.about("source", call, fields(peer=group.ranks[source]))
-        return source
 
     def on_batch(self, batch_isend_irecv: Function, *args: Any, **kwargs: Any) -> Any:
         self.own.batch = next(self.log.ids)
@@ -524,7 +527,11 @@ class Rank:
     def on_end_coalescing(self, end: Function, *args: Any) -> Any:
         batch, self.own.batch = self.own.batch, None
         work = end(*args)
-        if work is not None and batch is not None and self.batch_group:
+        if batch is None or not self.batch_group or not self.batch_group.on_gpu:
+            return work
+        if work is None:
+            self.progress.watch_stream(self.torch.cuda.current_stream(), batch)
+        else:
             self.works[work] = (batch, self.batch_group)
             self.progress.probes[batch] = work.is_completed
         return work
@@ -538,6 +545,8 @@ class Rank:
                 return run_backward(*args, **kwargs)
         finally:
             self.backward = self.own.backward = None
+            if self.uses_gpu and not sys.exc_info()[1]:
+                self.progress.mark(self.torch.cuda.current_stream())
 
     def on_step(self, optimizer: Any) -> None:
         self.optimizer = self.optimizer or id(optimizer)
@@ -558,7 +567,7 @@ class Rank:
     def sync(self, wait: Callable[[], Any], stream: Any, details: str = "") -> Any:
         # Printing one tensor syncs dozens of times, and only the first can wait for anything recorded.
         what = (stream and stream.stream_id, details)
-        if self.progress.capturing or self.latest_sync == (what, self.log.latest_call):
+        if self.latest_sync == (what, self.log.latest_call):
             return wait()
         call = self.stream_call("sync", stream, details)
         self.latest_sync = (what, call)
@@ -601,13 +610,6 @@ class Rank:
             self.progress.capturing = True
         self.log.call("capture")
         return begin(*args, **kwargs)
-
-    def on_capture_end(self, end: Function, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return end(*args, **kwargs)
-        finally:
-            self.progress.probes.clear()
-            self.progress.capturing = False
 
     def note_leaving(self, status: int | None, error: BaseException | None = None) -> None:
         """The process is on its way out, and may yet hang."""
@@ -653,16 +655,18 @@ class Recorder:
         self.rank: Rank | None = None
         self.libraries: list[Any] = []  # A kernel is registered for as long as its library lives.
         self.device: int | None = None
-        self.eager = False
+        self.eager = self.process_returned = False
         self.ended = threading.Event()
         self.watcher: threading.Thread | None = None
 
     def recording(self) -> Rank | None:
-        return self.rank if self.rank and self.rank.log.open and not self.torch.compiler.is_compiling() else None
+        """Nothing is recorded during the capture of a CUDA graph, since nothing runs then."""
+        rank = self.rank
+        return rank if rank and rank.log.open and not rank.progress.capturing else None
 
     def forward(self, owners: Sequence[Any], name: str, method: Function) -> None:
         def around(original: Function, *args: Any, **kwargs: Any) -> Any:
-            rank = self.recording()
+            rank = None if self.torch.compiler.is_dynamo_compiling() else self.recording()
             return method(rank, original, *args, **kwargs) if rank else original(*args, **kwargs)
 
         wrap(owners, name, around)
@@ -689,7 +693,6 @@ class Recorder:
         self.hook_kernel("_c10d_functional", "wait_tensor", "BackendSelect", Rank.on_wait_tensor)
         self.forward([work], "wait", Rank.on_wait)
         self.forward([work], "get_future", Rank.on_future)
-        self.forward([work], "_source_rank", Rank.on_source_rank)
         self.forward([process_group], "_start_coalescing", Rank.on_start_coalescing)
         self.forward([process_group], "_end_coalescing", Rank.on_end_coalescing)
         self.forward([torch.autograd], "_engine_run_backward", Rank.on_backward)
@@ -709,7 +712,7 @@ class Recorder:
         self.forward([torch.cuda.Event], "synchronize", Rank.on_event_sync)
         self.forward([torch.cuda.Stream], "synchronize", Rank.on_stream_sync)
         self.forward([torch.cuda.CUDAGraph], "capture_begin", Rank.on_capture_begin)
-        self.forward([torch.cuda.CUDAGraph], "capture_end", Rank.on_capture_end)
+        wrap([torch.cuda.CUDAGraph], "capture_end", self.on_capture_end)
         # This is behind item(), bool() and float(). Under this key, tensors on the host do not pay for it.
         self.hook_kernel("aten", "_local_scalar_dense", "AutogradCUDA", Rank.on_read)
         for name in ("cpu", "tolist"):
@@ -728,8 +731,8 @@ class Recorder:
         below = self.keys_below("BackendSelect")
 
         def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
-            if self.rank and self.rank.log.open:
-                return self.rank.on_operator(operator, sys._getframe().f_back, keys & below, args, kwargs)
+            if rank := self.recording():
+                return rank.on_operator(operator, sys._getframe().f_back, keys & below, args, kwargs)
             return operator.overload.redispatch(keys & below, *args, **kwargs)
 
         # Every call passes this key, also under inference_mode, and c10d has no kernel of its own there.
@@ -754,7 +757,7 @@ class Recorder:
             return self.rank
         self.end()
         facts = {"torch": str(self.torch.__version__), "launch_blocking": os.getenv("CUDA_LAUNCH_BLOCKING") == "1"}
-        self.rank = Rank(self.torch, Log(self.folder, rank, world, **facts))
+        self.rank = Rank(self.torch, Log(os.getenv(FOLDER_VARIABLE, self.folder), rank, world, **facts))
         if self.device is not None:
             self.rank.log.call("set_device", fields(index=self.device))
         if not self.libraries:
@@ -788,7 +791,9 @@ class Recorder:
             warnings.filterwarnings("ignore", "Attempted to get default timeout for nccl")
         return init(backend, *args, **kwargs)
 
-    def on_new_group(self, make: Function, size: int, place: int, ranks: Any, asked: Any, *args: Any, **kwargs: Any) -> Any:
+    def on_new_group(
+        self, make: Function, size: int, place: int, ranks: Any, asked: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         backend = asked
         if self.gloo_stands_in and ("nccl" in asked or asked == "undefined"):
             backend = self.c10d.Backend("gloo")
@@ -829,8 +834,15 @@ class Recorder:
         rank = self.recording() if tensor.is_cuda and not self.is_fake(tensor) else None
         return rank.on_read(copy, tensor, *args, **kwargs) if rank else copy(tensor, *args, **kwargs)
 
+    def on_capture_end(self, end: Function, graph: Any) -> Any:
+        try:
+            return end(graph)
+        finally:
+            if self.rank:
+                self.rank.progress.capturing = False
+
     def on_step(self, optimizer: Any, *_: Any) -> None:
-        if not self.torch.compiler.is_compiling() and (rank := self.recording()):
+        if not self.torch.compiler.is_dynamo_compiling() and (rank := self.recording()):
             rank.on_step(optimizer)
 
     def on_process(self, run: Function, process: Any) -> None:
@@ -841,6 +853,7 @@ class Recorder:
             if rank := self.recording():
                 rank.note_leaving(1, error)
             raise
+        self.process_returned = True
 
     def on_exit(self, leave: Function, status: Any = None) -> None:
         if (rank := self.recording()) and threading.current_thread() is threading.main_thread():
@@ -849,7 +862,8 @@ class Recorder:
 
     def on_hard_exit(self, leave: Function, status: int) -> None:
         if rank := self.recording():
-            rank.note_leaving(status)
+            if status or not self.process_returned:
+                rank.note_leaving(status)
             rank.end()
         leave(status)
 
