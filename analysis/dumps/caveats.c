@@ -1,5 +1,6 @@
 // Says what the dumps leave undecided, and what would decide it.
 #include "analysis/dumps/inquiry.h"
+#include "traces/stack.h"
 
 static void summarise_unknown(Inquiry *inquiry) {
     const Standing *standing = &inquiry->standing;
@@ -32,45 +33,21 @@ static void summarise_unknown(Inquiry *inquiry) {
     }
 }
 
-// The first frame, from the inside, at which two stacks part.
-static void part_stacks(const Site **a, const Site **b) {
-    while ((*a)->caller && (*b)->caller && on_same_line(*a, *b)) {
-        *a = (*a)->caller;
-        *b = (*b)->caller;
-    }
-}
-
 static bool hint_at_call_sites(Inquiry *inquiry, const Line *line, int64_t number) {
     const Ledger *ledger = &inquiry->standing.ledger;
-    const Site *sites[2] = {NULL, NULL};
-    Ranks ranks[2] = {{0}, {0}};
+    Callers callers = {0};
     for (int i = 0; i < line->size; i++) {
         const Column *column = &line->columns[i];
         int index = column_find(ledger, line, column, number);
-        const Site *site = index == NONE ? NULL : column_statement(ledger, column, index)->operation.site;
-        int side = sites[0] && site != sites[0];
-        if (site && (!sites[side] || sites[side] == site)) {
-            sites[side] = site;
-            vec_push(&ranks[side], column->rank);
-        }
+        callers_add(&callers, column->rank,
+                    index == NONE ? NULL : column_statement(ledger, column, index)->operation.site);
     }
-    if (sites[0] && sites[1]) {
-        part_stacks(&sites[0], &sites[1]);
+    const char *hint =
+        callers_hint(&callers, number, ledger->schedule->groups.items[line->group].name, &inquiry->report->arena);
+    if (hint) {
+        vec_push(&inquiry->report->notes, hint);
     }
-    bool differ = sites[0] && sites[1] && !on_same_line(sites[0], sites[1]);
-    if (differ) {
-        int few = ranks[1].count <= ranks[0].count;
-        ranks_tidy(&ranks[0]);
-        ranks_tidy(&ranks[1]);
-        report_note(inquiry->report,
-                    "At collective #%lld on group %s, %s came from %s and %s from %s. Correct programs do that too; "
-                    "if these are different tensors, their data was mixed up.",
-                    (long long)number, ledger->schedule->groups.items[line->group].name, ranks_phrase(&ranks[few]).text,
-                    describe_site(sites[few]).text, ranks_phrase(&ranks[!few]).text, describe_site(sites[!few]).text);
-    }
-    vec_free(&ranks[0]);
-    vec_free(&ranks[1]);
-    return differ;
+    return hint != NULL;
 }
 
 static void note_call_sites(Inquiry *inquiry) {
