@@ -27,6 +27,7 @@ typedef struct {
 
 extern const Format FLIGHT_RECORDER_FORMAT;
 extern const Format KINETO_FORMAT;
+extern const Format RECORDER_FORMAT;
 extern const Format SCHEDULE_FORMAT;
 
 // For recordings, which have no parameters.

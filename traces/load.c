@@ -10,7 +10,7 @@
 
 enum { DEEPEST_FOLDER = 6, FILE_LIMIT = 4 * WORLD_LIMIT };
 
-static const Format *const FORMATS[] = {&FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT};
+static const Format *const FORMATS[] = {&RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT};
 
 typedef struct {
     InputFile file;
@@ -126,7 +126,9 @@ static const Format *choose_format(const Finder *finder, Origin preferred) {
     const Format *chosen = NULL;
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
         vec_each (candidate, &finder->candidates) {
-            if (candidate->format == FORMATS[i] && (!chosen || FORMATS[i]->origin == preferred)) {
+            // For finding faults, a recording holds more than the dumps of the same run.
+            bool keeps = chosen == &RECORDER_FORMAT && preferred != FROM_PROFILES;
+            if (candidate->format == FORMATS[i] && (!chosen || (FORMATS[i]->origin == preferred && !keeps))) {
                 chosen = FORMATS[i];
             }
         }
@@ -156,7 +158,8 @@ static bool explain_unreadable(const Candidate *candidate, Error *error) {
                     "this looks like a job's log, and logs cannot be read yet. For Flight Recorder dumps, "
                     "run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1");
     }
-    return fail(error, path, "its first bytes are not those of a Flight Recorder dump, a profile or a schedule");
+    return fail(error, path,
+                "its first bytes are not those of a Flight Recorder dump, a profile, a recording or a schedule");
 }
 
 // A rank's damaged file must not be skipped as some other kind: the rank would then be blamed for its absence.
@@ -167,7 +170,7 @@ static bool select_files(Finder *finder, const Format *format, InputFiles *files
         example = !example && candidate->format == format ? candidate->file.path : example;
     }
     vec_each (candidate, &finder->candidates) {
-        bool sibling = example && format->origin != FROM_TEXT &&
+        bool sibling = example && format != &SCHEDULE_FORMAT &&
                        same_but_for_digits(base_name(example), base_name(candidate->file.path));
         if (candidate->format == format || (sibling && candidate->file.empty)) {
             vec_push(files, candidate->file);
@@ -204,7 +207,7 @@ static bool read_found(Finder *finder, const LoadRequest *request, InputFiles *f
         return first && (first->named || finder->candidates.count == 1)
                    ? explain_unreadable(first, error)
                    : fail(error, request->paths.items[0],
-                          "found no Flight Recorder dump, profile or schedule among %zu files",
+                          "found no Flight Recorder dump, profile, recording or schedule among %zu files",
                           finder->candidates.count);
     }
     Schedule *schedule = finder->schedule;

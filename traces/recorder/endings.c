@@ -1,0 +1,233 @@
+// One rank's failure makes the others fail or get killed, so much of this is telling a cause from its echoes.
+#include <string.h>
+
+#include "traces/recorder/job.h"
+
+// What a rank that has nothing to say may be late by with its next record of a quiet spell.
+#define LONGEST_SILENCE (40 * SECOND)
+
+static bool mentions(const char *error, const char *const *words) {
+    for (; error && *words; words++) {
+        if (strcasestr(error, *words)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_timeout(const char *error) {
+    return mentions(error, (const char *const[]){"timed out", "timeout", "monitoredBarrier in", NULL});
+}
+
+static bool is_lost_peer(const char *error) {
+    return mentions(error, (const char *const[]){"Connection closed", "Connection reset", "Broken pipe",
+                                                 "remote process exited", NULL});
+}
+
+static bool is_communication_error(const char *error) {
+    return error && (starts_with(error, "Dist") ||
+                     (starts_with(error, "RuntimeError") &&
+                      mentions(error, (const char *const[]){"gloo/transport", "NCCL error", "NCCL communicator",
+                                                            "monitoredBarrier", "pair closure", NULL})));
+}
+
+static bool is_interruption(const char *error) {
+    return error && (starts_with(error, "KeyboardInterrupt") || starts_with(error, "SignalException"));
+}
+
+bool was_refused(const Call *call) {
+    return call->error && !is_communication_error(call->error) && !is_interruption(call->error);
+}
+
+static bool is_open(const Call *call) {
+    return call->returned == NONE || call->error;
+}
+
+static bool has_raised(const Log *log) {
+    const Leaving *leaving = &log->leaving;
+    return leaving->seen && !is_interruption(leaving->error) &&
+           (leaving->status > 0 || (leaving->status && !log->ended));
+}
+
+static bool was_told_to_stop(const Log *log) {
+    return (log->signalled && !log->fatal_signal) || (log->leaving.seen && is_interruption(log->leaving.error));
+}
+
+// What a rank's last calls show.
+typedef struct {
+    const Call *failed;     // The first whose communication failed.
+    const Call *unfinished; // The first operation that may be holding the host.
+    const Call *open_sync;
+    bool left_groups;
+} Tail;
+
+static bool may_hold_host(const Log *log, const Call *call) {
+    if (call->kind == CALL_NEW_GROUP) {
+        return is_open(call);
+    }
+    const Call *whole = log_whole(log, call);
+    if (call->kind != CALL_COMMUNICATE || whole->done != NONE || was_refused(call)) {
+        return false;
+    }
+    if (!log_group(log, call)->on_host) {
+        return !log->last_seen.parked;
+    }
+    bool last = call == &vec_last(&log->calls);
+    return call->future || (call->native && !whole->uses) || (!call->async && last && is_open(call));
+}
+
+static Tail tail_of(const Log *log) {
+    Tail tail = {0};
+    vec_each (call, &log->calls) {
+        const Call *subject = call->kind == CALL_WAIT ? &log->calls.items[call->target] : call;
+        bool blocks = call->kind == CALL_WAIT && is_open(call);
+        if (!tail.failed &&
+            (is_communication_error(call->error) || (blocks && call->error && !is_interruption(call->error)))) {
+            tail.failed = call;
+        }
+        if (!tail.unfinished && (blocks || may_hold_host(log, call))) {
+            tail.unfinished = subject;
+        }
+        tail.open_sync = call->kind == CALL_SYNC && is_open(call) ? call : tail.open_sync;
+        if (call->kind == CALL_DESTROY || call->kind == CALL_NEW_GROUP) {
+            tail.left_groups = call->kind == CALL_DESTROY && call->target == NONE;
+        }
+    }
+    return tail;
+}
+
+static Ending ending_at(EndingKind kind, const Call *call, Time now) {
+    const char *what = call->kind == CALL_NEW_GROUP ? "new_group" : op_info(call->operation.kind)->name;
+    return (Ending){kind, what, MAX(now - call->at, 0), call->operation.site};
+}
+
+// From the rank's own files. `*when` is when it failed, by the wall clock.
+static Ending own_ending(const Log *log, const Tail *tail, int64_t *when) {
+    const Leaving *leaving = &log->leaving;
+    Time now = leaving->seen ? leaving->at : log->last_record;
+    *when = log->started + (tail->failed ? tail->failed->returned : now);
+    if (tail->failed) {
+        const Call *call = tail->failed;
+        const Call *blocked = call->kind == CALL_BACKWARD ? &vec_last(&log->calls) : call;
+        return (Ending){ENDED_FAILED, call->error, MAX(call->returned - blocked->at, 0), call->operation.site};
+    }
+    if (has_raised(log)) {
+        Time last_call = log->calls.count ? vec_last(&log->calls).at : now;
+        bool failed = is_communication_error(leaving->error);
+        return (Ending){failed ? ENDED_FAILED : ENDED_RAISED, leaving->error, failed ? MAX(now - last_call, 0) : 0,
+                        leaving->site};
+    }
+    if (log->fatal_signal) {
+        // NCCL's watchdog, and Gloo when it gets the wrong bytes, abort the process.
+        return tail->unfinished && strcmp(log->fatal_signal, "Aborted") == 0
+                   ? (Ending){ENDED_FAILED, "it was aborted", log->quiet_for, tail->unfinished->operation.site}
+                   : (Ending){ENDED_CRASHED, log->fatal_signal, 0, log->last_seen.site};
+    }
+    bool left = (log->ended || leaving->seen) && !was_told_to_stop(log);
+    if ((left && (log->ended || !tail->unfinished)) || (tail->left_groups && !tail->unfinished && !leaving->error)) {
+        return (Ending){.kind = ENDED_FINISHED, .site = leaving->seen ? leaving->site : NULL};
+    }
+    const Site *site = log->last_seen.site || !leaving->seen ? log->last_seen.site : leaving->site;
+    if (!log->steady) {
+        return (Ending){ENDED_INTERRUPTED, NULL, log->quiet_for, site};
+    }
+    if (tail->unfinished) {
+        Ending waiting = ending_at(ENDED_WAITING, tail->unfinished, now);
+        waiting.after = log->quiet_for;
+        return waiting;
+    }
+    return (Ending){tail->open_sync ? ENDED_STALLED : ENDED_STUCK, NULL, log->quiet_for, site};
+}
+
+bool log_finished(const Log *log) {
+    Tail tail = tail_of(log);
+    int64_t when = 0;
+    return own_ending(log, &tail, &when).kind == ENDED_FINISHED;
+}
+
+// Its stream never got to the operation, or every peer has got past it.
+static bool has_stalled(const Job *job, const Call *call) {
+    if (call->kind != CALL_COMMUNICATE || call->stream == NONE || call->meeting == NONE) {
+        return false;
+    }
+    const JointCall *meeting = &job->meetings.items[call->meeting];
+    return (call->stream == DEFAULT_STREAM && call->gpu == NONE) ||
+           (needs_everyone(call->operation.kind) && meeting->size > 1 && meeting->done == meeting->size - 1);
+}
+
+// What the ranks' own endings say of the job.
+typedef struct {
+    const Ending *first_failure;
+    int64_t failed_at;
+    int64_t last_record;
+    bool told_to_stop;
+    bool someone_left; // By itself, which is enough to break its peers' connections.
+} Overview;
+
+static Overview find_own_endings(Job *job) {
+    Overview overview = {0};
+    for (int rank = 0; rank < job->world; rank++) {
+        const Log *log = job->logs[rank];
+        Ending *ending = &job->endings[rank];
+        if (!log) {
+            ending->kind = ENDED_UNRECORDED;
+            continue;
+        }
+        Tail tail = tail_of(log);
+        int64_t when = 0;
+        *ending = own_ending(log, &tail, &when);
+        if (ending->kind == ENDED_WAITING && has_stalled(job, tail.unfinished)) {
+            ending->kind = ENDED_STALLED;
+        } else if (ending->kind == ENDED_RAISED && !ending->detail) {
+            ending->detail = arena_format(&job->schedule->arena, "SystemExit: %d", log->leaving.status);
+        } else if (ending->kind == ENDED_FAILED && (!overview.first_failure || when < overview.failed_at)) {
+            overview.first_failure = ending;
+            overview.failed_at = when;
+        }
+        overview.last_record = MAX(overview.last_record, log->started + log->last_record);
+        overview.told_to_stop |= was_told_to_stop(log);
+        overview.someone_left |= ending->kind <= ENDED_CRASHED || (ending->kind == ENDED_FAILED && log->fatal_signal);
+    }
+    return overview;
+}
+
+// kill -9 leaves no trace, and neither does a rank that is still running. Only the others can tell them apart.
+static bool has_vanished(const Log *log, const Overview *overview) {
+    if (log->ended || log->signalled || log->leaving.seen) {
+        return false;
+    }
+    int64_t last_record = log->started + log->last_record;
+    bool lost = overview->first_failure && is_lost_peer(overview->first_failure->detail) && !overview->someone_left;
+    Time silence = MIN(log->quiet_for + 10 * SECOND, LONGEST_SILENCE);
+    return (lost && last_record < overview->failed_at) || (overview->told_to_stop && !overview->someone_left) ||
+           overview->last_record - last_record > silence;
+}
+
+void job_find_endings(Job *job) {
+    Overview overview = find_own_endings(job);
+    bool killed = false;
+    for (int rank = 0; rank < job->world; rank++) {
+        Ending *ending = &job->endings[rank];
+        if (ending->kind == ENDED_INTERRUPTED && has_vanished(job->logs[rank], &overview)) {
+            ending->kind = ENDED_KILLED;
+            killed = true;
+        } else if (ending->kind == ENDED_STUCK && has_vanished(job->logs[rank], &overview)) {
+            ending->detail = "then killed";
+            killed = true;
+        }
+    }
+    const Ending *first = overview.first_failure;
+    if (first && is_timeout(first->detail) && !is_lost_peer(first->detail)) {
+        job->timed_out_after = first->after;
+    } else if (first && is_lost_peer(first->detail) && overview.told_to_stop && !overview.someone_left && !killed &&
+               !job->missing.count) {
+        // A launcher stops the ranks one after another, and the later ones see their peers go.
+        for (int rank = 0; rank < job->world; rank++) {
+            Ending *ending = &job->endings[rank];
+            if (ending->kind == ENDED_FAILED) {
+                *ending = (Ending){job->logs[rank]->steady ? ENDED_WAITING : ENDED_INTERRUPTED, NULL, ending->after,
+                                   ending->site};
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+// What `lockstep record` wrote: a file for each rank, and a second if a signal ended it.
+#include "traces/format.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/parallel.h"
+#include "traces/json.h"
+#include "traces/language/parser.h"
+#include "traces/recorder/job.h"
+
+static bool recognises(const Source *source) {
+    return json_opening(source) == '{' && memmem(source->chunk, strcspn(source->chunk, "\n"), "\"lockstep_recording\"",
+                                                 strlen("\"lockstep_recording\""));
+}
+
+typedef struct {
+    InputFiles *files;
+    Interner *interner;
+    atomic_long calls_left;
+    Log *logs; // By file. That of an empty file has no world.
+} Reading;
+
+static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
+    (void)scratch;
+    Reading *reading = context;
+    Source *source = input_open(&reading->files->items[index], error);
+    bool sound = source && log_read(source, reading->interner, &reading->calls_left, &reading->logs[index], error);
+    source_close(source);
+    return sound;
+}
+
+// Of a job that was restarted, the first attempt shows what went wrong.
+static const Log *choose_attempt(const Reading *reading, Schedule *schedule) {
+    const Log *first = NULL;
+    const Log *later = NULL;
+    for (const Log *log = reading->logs; log < reading->logs + reading->files->count; log++) {
+        first = log->world && !log->is_signal_part && (!first || log->attempt < first->attempt) ? log : first;
+    }
+    for (const Log *log = reading->logs; first && log < reading->logs + reading->files->count; log++) {
+        later = log->attempt > first->attempt ? log : later;
+    }
+    if (later) {
+        schedule_warn(schedule, "the job was started again, and this is its first attempt; the last is in %.*s",
+                      (int)(base_name(later->path) - later->path), later->path);
+    }
+    return first;
+}
+
+static bool seat_logs(const Reading *reading, const Log *first, Job *job, Error *error) {
+    for (Log *log = reading->logs; log < reading->logs + reading->files->count; log++) {
+        if (!log->world || log->attempt != first->attempt || log->is_signal_part) {
+            continue;
+        }
+        if (log->world != job->world) {
+            return fail(error, log->path,
+                        "this is of a job of %d ranks, and %s of one of %d; give the files of one run", log->world,
+                        first->path, job->world);
+        }
+        if (job->logs[log->rank]) {
+            return fail(error, log->path, "this and %s are both recordings of rank %d; give the files of one run",
+                        job->logs[log->rank]->path, log->rank);
+        }
+        job->logs[log->rank] = log;
+        job->call_count += log->calls.count;
+    }
+    for (const Log *part = reading->logs; part < reading->logs + reading->files->count; part++) {
+        Log *log = part->signalled && part->attempt == first->attempt && part->rank < job->world ? job->logs[part->rank]
+                                                                                                 : NULL;
+        if (log) {
+            log->signalled = true;
+            log->fatal_signal = part->fatal_signal;
+            log->last_seen = part->last_seen.site ? part->last_seen : log->last_seen;
+        }
+    }
+    return true;
+}
+
+static void survey(Job *job) {
+    bool captures = false;
+    job->finished = true;
+    for (int rank = 0; rank < job->world; rank++) {
+        if (job->logs[rank]) {
+            job->finished &= log_finished(job->logs[rank]);
+            captures |= job->logs[rank]->captures;
+        } else {
+            vec_push(&job->missing, rank);
+        }
+    }
+    job_join_groups(job);
+    job_line_up(job);
+    job_find_endings(job);
+    if (captures) {
+        job_note(job, "The job captured CUDA graphs. Any communication inside them is not recorded.");
+    }
+    if (job->has_stand_in && !job->finished) {
+        job_note(job, "Gloo stood in for NCCL. It blocks the host at every wait and buffers no message, so a hang that "
+                      "depends on either may not happen on NCCL.");
+    }
+}
+
+static void job_free(Job *job) {
+    vec_each (group, &job->groups) {
+        vec_free(&group->members);
+    }
+    vec_free(&job->groups);
+    vec_free(&job->missing);
+    vec_free(&job->meetings);
+    vec_free(&job->notes);
+    vec_free(&job->sites);
+    map_free(&job->tag_groups);
+    map_free(&job->site_numbers);
+    free(job->logs);
+    free(job->endings);
+}
+
+static bool write_schedule(const Reading *reading, Schedule *schedule, Text *text, Error *error) {
+    const Log *first = choose_attempt(reading, schedule);
+    if (!first) {
+        return fail(error, reading->files->items[0].path, "this is only a part of a recording; give its folder");
+    }
+    Job job = {.schedule = schedule,
+               .world = first->world,
+               .logs = memory_zeroed(first->world, sizeof(Log *)),
+               .endings = memory_zeroed(first->world, sizeof(Ending))};
+    bool sound = seat_logs(reading, first, &job, error);
+    if (sound) {
+        survey(&job);
+        job_write(&job, text);
+    }
+    job_free(&job);
+    return sound;
+}
+
+static bool read_recording(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
+    vec_each (override, overrides) {
+        if (strcasecmp(override->key, "world") == 0) {
+            return fail_at(error, &override->key_site,
+                           "world does not apply to a recording, which has the ranks that ran");
+        }
+    }
+    Reading reading = {files, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
+    Text text = {0};
+    bool sound =
+        parallel_for(files->count, read_file, &reading, error) && write_schedule(&reading, schedule, &text, error);
+    for (size_t i = 0; i < files->count; i++) {
+        log_free(&reading.logs[i]);
+    }
+    free(reading.logs);
+    sound = sound && parse_schedule("<recording>", text.items, overrides, schedule, error);
+    vec_free(&text);
+    return sound;
+}
+
+const Format RECORDER_FORMAT = {"recordings", FROM_TEXT, recognises, read_recording};

@@ -1,0 +1,280 @@
+#include <ctype.h>
+#include <string.h>
+
+#include "traces/recorder/job.h"
+#include "traces/stack.h"
+
+static uint64_t hash_of(uint64_t a, uint64_t b) {
+    return hash_mix(hash_mix(a) + b);
+}
+
+static uint64_t identity(const LogGroup *group, bool on_host) {
+    return hash_of(hash_of((uintptr_t)group->name, (uintptr_t)group->ranks), 2 * (uint64_t)group->generation + on_host);
+}
+
+static bool is_world(const Job *job, const LogGroup *group) {
+    return strcmp(group->name, "0") == 0 && !group->generation && group->size == job->world;
+}
+
+// A name that the language takes, such as tp_3 for the group "3" that is described as "tp".
+static const char *new_name(Job *job, const char *description, const char *name) {
+    bool described = description && isalpha((unsigned char)*description) && strcmp(description, "undefined") != 0;
+    Phrase stem = phrase("%.40s_%.12s", described ? description : "group", name);
+    for (char *at = stem.text; *at; at++) {
+        *at = isalnum((unsigned char)*at) ? *at : '_';
+    }
+    const char *unique = intern_string(&job->schedule->interner, stem.text);
+    vec_each (group, &job->groups) {
+        if (group->name == unique) {
+            return intern_format(&job->schedule->interner, "%s__%zu", stem.text, job->groups.count);
+        }
+    }
+    return unique;
+}
+
+static int add_group(Job *job, const LogGroup *group, const char *name) {
+    JobGroup joined = {.name = name, .on_host = group->on_host, .stands_in = group->stands_in};
+    for (int i = 0; i < group->size; i++) {
+        if (job->logs[group->ranks[i]]) {
+            vec_push(&joined.members, group->ranks[i]);
+        }
+    }
+    ranks_tidy(&joined.members);
+    job->has_gpu |= !group->on_host;
+    job->has_stand_in |= group->stands_in;
+    return (int)vec_push(&job->groups, joined);
+}
+
+// Where the default group has a backend for each kind of device, the GPU's is the schedule's world.
+static const LogGroup *find_world(const Job *job) {
+    const LogGroup *world = NULL;
+    for (int rank = 0; rank < job->world; rank++) {
+        for (size_t i = 0; job->logs[rank] && i < job->logs[rank]->groups.count; i++) {
+            const LogGroup *group = &job->logs[rank]->groups.items[i];
+            world = is_world(job, group) && (!world || world->on_host) ? group : world;
+        }
+    }
+    return world;
+}
+
+static bool is_hanging(const Call *call) {
+    return call->kind == CALL_NEW_GROUP && (call->returned == NONE || call->error);
+}
+
+static void join_group(Job *job, LogGroup *group, Map *known) {
+    uint64_t key = identity(group, group->on_host);
+    group->joined = map_get(known, key);
+    if (group->joined == NONE) {
+        const char *description = strcmp(group->name, "0") == 0 ? "world" : group->description;
+        group->joined = add_group(job, group, new_name(job, description, group->name));
+        map_put(known, key, group->joined);
+    }
+}
+
+// A group is in the schedule if a rank used it, or did not get through making it.
+void job_join_groups(Job *job) {
+    Map known = {0};
+    const LogGroup *world = find_world(job);
+    vec_push(&job->groups, (JobGroup){.name = "world", .on_host = true});
+    if (world && !job->missing.count) {
+        job->groups.count = 0;
+        map_put(&known, identity(world, world->on_host), add_group(job, world, "world"));
+    }
+    for (int rank = 0; rank < job->world; rank++) {
+        Log *log = job->logs[rank];
+        for (size_t i = 0; log && i < log->calls.count; i++) {
+            const Call *call = &log->calls.items[i];
+            if ((call->kind == CALL_COMMUNICATE || is_hanging(call)) && log_group(log, call)->joined == NONE) {
+                join_group(job, &log->groups.items[call->group], &known);
+            }
+        }
+    }
+    for (int rank = 0; rank < job->world; rank++) {
+        for (size_t i = 0; job->logs[rank] && i < job->logs[rank]->groups.count; i++) {
+            LogGroup *group = &job->logs[rank]->groups.items[i];
+            group->joined = map_get(&known, identity(group, group->on_host));
+        }
+    }
+    map_free(&known);
+}
+
+// Gloo matches messages tag by tag, so each tag is a group of its own. That is not wanted of a run that finished,
+// where the question is what NCCL, which ignores tags, would do.
+int job_group_of(Job *job, const Log *log, const Call *call) {
+    const LogGroup *group = log_group(log, call);
+    if (!call->tag || !group->on_host || job->finished || call->batch != NONE) {
+        return group->joined;
+    }
+    uint64_t key = key_of_pair(group->joined, call->tag);
+    if (map_get(&job->tag_groups, key) == NONE) {
+        const char *name =
+            intern_format(&job->schedule->interner, "%s_tag_%d", job->groups.items[group->joined].name, call->tag);
+        map_put(&job->tag_groups, key, add_group(job, group, name));
+    }
+    return map_get(&job->tag_groups, key);
+}
+
+static uint64_t balance_of(const Log *log, const Call *call) {
+    const LogGroup *group = log_group(log, call);
+    uint64_t balance = 0;
+    for (int i = 0; i < group->size; i++) {
+        balance += hash_of(key_of_pair(log->rank, group->ranks[i]), (uint64_t)call->splits[i]);
+        balance -= hash_of(key_of_pair(group->ranks[i], log->rank), (uint64_t)call->splits[group->size + i]);
+    }
+    return balance;
+}
+
+// Or NONE. Of an operation that C++ waits for outside a backward pass, only much later is known.
+static Time time_taken(const Log *log, const Call *call) {
+    Time over = log_whole(log, call)->done;
+    if (call->backward != NONE && !call->uses) {
+        const Call *backward = &log->calls.items[call->backward];
+        Time returned = backward->error ? NONE : backward->returned;
+        over = over == NONE || returned == NONE ? returned : MIN(over, returned);
+    } else if (!log_whole(log, call)->uses) {
+        over = NONE;
+    }
+    return over == NONE ? NONE : MAX(over - call->at, 0);
+}
+
+static void attend(JointCall *meeting, const Log *log, const Call *call) {
+    Time taken = time_taken(log, call);
+    bool first = !meeting->issued++;
+    meeting->done += log_whole(log, call)->done != NONE;
+    meeting->last_came = MAX(meeting->last_came, log->started + call->at);
+    meeting->shortest = first || (taken != NONE && (meeting->shortest == NONE || taken < meeting->shortest))
+                            ? taken
+                            : meeting->shortest;
+    meeting->site = first ? call->operation.site : meeting->site;
+    meeting->sites_differ |= meeting->site != call->operation.site && needs_everyone(call->operation.kind);
+    meeting->has_splits = (first || meeting->has_splits) && call->splits;
+    meeting->balance += call->splits ? balance_of(log, call) : 0;
+    meeting->hangs |= is_hanging(call);
+}
+
+typedef struct {
+    Map by_key;
+    VEC(IntVec) sequences; // The meetings of each.
+} Sequences;
+
+static void enter_call(Job *job, const Log *log, Call *call, Sequences *all, Map *counts) {
+    int group = job_group_of(job, log, call);
+    int kind = call->operation.kind;
+    int peer = call->operation.peer;
+    uint64_t ends = call->kind == CALL_NEW_GROUP;
+    if (is_message(kind)) {
+        ends = 2 + (kind == OP_SEND ? key_of_pair(log->rank, peer) : key_of_pair(peer, log->rank));
+    }
+    size_t index = map_number(&all->by_key, hash_of(group, ends));
+    if (index == all->sequences.count) {
+        vec_push(&all->sequences, (IntVec){0});
+    }
+    IntVec *sequence = &all->sequences.items[index];
+    uint64_t side = 2 * index + (kind == OP_RECV);
+    int count = map_get(counts, side) + 1;
+    map_put(counts, side, count);
+    if ((size_t)count == sequence->count) {
+        int size = is_message(kind) ? 2 : (int)job->groups.items[group].members.count;
+        vec_push(sequence, (int)vec_push(&job->meetings, (JointCall){.size = size, .number = count + 1}));
+    }
+    call->meeting = sequence->items[count];
+    attend(&job->meetings.items[call->meeting], log, call);
+}
+
+static void enter_log(Job *job, Log *log, Sequences *all) {
+    Map counts = {0};
+    bool hides_sender = false;
+    vec_each (call, &log->calls) {
+        if (call->kind != CALL_COMMUNICATE && call->kind != CALL_NEW_GROUP) {
+            continue;
+        }
+        int peer = call->operation.peer;
+        bool needs_peer = call->kind == CALL_COMMUNICATE && !needs_everyone(call->operation.kind);
+        job->has_tags |= call->tag != 0;
+        hides_sender |= needs_peer && peer == NONE && !call->error;
+        call->dropped = was_refused(call) || log_group(log, call)->joined == NONE ||
+                        (needs_peer && (peer == NONE || !job->logs[peer])) ||
+                        (is_message(call->operation.kind) && peer == log->rank);
+        if (!call->dropped) {
+            enter_call(job, log, call, all, &counts);
+        }
+    }
+    if (hides_sender) {
+        job_note(job, "Rank %d has an unfinished receive from any rank, which is left out.", log->rank);
+    }
+    map_free(&counts);
+}
+
+static bool hint_at_call_sites(Job *job, int meeting) {
+    Callers callers = {0};
+    const char *group = NULL;
+    Operation model = {.kind = OP_OTHER};
+    bool alike = true;
+    for (int rank = 0; rank < job->world; rank++) {
+        const Log *log = job->logs[rank];
+        for (size_t i = 0; log && i < log->calls.count; i++) {
+            const Call *call = &log->calls.items[i];
+            if (call->meeting == meeting) {
+                callers_add(&callers, rank, call->operation.site);
+                group = job->groups.items[log_group(log, call)->joined].name;
+                alike &= operation_difference(&model, &call->operation) == NO_DIFFERENCE;
+                operation_absorb(&model, &call->operation);
+                break;
+            }
+        }
+    }
+    const char *hint = callers_hint(&callers, job->meetings.items[meeting].number, group, &job->schedule->arena);
+    if (hint && alike) {
+        vec_push(&job->notes, hint);
+    }
+    return hint != NULL;
+}
+
+// Which of them comes first was seen, and nothing recorded says that it must.
+static void note_shared_group(Job *job, const Log *log) {
+    Map latest = {0};
+    vec_each (call, &log->calls) {
+        if (call->kind != CALL_COMMUNICATE || call->dropped || is_message(call->operation.kind)) {
+            continue;
+        }
+        int other = map_get(&latest, call->group);
+        map_put(&latest, call->group, call->thread);
+        if (other != NONE && other != call->thread && log->threads.items[other] && log->threads.items[call->thread]) {
+            job_note(job,
+                     "On rank %d, the threads %.60s and %.60s both use group %s. Only the order that they took in this "
+                     "run was checked; unless the script fixes it, give each thread a group of its own.",
+                     log->rank, log->threads.items[other], log->threads.items[call->thread],
+                     job->groups.items[log_group(log, call)->joined].name);
+            break;
+        }
+    }
+    map_free(&latest);
+}
+
+void job_line_up(Job *job) {
+    enum { MOST_TRIES = 16 };
+    Sequences all = {0};
+    for (int rank = 0; rank < job->world; rank++) {
+        if (job->logs[rank]) {
+            enter_log(job, job->logs[rank], &all);
+        }
+    }
+    vec_each (sequence, &all.sequences) {
+        vec_free(sequence);
+    }
+    vec_free(&all.sequences);
+    map_free(&all.by_key);
+
+    int tries = 0;
+    for (size_t i = 0; i < job->meetings.count && tries < MOST_TRIES; i++) {
+        if (job->meetings.items[i].sites_differ) {
+            tries = hint_at_call_sites(job, (int)i) ? MOST_TRIES : tries + 1;
+        }
+    }
+    size_t notes = job->notes.count;
+    for (int rank = 0; rank < job->world && job->notes.count == notes; rank++) {
+        if (job->logs[rank] && job->logs[rank]->threads.count > 1) {
+            note_shared_group(job, job->logs[rank]);
+        }
+    }
+}
