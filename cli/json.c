@@ -43,9 +43,10 @@ static void put_sites(yajl_gen json, const Finding *finding) {
     map_free(&by_line);
 }
 
-static void put_rows(yajl_gen json, const Finding *finding) {
+static void put_rows(yajl_gen json, const Row *rows, size_t count) {
     yajl_gen_array_open(json);
-    vec_each (row, &finding->rows) {
+    for (size_t i = 0; i < count; i++) {
+        const Row *row = &rows[i];
         yajl_gen_map_open(json);
         put_ranks(key(json, "ranks"), &row->ranks);
         put_string(key(json, "action"), row->action);
@@ -69,6 +70,23 @@ static void put_edges(yajl_gen json, const Finding *finding) {
     yajl_gen_array_close(json);
 }
 
+static void put_access(yajl_gen json, const Schedule *schedule, const Access *access) {
+    yajl_gen_map_open(json);
+    put_string(key(json, "access"), access->kind == BY_FREE ? "free" : access->writes ? "write" : "read");
+    put_string(key(json, "stream"), access->stream == NONE ? NULL : schedule->streams.items[access->stream]);
+    put_place(json, access->site);
+    yajl_gen_map_close(json);
+}
+
+static void put_race(yajl_gen json, const Schedule *schedule, const Finding *finding) {
+    put_string(key(json, "buffer"), schedule->buffers.items[finding->race->buffer]);
+    yajl_gen_array_open(key(json, "accesses"));
+    put_access(json, schedule, &finding->race->first);
+    put_access(json, schedule, &finding->race->second);
+    yajl_gen_array_close(json);
+    put_string(key(json, "missing_edge"), finding->missing_edge);
+}
+
 static void put_finding(yajl_gen json, const Schedule *schedule, const Finding *finding) {
     NameVec hosts = hosts_of(schedule, &finding->culprits);
     yajl_gen_map_open(json);
@@ -79,7 +97,14 @@ static void put_finding(yajl_gen json, const Schedule *schedule, const Finding *
     put_ranks(key(json, "waiting"), &finding->waiting);
     put_ranks(key(json, "absent"), &finding->absent);
     put_sites(key(json, "sites"), finding);
-    put_rows(key(json, "actions"), finding);
+    put_rows(key(json, "actions"), finding->rows.items, finding->rows.count);
+    if (finding->race) {
+        put_race(json, schedule, finding);
+    }
+    if (finding->story) {
+        put_string(key(json, "witness"), finding->story->witness);
+        put_rows(key(json, "story"), finding->story->rows, finding->story->row_count);
+    }
     if (finding->kind == FINDING_CYCLE) {
         put_edges(key(json, "edges"), finding);
     }
@@ -94,6 +119,36 @@ static void put_finding(yajl_gen json, const Schedule *schedule, const Finding *
     vec_free(&hosts);
 }
 
+static void put_odds(yajl_gen json, const Report *report) {
+    const Odds *odds = &report->odds;
+    double probability = report->verdict == VERDICT_FAIL ? 1 : odds->known ? odds->probability : NAN;
+    put_real(key(json, "probability"), probability);
+    put_real(key(json, "one_run_in"), 1 / probability);
+    if (odds->known && odds->samples) {
+        yajl_gen_array_open(key(json, "probability_interval"));
+        put_real(json, odds->low);
+        put_real(json, odds->high);
+        yajl_gen_array_close(json);
+        yajl_gen_integer(key(json, "samples"), odds->samples);
+    }
+}
+
+static void put_fixes(yajl_gen json, const Report *report) {
+    yajl_gen_array_open(json);
+    vec_each (fix, &report->fixes) {
+        yajl_gen_map_open(json);
+        put_string(key(json, "name"), fix->name);
+        put_string(key(json, "summary"), fix->summary);
+        put_string(key(json, "pytorch"), fix->pytorch);
+        put_string(key(json, "diff"), fix->diff);
+        put_string(key(json, "timed"), fix->per_step ? "step" : "run");
+        put_time(key(json, "before_us"), fix->before);
+        put_time(key(json, "after_us"), fix->after);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
 void put_result(yajl_gen json, const Result *result) {
     const Report *report = result->report;
     const Schedule *schedule = result->schedule;
@@ -101,9 +156,7 @@ void put_result(yajl_gen json, const Result *result) {
     put_string(key(json, "verdict"), verdict_name(report->verdict));
     if (!result->timing) {
         yajl_gen_bool(key(json, "exhaustive"), !report->incomplete);
-        put_real(key(json, "probability"), report->verdict == VERDICT_FAIL ? 1
-                                           : report->odds.known            ? report->odds.probability
-                                                                           : NAN);
+        put_odds(json, report);
     }
     yajl_gen_integer(key(json, "world"), schedule->world);
     put_ranks(key(json, "missing_ranks"), &missing);
@@ -115,6 +168,9 @@ void put_result(yajl_gen json, const Result *result) {
         put_finding(json, schedule, finding);
     }
     yajl_gen_array_close(json);
+    if (report->tried_fixes) {
+        put_fixes(key(json, "fixes"), report);
+    }
     if (report->verdict == VERDICT_UNKNOWN) {
         put_string(key(json, "reason"), report->summary);
         put_string(key(json, "collect"), report->collect);

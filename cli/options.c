@@ -12,7 +12,7 @@ const Flag FLAG_OUTPUT = {"--output", "FILE", "where to write the result", "-o"}
 const Flag FLAG_CLUSTER = {"--cluster", "NAME-or-FILE", "the cluster to predict for", NULL};
 const Flag FLAG_RECORDED_ON = {"--recorded-on", "NAME-or-FILE", "the cluster that a recording came from", NULL};
 const Flag FLAG_BUDGET = {"--budget", "N", "let the search take N times its usual work (default 1)", NULL};
-const Flag FLAG_WITNESS = {"--witness", "TEXT", "force the choices and the order that 'check' gave as a witness", NULL};
+const Flag FLAG_WITNESS = {"--witness", "TEXT", "take the way that 'check' found: its witness, or 'first'", NULL};
 const Flag FLAG_INJECT = {"--inject", "FAULT", "kill:RANK@POINT, skip:RANK@POINT or delay:RANK@POINT=TIME", NULL};
 
 static const Flag FLAG_HELP = {"--help", NULL, "", "-h"};
@@ -34,6 +34,15 @@ static bool set_seed(Options *options, const char *text, Error *error) {
     errno = 0;
     options->seed = strtoull(text, &end, 10);
     return is_digit(*text) && !*end && !errno ? true : fail(error, "--seed", "expected a whole number, not '%s'", text);
+}
+
+static bool set_budget(Options *options, const char *text, Error *error) {
+    const double most = 1e6;
+    char *end = NULL;
+    options->budget = strtod(text, &end);
+    return !*end && options->budget > 0 && options->budget <= most
+               ? true
+               : fail(error, FLAG_BUDGET.name, "expected a number above 0 and up to %.0f, not '%s'", most, text);
 }
 
 static const Flag *flag_among(const Flag *const *flags, Suggestion *typed) {
@@ -86,7 +95,8 @@ static bool take_flag(int count, char **arguments, int *at, Options *options, Er
     options->version |= flag == &FLAG_VERSION;
     vec_push(&options->given, (GivenFlag){flag, value});
     return (flag != &FLAG_SET || add_override(options, value, error)) &&
-           (flag != &FLAG_SEED || set_seed(options, value, error));
+           (flag != &FLAG_SEED || set_seed(options, value, error)) &&
+           (flag != &FLAG_BUDGET || set_budget(options, value, error));
 }
 
 static bool take_command(const char *word, Options *options, Error *error) {

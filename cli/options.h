@@ -19,6 +19,7 @@ struct Options {
     VEC(GivenFlag) given;
     Assignments overrides; // From --set.
     uint64_t seed;
+    double budget; // 0 unless it is given.
     bool help, version;
     Arena arena;
 };

@@ -15,6 +15,8 @@ typedef struct {
 
 // The verdict, the findings and what to do.
 void print_report(Screen *screen, const Result *result);
+void print_rows(Screen *screen, const Row *rows, size_t count, bool all);
+void print_fixes(Screen *screen, const Result *result);
 void print_timing(Screen *screen, const Result *result);
 void print_notes(Screen *screen, const Result *result);
 

@@ -1,4 +1,5 @@
 // The verdict first, then who did what side by side, then what to do.
+#include <math.h>
 #include <string.h>
 
 #include "cli/output.h"
@@ -40,19 +41,19 @@ static void print_site(Screen *screen, const Site *site) {
     }
 }
 
-static void print_rows(Screen *screen, const Finding *finding, bool all) {
-    size_t shown = all || finding->rows.count <= ROWS_SHOWN + 1 ? finding->rows.count : ROWS_SHOWN;
+void print_rows(Screen *screen, const Row *rows, size_t count, bool all) {
+    size_t shown = all || count <= ROWS_SHOWN + 1 ? count : ROWS_SHOWN;
     size_t ranks_width = 0;
     size_t action_width = 0;
     for (size_t i = 0; i < shown; i++) {
-        const Row *row = &finding->rows.items[i];
+        const Row *row = &rows[i];
         size_t ranks = strlen(ranks_phrase(&row->ranks).text);
         size_t action = row->site ? printed_width(row->action) : 0;
         ranks_width = MAX(ranks_width, ranks);
         action_width = MAX(action_width, action);
     }
     for (size_t i = 0; i < shown; i++) {
-        const Row *row = &finding->rows.items[i];
+        const Row *row = &rows[i];
         Style style = row->culprit ? STYLE_BAD : STYLE_PLAIN;
         screen_pad_to(screen, INDENT);
         screen_put(screen, style, row->culprit ? "> " : "  ");
@@ -65,9 +66,8 @@ static void print_rows(Screen *screen, const Finding *finding, bool all) {
         }
         screen_end_line(screen);
     }
-    if (shown < finding->rows.count) {
-        screen_wrap(screen, STYLE_DIM, INDENT + 2,
-                    phrase("and %zu more rows; --all shows them", finding->rows.count - shown).text);
+    if (shown < count) {
+        screen_wrap(screen, STYLE_DIM, INDENT + 2, phrase("and %zu more rows; --all shows them", count - shown).text);
     }
 }
 
@@ -86,6 +86,49 @@ static void print_hosts(Screen *screen, const Schedule *schedule, const Finding 
     vec_free(&hosts);
 }
 
+// Findings that one run leads to share their story, which is told under the first.
+static void print_story(Screen *screen, const Result *result, const Finding *finding) {
+    const Story *story = finding->story;
+    if (!story || (finding > result->report->findings.items && finding[-1].story == story)) {
+        return;
+    }
+    if (story->row_count) {
+        screen_end_line(screen);
+        screen_wrap(screen, STYLE_DIM, INDENT, "The shortest way there");
+        print_rows(screen, story->rows, story->row_count, result->all);
+    }
+    bool fits = result->all || strlen(story->witness) < LINE_WIDTH / 2;
+    bool first = finding == result->report->findings.items;
+    Text line = {0};
+    text_add(&line, "'lockstep run' replays it with --witness %s",
+             fits    ? story->witness
+             : first ? "first"
+                     : "and the text that --all shows");
+    screen_wrap(screen, STYLE_DIM, INDENT, line.items);
+    vec_free(&line);
+}
+
+static Phrase one_run_in(double probability) {
+    double runs = 1 / probability;
+    return probability > 0.5 ? phrase("%.3g runs in 100", 100 * probability)
+                             : phrase(runs < 100 || runs >= 1e12 ? "1 run in %.3g" : "1 run in %.0f", runs);
+}
+
+static void print_odds(Screen *screen, const Odds *odds) {
+    Phrase text;
+    if (isnan(odds->probability)) {
+        text = phrase("It is too rare to sample: none of %lld runs failed, so it is under %s.",
+                      (long long)odds->samples, one_run_in(odds->high).text);
+    } else if (odds->samples) {
+        text = phrase("Odds: about %s (probability %.3g; 95%% interval %.3g to %.3g, from %lld sampled runs).",
+                      one_run_in(odds->probability).text, odds->probability, odds->low, odds->high,
+                      (long long)odds->samples);
+    } else {
+        text = phrase("Odds: %s (probability %.3g, exact).", one_run_in(odds->probability).text, odds->probability);
+    }
+    screen_wrap(screen, STYLE_WARNING, INDENT, text.text);
+}
+
 static void print_finding(Screen *screen, const Result *result, const Finding *finding, const char *lead) {
     Arena arena = {0};
     if (lead) {
@@ -96,7 +139,10 @@ static void print_finding(Screen *screen, const Result *result, const Finding *f
     screen_end_line(screen);
     screen_wrap(screen, STYLE_DIM, INDENT,
                 arena_format(&arena, "%s [%s]", finding->heading, finding_kind_name(finding->kind)));
-    print_rows(screen, finding, result->all);
+    print_rows(screen, finding->rows.items, finding->rows.count, result->all);
+    if (finding->missing_edge) {
+        screen_wrap(screen, STYLE_PLAIN, INDENT, arena_format(&arena, "The missing edge: %s.", finding->missing_edge));
+    }
     print_hosts(screen, result->schedule, finding);
     if (finding->open_point) {
         const char *setting =
@@ -105,6 +151,7 @@ static void print_finding(Screen *screen, const Result *result, const Finding *f
         screen_wrap(screen, STYLE_PLAIN, INDENT,
                     arena_format(&arena, "It depends on %s.%s", finding->open_point, setting));
     }
+    print_story(screen, result, finding);
     arena_free(&arena);
 }
 
@@ -122,6 +169,9 @@ static void print_advice(Screen *screen, const Report *report, size_t shown) {
     }
     if (report->verdict == VERDICT_UNKNOWN) {
         screen_wrap(screen, STYLE_PLAIN, INDENT, report->collect);
+    } else if (report->tried_fixes && !report->fixes.count) {
+        screen_wrap(screen, STYLE_WARNING, INDENT,
+                    "This advice is unchecked: none of the usual repairs that were tried makes the schedule pass.");
     }
 }
 
@@ -137,6 +187,9 @@ void print_report(Screen *screen, const Result *result) {
         screen_wrap(screen, STYLE_BAD, INDENT, phrase("All the culprits: %s", ranks_phrase(&culprits).text).text);
     }
     vec_free(&culprits);
+    if (report->verdict == VERDICT_MAY_FAIL && report->odds.known) {
+        print_odds(screen, &report->odds);
+    }
     for (size_t i = 0; i < shown; i++) {
         const char *first_lead = suspected ? "Suspected:" : NULL;
         print_finding(screen, result, &report->findings.items[i], i ? "Also:" : first_lead);
@@ -148,6 +201,7 @@ void print_report(Screen *screen, const Result *result) {
     if (shown || suspected) {
         print_advice(screen, report, shown);
     }
+    print_fixes(screen, result);
 }
 
 void print_notes(Screen *screen, const Result *result) {

@@ -6,9 +6,11 @@
 static int check(const Options *options, Screen *messages, Error *error) {
     Schedule schedule;
     Report report = {0};
+    ProgressLine progress = progress_on(stderr);
+    CheckRequest request = {.seed = options->seed, .budget = options->budget, .progress = &progress};
     int status = STATUS_BAD_INPUT;
     if (read_input(options, FROM_DUMPS, &schedule, messages, error) &&
-        check_schedule(&schedule, (CheckRequest){.seed = options->seed}, &report, error)) {
+        check_schedule(&schedule, request, &report, error)) {
         print_result(options, &(Result){.schedule = &schedule, .report = &report});
         status = status_of(report.verdict);
     }
@@ -27,7 +29,7 @@ const Command CHECK_COMMAND = {
         "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
         "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, NULL},
+                                   &FLAG_SEED, &FLAG_BUDGET, NULL},
     .examples = "  lockstep check examples/dumps\n"
                 "  lockstep check examples/exchange.sched --set size=1GiB\n"
                 "  lockstep check examples/ddp.sched --set world=1024 --json\n",

@@ -1,0 +1,45 @@
+#include "analysis/replay.h"
+
+#include "analysis/passes.h"
+
+static const char PLACE[] = "--witness";
+
+bool witness_named(const Schedule *schedule, const char *text, CheckRequest request, Witness *witness, Error *error) {
+    if (schedule->origin != FROM_TEXT) {
+        return fail(error, PLACE, "a recording went only one way; a witness is for a written schedule");
+    }
+    if (strcmp(text, "first") != 0) {
+        return witness_read(text, schedule, witness, error);
+    }
+    Report report = {0};
+    bool sound = check_schedule(schedule, request, &report, error);
+    const Story *story = report.findings.count ? report.findings.items[0].story : NULL;
+    if (sound && story) {
+        sound = witness_read(story->witness, schedule, witness, error);
+    } else if (sound && report.verdict != VERDICT_FAIL) {
+        sound = fail(error, PLACE, "'check' finds no way in which this schedule fails, so there is none to take");
+    }
+    report_free(&report);
+    return sound;
+}
+
+bool replay_witness(const Schedule *schedule, const Witness *witness, Timing *timing, Report *report, Error *error) {
+    Conditions conditions = conditions_of(witness);
+    RaceList races = {0};
+    conditions.shows_buffers = schedule->buffers.count;
+    conditions.shows_marks = witness->late.pass;
+    bool sound = run_under(schedule, conditions, timing, report, &races, error);
+    if (sound && timing->out_of_turn) {
+        sound = fail(error, PLACE,
+                     "the threads cannot take these turns; give the schedule and the settings that 'check' had");
+    }
+    if (sound) {
+        explain_races(schedule, &races, report);
+        if (witness->late.pass) {
+            explain_overtaking(schedule, &timing->metrics, witness->late.rank, report);
+        }
+        report_settle(report, 0, schedule->world);
+    }
+    vec_free(&races);
+    return sound;
+}
