@@ -1,6 +1,7 @@
 #include "analysis/run.h"
 
 #include "analysis/passes.h"
+#include "analysis/slowness.h"
 
 static Time median_step(const Schedule *schedule, const Metrics *metrics) {
     Int64Vec steps = {0};
@@ -53,8 +54,8 @@ Totals timing_totals(const Schedule *schedule, const Timing *timing) {
     return totals;
 }
 
-bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
-               Error *error) {
+static bool run(const Schedule *schedule, Conditions conditions, bool follows_path, Timing *timing, Report *report,
+                RaceList *races, Error *error) {
     *timing = (Timing){.step = NONE, .recorded_step = NONE, .basis = NONE};
     if (schedule->origin == FROM_DUMPS) {
         return fail(error, NULL,
@@ -62,7 +63,7 @@ bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, 
                     "use 'lockstep check' on them, or give 'run' the traces of torch.profiler");
     }
     Trial trial;
-    bool sound = trial_run(schedule, conditions, &trial, error);
+    bool sound = (follows_path ? trial_follow : trial_run)(schedule, conditions, &trial, error);
     timing->metrics = trial.metrics;
     timing->finished = trial.finished;
     timing->statements = trial.statements;
@@ -86,19 +87,35 @@ bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, 
         report_settle(report, 0, schedule->world);
     }
     report_note_node(report, schedule);
-    note_cost_basis(report, schedule, schedule->basis);
+    note_cost_basis(report, schedule, timing->basis);
+    if (trial.metrics.shared_coarsely) {
+        report_note(report, "So many transfers share links at once that the sharing is approximate.");
+    }
     timing->step = median_step(schedule, &timing->metrics);
     timing->recorded_step = schedule->recorded ? median_step(schedule, NULL) : NONE;
     timing->stragglers = schedule->hides_waiting ? (IntVec){0} : metrics_stragglers(&timing->metrics);
     return true;
 }
 
+bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
+               Error *error) {
+    return run(schedule, conditions, false, timing, report, races, error);
+}
+
+bool run_and_explain(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
+                     Error *error) {
+    bool sound = run(schedule, conditions, true, timing, report, races, error);
+    timing->slowness = sound && timing->finished ? explain_slowness(schedule, conditions, timing) : NULL;
+    return sound;
+}
+
 bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Report *report, Error *error) {
-    return run_under(schedule, (Conditions){.resolution = MOST_LIKELY, .draws.seed = seed}, timing, report, NULL,
-                     error);
+    return run_under(schedule, likely_conditions(seed), timing, report, NULL, error);
 }
 
 void timing_free(Timing *timing) {
     metrics_free(&timing->metrics);
     vec_free(&timing->stragglers);
+    slowness_free(timing->slowness);
+    timing->slowness = NULL;
 }

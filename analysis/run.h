@@ -10,16 +10,24 @@ typedef struct {
     Time step; // The median, or NONE if there are no steps.
     Time recorded_step;
     IntVec stragglers;
+    struct Slowness *slowness; // NULL unless it was asked for, and the run finished.
     int64_t statements;
     bool out_of_turn; // A witness's order of threads is impossible.
     int basis;        // The weakest Basis of the modelled costs that the figures rest on, or NONE if there are none.
 } Timing;
+
+static inline Conditions likely_conditions(uint64_t seed) {
+    return (Conditions){.resolution = MOST_LIKELY, .draws.seed = seed};
+}
 
 // Resolves the open points as hardware most likely would. `report` is zeroed. Free both, even on bad input.
 bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Report *report, Error *error);
 // The same under any conditions. `races` can be NULL, and is otherwise the caller's to free.
 bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
                Error *error);
+// As run_under, and finds the critical path and what would gain most.
+bool run_and_explain(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
+                     Error *error);
 void timing_free(Timing *timing);
 
 // What a change is judged by: the step, or without steps the run.

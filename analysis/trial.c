@@ -1,6 +1,7 @@
 #include "analysis/trial.h"
 
 #include "analysis/diagnosis.h"
+#include "models/sharing.h"
 #include "sim/engine.h"
 
 // A recording is no longer than its files, so its hosts need never be paused.
@@ -9,12 +10,21 @@ static int first_window(const Schedule *schedule) {
     return schedule->recorded ? INT32_MAX : MAX(TASKS_IN_CACHE / schedule->world, LEAST);
 }
 
-static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, Trial *trial, Error *error) {
+static double find_route(const void *context, int group, const int *ranks, int count, OpKind kind, Loads *loads) {
+    const Schedule *schedule = context;
+    return route_of(&schedule->settings.cluster, ranks, count, schedule->groups.items[group].on_host, kind, loads);
+}
+
+static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, bool follows_path, Trial *trial,
+                          Error *error) {
     RaceWatch races = {0};
     EngineOptions options = {.serial_gpu = holds_gpu_work_back(schedule, conditions.resolution),
                              .races = conditions.shows_buffers ? &races : NULL,
                              .overlap_slowdown = schedule->settings.cluster.overlap_slowdown,
-                             .window = window};
+                             .window = window,
+                             .find_route = find_route,
+                             .route_context = schedule,
+                             .follows_path = follows_path};
     Execution execution;
     Standstill standstill;
     execution_init(&execution, schedule, conditions);
@@ -41,12 +51,13 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
     return outcome;
 }
 
-bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
+static bool run_to_an_end(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial,
+                          Error *error) {
     // A root cause is permanent, whatever a paused host might still issue. Further causes are sought this far ahead.
     const int far_enough = (1 << 18) / schedule->world;
     *trial = (Trial){0};
     for (int window = first_window(schedule);;) {
-        RunOutcome outcome = attempt(schedule, conditions, window, trial, error);
+        RunOutcome outcome = attempt(schedule, conditions, window, follows_path, trial, error);
         if (outcome == RUN_BAD_INPUT) {
             return false;
         }
@@ -60,6 +71,14 @@ bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Er
         window = window > INT32_MAX / 2 ? INT32_MAX : MAX(2 * window, outcome == RUN_STUCK_OR_PAUSED ? far_enough : 0);
         trial_free(trial);
     }
+}
+
+bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
+    return run_to_an_end(schedule, conditions, false, trial, error);
+}
+
+bool trial_follow(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
+    return run_to_an_end(schedule, conditions, true, trial, error);
 }
 
 void trial_free(Trial *trial) {

@@ -19,6 +19,8 @@ typedef struct {
 
 // False on bad input. Free the trial either way.
 bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error);
+// The same, and gives the critical path in the metrics.
+bool trial_follow(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error);
 void trial_free(Trial *trial);
 
 static inline bool holds_gpu_work_back(const Schedule *schedule, Resolution resolution) {

@@ -1,5 +1,6 @@
 // A run's figures, for scripts.
 #include "cli/output.h"
+#include "cli/slowness.h"
 
 static void put_figures(yajl_gen json, const Figures *figures) {
     put_time(key(json, "gpu_span_us"), figures->gpu_span);
@@ -23,6 +24,9 @@ void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
     }
     put_string(key(json, "cost_basis"), timing->basis == NONE ? NULL : basis_name(timing->basis));
     put_ranks(key(json, "stragglers"), &timing->stragglers);
+    if (timing->slowness) {
+        put_slowness(json, schedule, timing);
+    }
     yajl_gen_array_open(key(json, "ranks"));
     for (int rank = 0; rank < schedule->world; rank++) {
         if (!rank_is_present(schedule, rank)) {

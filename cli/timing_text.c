@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "cli/slowness.h"
 
 enum { INDENT = 2, ROWS_SHOWN = 10, CELL_WIDTH = 11, COLUMNS = 6 };
 
@@ -182,5 +183,8 @@ void print_timing(Screen *screen, const Result *result) {
     print_table(screen, result, totals.span > 0);
     if (totals.comm > 0) {
         print_conclusion(screen, result, &totals);
+    }
+    if (result->timing->slowness) {
+        print_slowness(screen, result->schedule, result->timing, result->all);
     }
 }

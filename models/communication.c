@@ -1,5 +1,6 @@
 // The primitives behind collectives, messages, batches and waits.
 #include "models/cursor.h"
+#include "models/sharing.h"
 
 // PyTorch's barrier on NCCL is an all-reduce of one float.
 enum { NCCL_BARRIER_BYTES = 4 };
@@ -57,6 +58,7 @@ static bool add_written_part(Execution *execution, Cursor *cursor, const Stateme
                                 settings_wire_bytes(settings, operation));
     if (!formulas->time && !outer->formulas->time && placement.ranks > 1) {
         part.cost_grade = (uint8_t)(1 + cost.basis);
+        part.intensity = intensity_of(cost);
     }
     if (!cursor_duration(execution, cursor, formulas->time ? statement : outer, SCALE_COMM,
                          time_add(cost.latency, cost.transfer), &part.cost, error)) {
@@ -90,11 +92,14 @@ static bool add_batch_parts(Execution *execution, Cursor *cursor, const Statemen
 }
 
 // A profile has already shown how the open points went, and on which stream everything ran.
-static bool add_recorded_part(Execution *execution, Cursor *cursor, const Statement *statement, const Group *group,
+static bool add_recorded_part(Execution *execution, Cursor *cursor, const Statement *statement, Membership own,
                               Primitive *primitive, Error *error) {
+    const Group *group = &execution->schedule->groups.items[own.group];
     Part part = {.operation = recorded_operation(statement, group, cursor->scope.rank),
                  .needs = statement->awaits >= 0 ? statement->awaits : NEEDS_ALL,
                  .buffered = statement->awaits == AWAITS_NOBODY};
+    part.intensity = recorded_intensity(&execution->schedule->settings.cluster, &execution->costs, group,
+                                        execution->placements[own.group], &part.operation);
     primitive->activity = statement->activity;
     if (!cursor_duration(execution, cursor, statement, SCALE_COMM, 0, &part.cost, error)) {
         return false;
@@ -135,7 +140,7 @@ static StageResult describe(Execution *execution, Cursor *cursor, const Statemen
         added = batched ? add_batch_parts(execution, cursor, statement, own, primitive, error)
                         : add_written_part(execution, cursor, statement, statement, own, primitive, error);
     } else {
-        added = add_recorded_part(execution, cursor, statement, group, primitive, error);
+        added = add_recorded_part(execution, cursor, statement, own, primitive, error);
     }
     if (!added) {
         return STAGE_FAILED;

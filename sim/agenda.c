@@ -87,6 +87,11 @@ void *agenda_take(Agenda *agenda) {
     return item->payload;
 }
 
+bool agenda_moment_is_over(const Agenda *agenda) {
+    return !agenda->present.first && !agenda->due.first &&
+           (!agenda->heap.count || agenda->heap.items[0].time > agenda->now);
+}
+
 void agenda_free(Agenda *agenda) {
     vec_free(&agenda->heap);
     arena_free(&agenda->arena);

@@ -31,6 +31,8 @@ typedef struct {
 void agenda_add(Agenda *agenda, Time time, void *payload);
 // Moves `now` on as needed. NULL when nothing is left.
 void *agenda_take(Agenda *agenda);
+// Whether nothing more is due at the present moment.
+bool agenda_moment_is_over(const Agenda *agenda);
 void agenda_free(Agenda *agenda);
 
 #endif

@@ -32,6 +32,7 @@ static bool can_be_slowed(const Engine *engine, const Task *task) {
 
 static void begin_transfer(Engine *engine, Seat *seat) {
     seat->released = engine->agenda.now;
+    TRACE(path_release, engine, seat->task);
     measure(engine, seat->task, ACTIVITY_WAIT, -1);
     task_plan(engine, seat->task, TASK_RUNNING, time_add(engine->agenda.now, seat->task->duration));
 }
@@ -82,6 +83,9 @@ static void arrive(Engine *engine, Task *task) {
                 satisfy(engine, &seats[i]);
             }
         }
+        if (meeting->intensity > 0 && engine->options.find_route) {
+            contention_begin(engine, meeting);
+        }
     }
 }
 
@@ -120,6 +124,7 @@ static void stop_computing(RankState *rank, const Task *task) {
 static void finish(Engine *engine, Task *task) {
     RankState *rank = &engine->ranks[task->rank];
     int thread = NONE;
+    TRACE(path_finish, engine, task);
     measure(engine, task, task->activity, -1);
     change_communicating(engine, task, -1);
     if (can_be_slowed(engine, task)) {
@@ -133,6 +138,7 @@ static void finish(Engine *engine, Task *task) {
         thread = task->index;
         engine->threads[thread].waiting = NULL;
         engine->threads[thread].clock = engine->agenda.now;
+        TRACE(path_resume_host, engine, &engine->threads[thread], task);
     }
     // Half a window keeps a paused host well ahead of its GPU.
     if (task->in_backlog && --rank->backlog <= engine->options.window / 2 && rank->paused_thread != NONE) {
@@ -148,6 +154,7 @@ static void finish(Engine *engine, Task *task) {
 static void start(Engine *engine, Task *task) {
     RankState *rank = &engine->ranks[task->rank];
     Time duration = task->duration;
+    TRACE(path_start, engine, task);
     measure(engine, task, task->activity, +1);
     change_communicating(engine, task, +1);
     if (task->kind == TASK_PART) {
@@ -165,15 +172,21 @@ static void start(Engine *engine, Task *task) {
     }
 }
 
+static bool is_held(Engine *engine, const Task *task) {
+    return task->kind == TASK_PART && task->meeting->passage && contention_holds(engine, task);
+}
+
 static void advance(Engine *engine, Task *task) {
     if (task->time != engine->agenda.now) {
         return; // Its end was moved after this entry was made.
     }
-    if (task->state == TASK_DUE) {
+    if (task->kind == TASK_ALARM) {
+        contention_wake(engine);
+    } else if (task->state == TASK_DUE) {
         start(engine, task);
     } else if (task->state == TASK_MEETING) {
         begin_transfer(engine, &task->meeting->seats[task->index]);
-    } else if (task->state == TASK_RUNNING) {
+    } else if (task->state == TASK_RUNNING && !is_held(engine, task)) {
         finish(engine, task);
     }
 }
@@ -181,6 +194,7 @@ static void advance(Engine *engine, Task *task) {
 static void engine_init(Engine *engine) {
     const Workload *workload = engine->workload;
     Arena *arena = &engine->arena;
+    engine->tracer = engine->options.follows_path ? path_begin(engine) : NULL;
     engine->ranks = arena_new(arena, RankState, workload->world);
     engine->threads = arena_new(arena, Thread, workload->thread_count);
     engine->group_communicators = arena_new(arena, Communicator *, workload->group_count);
@@ -211,7 +225,9 @@ static void engine_free(Engine *engine) {
     }
     vec_free(&engine->sequences);
     vec_free(&engine->entries);
-
+    vec_free(&engine->routes);
+    map_free(&engine->route_places);
+    traffic_free(&engine->traffic);
     map_free(&engine->directory);
     agenda_free(&engine->agenda);
     arena_free(&engine->arena);
@@ -252,8 +268,12 @@ RunOutcome engine_run(const Workload *workload, EngineOptions options, Metrics *
     for (Task *task; !engine.failed && !engine.paused_too_long && (task = agenda_take(&engine.agenda));) {
         advance(&engine, task);
         task_drop(&engine, task);
+        if (engine.traffic.unsettled && agenda_moment_is_over(&engine.agenda)) {
+            contention_settle(&engine);
+        }
     }
     RunOutcome outcome = conclude(&engine, standstill);
+    TRACE(path_end, &engine, &metrics->path);
     engine_free(&engine);
     return outcome;
 }

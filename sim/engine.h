@@ -2,6 +2,7 @@
 #ifndef LOCKSTEP_SIM_ENGINE_H
 #define LOCKSTEP_SIM_ENGINE_H
 
+#include "sim/load.h"
 #include "sim/metrics.h"
 #include "sim/races.h"
 #include "sim/standstill.h"
@@ -13,6 +14,10 @@ typedef struct {
     // of a loop. Pausing never changes a result: where it could have, the run says so and is repeated.
     int window;
     RaceWatch *races; // Is shown each primitive that is performed. Or NULL.
+    // Appends the links that an operation among these ranks loads, and gives its bandwidth. If NULL, none is shared.
+    double (*find_route)(const void *context, int group, const int *ranks, int count, OpKind kind, Loads *loads);
+    const void *route_context;
+    bool follows_path;
 } EngineOptions;
 
 typedef enum {

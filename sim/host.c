@@ -13,6 +13,7 @@ Task *host_begin_wait(Engine *engine, Thread *thread) {
 void host_end_wait(Engine *engine, Thread *thread, Task *wait) {
     if (wait->blockers == 1) {
         thread->clock = wait->time;
+        TRACE(path_resume_host, engine, thread, wait);
         wait->state = TASK_FINISHED;
         task_drop(engine, wait);
     } else {
@@ -220,7 +221,9 @@ void host_run(Engine *engine, int index) {
         if (engine->options.races) {
             race_watch_see(engine->options.races, index, rank->first_thread, &primitive);
         }
+        TRACE(path_enter_host, engine, thread, &primitive);
         perform(engine, thread, &primitive);
+        TRACE(path_leave_host, engine, thread);
         if (engine->tasks_made + engine->open_seats > IN_FLIGHT_LIMIT) {
             error_set_at(engine->error, primitive.site,
                          "more than %d operations are issued and unfinished at once, which is the limit; "

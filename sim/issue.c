@@ -54,6 +54,8 @@ static Task *part_task(Engine *engine, Thread *thread, Communicator *communicato
     task->duration = part->cost;
     task->activity = primitive->activity;
     task->meeting->timeout = primitive->timeout;
+    task->meeting->intensity =
+        task->meeting->issued == 1 ? part->intensity : MIN(task->meeting->intensity, part->intensity);
     engine->metrics->worst_cost_grade = MAX(engine->metrics->worst_cost_grade, part->cost_grade);
     Seat *seat = &task->meeting->seats[member];
     seat->needs = sequence->kind == MEET_MESSAGE ? !member : part->needs;

@@ -29,6 +29,7 @@ typedef struct {
     uint8_t state;
     bool buffered;
     bool behind_set_up;
+    bool shares; // Its end moves with that of the meeting's passage.
 } Seat;
 
 typedef struct Sequence Sequence;
@@ -38,6 +39,8 @@ typedef struct {
     int64_t number;  // From 0.
     Operation model; // What the seats that have been issued agree on.
     Time timeout;
+    struct Passage *passage; // While its data is on its way.
+    float intensity;
     int issued, started, finished;
     bool mismatched;
     int mark; // For the snapshot of a stuck run.

@@ -17,6 +17,7 @@ void metrics_free(Metrics *metrics) {
     free(metrics->ranks);
     timeout_free(&metrics->timeout);
     vec_free(&metrics->marks);
+    vec_free(&metrics->path);
     *metrics = (Metrics){0};
 }
 

@@ -4,6 +4,7 @@
 
 #include "sim/meeting.h"
 #include "sim/meter.h"
+#include "sim/trail.h"
 
 typedef struct {
     Meter meter;
@@ -44,6 +45,8 @@ typedef struct {
 
     int64_t largest_buffered;
     int worst_cost_grade;
+    bool shared_coarsely; // Too many transfers shared links at once to follow them all exactly.
+    Stretches path;       // The critical path, if it was followed.
     Timeout timeout;
     VEC(MarkPassed) marks;
 } Metrics;

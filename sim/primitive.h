@@ -36,6 +36,7 @@ typedef struct {
     Operation operation;
     Time cost;          // From the last start that it waits for, to its end.
     int needs;          // The member of the group whose start it waits for, or NEEDS_ALL. A message needs its peer.
+    float intensity;    // The part of its cost in which it loads links. With 0, its meeting shares none.
     bool buffered;      // It ends without waiting, while the connection has a free slot.
     uint8_t cost_grade; // How far the workload doubts its own cost. The metrics keep the highest.
 } Part;

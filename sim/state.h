@@ -15,12 +15,14 @@
 
 #include "sim/agenda.h"
 #include "sim/engine.h"
+#include "sim/traffic.h"
 
 typedef enum {
     TASK_WORK,   // Lasts for its duration. With none, it only joins its predecessors.
     TASK_PART,   // Has a seat in a meeting.
     TASK_LAUNCH, // Issues an operation that had to wait for its communicator.
     TASK_RESUME, // Lets a host go on.
+    TASK_ALARM,  // Ends the passages that sharing has slowed.
 } TaskKind;
 
 typedef enum { TASK_BLOCKED, TASK_DUE, TASK_MEETING, TASK_RUNNING, TASK_FINISHED } TaskState;
@@ -29,6 +31,13 @@ typedef struct Link {
     Task *task;
     struct Link *next;
 } Link;
+
+typedef struct {
+    Trail *trail;
+    const Site *site;
+} Trace;
+
+typedef struct Tracer Tracer;
 
 struct Task {
     Time time; // The earliest start, then the planned end, then the end.
@@ -48,6 +57,7 @@ struct Task {
     bool in_backlog;
     uint8_t visits; // For the snapshot of a stuck run, as are the next two.
     int mark, walk;
+    Trace trace[]; // One, where the critical path is followed.
 };
 
 // A rank's queue on one communicator.
@@ -136,6 +146,12 @@ typedef struct {
     Map directory; // Pairs' communicators, messages' sequences and connections, as indices into `entries`.
     VEC(void *) entries;
     VEC(Sequence *) sequences;
+
+    Traffic traffic;
+    Map route_places; // By sequence and operation, in `routes`.
+    VEC(TrafficRoute *) routes;
+    Task *alarm;
+    Tracer *tracer; // NULL unless the critical path is followed.
 } Engine;
 
 // task.c
@@ -157,6 +173,31 @@ Sequence *communicator_sequence(Engine *engine, Communicator *communicator, Meet
 Sequence *message_sequence(Engine *engine, Communicator *communicator, MeetingKind kind, int rank,
                            const Operation *message, int *member);
 Connection *connection_for(Engine *engine, Communicator *communicator, Sequence *sequence, int sender, int receiver);
+
+// contention.c
+void contention_begin(Engine *engine, Meeting *meeting);
+// For a seat whose planned end has come, while its meeting has a passage: whether it must go on.
+bool contention_holds(Engine *engine, const Task *task);
+void contention_settle(Engine *engine);
+void contention_wake(Engine *engine);
+
+// path.c. All but the first need a tracer, so they are called through TRACE.
+#define TRACE(function, engine, ...) ((engine)->tracer ? function(engine, __VA_ARGS__) : (void)0)
+Tracer *path_begin(Engine *engine);
+void path_end(Engine *engine, Stretches *path);
+// Around each primitive.
+void path_enter_host(Engine *engine, Thread *thread, const Primitive *primitive);
+void path_leave_host(Engine *engine, const Thread *thread);
+void path_resume_host(Engine *engine, const Thread *thread, const Task *wait);
+void path_add_task(Engine *engine, Task *task);
+void path_drop_task(Engine *engine, Task *task);
+void path_follow(Engine *engine, Task *task, const Task *predecessor);
+// The task may start at `time`, as far as whatever is running now is concerned.
+void path_reach(Engine *engine, Task *task, Time time);
+void path_start(Engine *engine, Task *task);
+// The seat need wait no longer.
+void path_release(Engine *engine, Task *task);
+void path_finish(Engine *engine, Task *task);
 
 // host.c
 void host_run(Engine *engine, int index);

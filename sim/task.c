@@ -4,11 +4,13 @@
 // Each rank reuses its own tasks, which keeps them together in memory.
 static void add_spare_tasks(Engine *engine, RankState *rank) {
     enum { TASKS_AT_A_TIME = 8 };
-    Task *block = arena_raw(&engine->arena, TASKS_AT_A_TIME * sizeof(Task));
+    size_t size = sizeof(Task) + (engine->tracer ? sizeof(Trace) : 0);
+    char *block = arena_raw(&engine->arena, TASKS_AT_A_TIME * size);
     engine->tasks_made += TASKS_AT_A_TIME;
     for (int i = TASKS_AT_A_TIME - 1; i >= 0; i--) {
-        block[i].next_spare = rank->spare_tasks;
-        rank->spare_tasks = &block[i];
+        Task *task = (Task *)(block + i * size);
+        task->next_spare = rank->spare_tasks;
+        rank->spare_tasks = task;
     }
 }
 
@@ -20,11 +22,13 @@ Task *task_new(Engine *engine, TaskKind kind, int rank, Time time) {
     Task *task = owner->spare_tasks;
     owner->spare_tasks = task->next_spare;
     *task = (Task){.kind = kind, .rank = rank, .time = time, .blockers = 1, .references = 1};
+    TRACE(path_add_task, engine, task);
     return task;
 }
 
 void task_drop(Engine *engine, Task *task) {
     if (task && --task->references == 0) {
+        TRACE(path_drop_task, engine, task);
         task->next_spare = engine->ranks[task->rank].spare_tasks;
         engine->ranks[task->rank].spare_tasks = task;
     }
@@ -57,6 +61,7 @@ void task_after(Engine *engine, Task *task, Task *predecessor) {
     }
     if (predecessor->state == TASK_FINISHED) {
         task->time = MAX(task->time, predecessor->time);
+        TRACE(path_follow, engine, task, predecessor);
         return;
     }
     Link *link = engine->spare_links;
@@ -82,6 +87,7 @@ void task_plan(Engine *engine, Task *task, TaskState state, Time time) {
 
 void task_unblock(Engine *engine, Task *task, Time time) {
     task->time = MAX(task->time, time);
+    TRACE(path_reach, engine, task, time);
     if (--task->blockers) {
         return;
     }

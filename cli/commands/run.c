@@ -7,7 +7,7 @@ static int run(const Options *options, Screen *messages, Error *error) {
     Timing timing = {0};
     int status = STATUS_BAD_INPUT;
     if (read_input(options, FROM_PROFILES, &schedule, messages, error) &&
-        run_schedule(&schedule, options->seed, &timing, &report, error)) {
+        run_and_explain(&schedule, likely_conditions(options->seed), &timing, &report, NULL, error)) {
         print_result(options, &(Result){.schedule = &schedule, .report = &report, .timing = &timing});
         status = status_of(report.verdict);
     }

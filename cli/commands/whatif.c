@@ -3,6 +3,7 @@
 
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/slowness.h"
 #include "cli/whatif_text.h"
 
 static const Flag FLAG_BEST = {"--best", NULL, "find the fastest setting that passes check; KEY=LOW..HIGH is searched",
@@ -14,12 +15,7 @@ static const char *as_json(const Assignments *settings, const Schedule *schedule
     size_t length = 0;
     yajl_gen json = yajl_gen_alloc(NULL);
     yajl_gen_map_open(json);
-    yajl_gen_map_open(key(json, "settings"));
-    vec_each (setting, settings) {
-        put_string(json, setting->key);
-        put_string(json, setting->value);
-    }
-    yajl_gen_map_close(json);
+    put_settings(key(json, "settings"), settings);
     put_result(json, &(Result){.schedule = schedule, .report = report, .timing = timing});
     yajl_gen_map_close(json);
     yajl_gen_get_buf(json, &text, &length);

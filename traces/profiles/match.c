@@ -279,6 +279,7 @@ void match_ranks(Timelines *timelines, Schedule *schedule) {
         }
     }
     match_batches(&matcher);
+    remove_sharing(&matcher.meetings);
     note_assumptions(&matcher);
     vec_each (timeline, timelines) {
         vec_each (transfer, &timeline->transfers) {

@@ -104,6 +104,11 @@ void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
     for (size_t i = 0; i < sides->count; i++) {
         last = sides->items[i].start > sides->items[last].start ? (int)i : last;
     }
+    Transit transit = {.operation = sides->items[0].transfer->info.operation,
+                       .start = sides->items[last].start,
+                       .end = INT64_MAX,
+                       .group = group,
+                       .first = (int)meetings->in_transit.count};
     for (size_t i = 0; i < sides->count; i++) {
         const Side *side = &sides->items[i];
         Transfer *transfer = side->transfer;
@@ -116,7 +121,13 @@ void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
         statement->duration = MAX(side->end - released, 0);
         transfer->released = transfer->end - statement->duration;
         transfer->matched = side->timeline->meets_others = true;
+        if (released == transit.start && awaits != AWAITS_NOBODY) {
+            vec_push(&meetings->in_transit, statement);
+            transit.count++;
+            transit.end = MIN(transit.end, side->end);
+        }
     }
+    vec_push(&meetings->transits, transit);
 }
 
 void meet_nobody(Meetings *meetings, Timeline *timeline, Transfer *transfer) {
@@ -132,4 +143,6 @@ void meet_nobody(Meetings *meetings, Timeline *timeline, Transfer *transfer) {
 void meetings_free(Meetings *meetings) {
     map_free(&meetings->group_by_members);
     map_free(&meetings->family_by_seat);
+    vec_free(&meetings->transits);
+    vec_free(&meetings->in_transit);
 }

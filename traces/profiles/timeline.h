@@ -8,6 +8,7 @@
 //   delays.c        finds the driver's typical delays, and the stalls that nothing explains
 //   programs.c      writes a program of durations and dependencies for each host thread
 //   match.c         joins the ranks' communication, with align.c; meet.c keeps of each operation its transfer time
+//   unshare.c       takes out of that what it lost to other transfers on the same links
 #ifndef LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 #define LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 

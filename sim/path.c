@@ -1,0 +1,151 @@
+// Follows the critical path, when that is asked for. Each task and each host carries the trail of whatever held it
+// up last. A trail always ends at its holder's time, so the later of two trails is the one that counts.
+#include "sim/state.h"
+
+struct Tracer {
+    Trails trails;
+    Trail **of_thread;
+    Time *compute_ended; // For each rank.
+    Thread *host;        // The one that is running, or NULL,
+    const Site *site;    // and its primitive's.
+    Use host_use;
+    Trail *cause; // Otherwise, the trail of the task that is starting or ending.
+    Trail *last;
+};
+
+Tracer *path_begin(Engine *engine) {
+    enum { STRETCHES_KEPT = 1 << 18, SHORTEST = 32 };
+    Tracer *tracer = arena_new(&engine->arena, Tracer, 1);
+    tracer->trails.longest = MAX(STRETCHES_KEPT / engine->workload->thread_count, SHORTEST);
+    tracer->of_thread = arena_new(&engine->arena, Trail *, engine->workload->thread_count);
+    tracer->compute_ended = arena_new(&engine->arena, Time, engine->workload->world);
+    return tracer;
+}
+
+void path_end(Engine *engine, Stretches *path) {
+    *path = trail_sums(engine->tracer->last);
+    arena_free(&engine->tracer->trails.arena);
+}
+
+static void extend_to(Tracer *tracer, Trail **trail, Time time, Use use, const Site *site) {
+    trail_extend(
+        &tracer->trails, trail,
+        (Stretch){.site = site, .time = time - trail_end(*trail), .group = NONE, .late_rank = NONE, .use = use});
+}
+
+static void take_if_later(Tracer *tracer, Trail **own, Trail *other) {
+    if (trail_end(other) > trail_end(*own)) {
+        trail_store(&tracer->trails, own, other);
+    }
+}
+
+static Trail **host_trail(const Engine *engine) {
+    Tracer *tracer = engine->tracer;
+    Trail **trail = &tracer->of_thread[tracer->host - engine->threads];
+    extend_to(tracer, trail, tracer->host->clock, tracer->host_use, tracer->site);
+    return trail;
+}
+
+void path_enter_host(Engine *engine, Thread *thread, const Primitive *primitive) {
+    Tracer *tracer = engine->tracer;
+    tracer->host = thread;
+    tracer->site = primitive->site;
+    tracer->host_use = primitive->kind == PRIM_WORK || primitive->kind == PRIM_COMMUNICATE ? USE_LAUNCH : USE_HOST;
+}
+
+void path_leave_host(Engine *engine, const Thread *thread) {
+    Tracer *tracer = engine->tracer;
+    Trail *trail = *host_trail(engine);
+    if (thread->ended) {
+        take_if_later(tracer, &tracer->last, trail);
+    }
+    tracer->host = NULL;
+}
+
+void path_resume_host(Engine *engine, const Thread *thread, const Task *wait) {
+    take_if_later(engine->tracer, &engine->tracer->of_thread[thread - engine->threads], wait->trace->trail);
+}
+
+void path_add_task(Engine *engine, Task *task) {
+    task->trace[0] = (Trace){.site = engine->tracer->site};
+    path_reach(engine, task, task->time);
+}
+
+void path_drop_task(Engine *engine, Task *task) {
+    trail_store(&engine->tracer->trails, &task->trace->trail, NULL);
+}
+
+void path_follow(Engine *engine, Task *task, const Task *predecessor) {
+    take_if_later(engine->tracer, &task->trace->trail, predecessor->trace->trail);
+}
+
+void path_reach(Engine *engine, Task *task, Time time) {
+    Tracer *tracer = engine->tracer;
+    Trail *cause = tracer->host ? *host_trail(engine) : tracer->cause;
+    if (trail_end(cause) <= time) {
+        take_if_later(tracer, &task->trace->trail, cause);
+    }
+}
+
+// How long the others have been idle for the last to come, on average. Waiting behind compute costs them nothing.
+static Time idle_time(const Engine *engine, const Meeting *meeting, int last) {
+    const Sequence *sequence = meeting->sequence;
+    double idle = 0;
+    for (int i = 0; i < sequence->size; i++) {
+        const Seat *seat = &meeting->seats[i];
+        int rank = sequence->ranks[i];
+        bool waits = i != last && seat->task && seat->task->state == TASK_MEETING;
+        if (waits && !engine->metrics->ranks[rank].meter.computing) {
+            idle += (double)(engine->agenda.now - MAX(seat->started, engine->tracer->compute_ended[rank]));
+        }
+    }
+    return (Time)(idle / MAX(sequence->size - 1, 1));
+}
+
+void path_start(Engine *engine, Task *task) {
+    Tracer *tracer = engine->tracer;
+    Trail **trail = &task->trace->trail;
+    bool on_gpu = task->activity >= ACTIVITY_COMPUTE && task->activity <= ACTIVITY_COMM;
+    extend_to(tracer, trail, engine->agenda.now - task->latency, on_gpu ? USE_LAUNCH : USE_HOST, NULL);
+    extend_to(tracer, trail, engine->agenda.now, on_gpu ? USE_DELAY : USE_HOST, NULL);
+    if (task->kind == TASK_PART && task->meeting->started + 1 == task->meeting->sequence->size) {
+        trail_mark_late(&tracer->trails, trail, task->rank, idle_time(engine, task->meeting, task->index));
+    }
+    trail_store(&tracer->trails, &tracer->cause, *trail);
+}
+
+void path_release(Engine *engine, Task *task) {
+    Tracer *tracer = engine->tracer;
+    // On a tie it takes the last rank's trail as well, so that a collective leaves all its members with one.
+    if (trail_end(tracer->cause) == engine->agenda.now && !task->meeting->seats[task->index].buffered) {
+        trail_store(&tracer->trails, &task->trace->trail, tracer->cause);
+    }
+}
+
+static void add_transfer(Engine *engine, Task *task) {
+    const Meeting *meeting = task->meeting;
+    Trail **trail = &task->trace->trail;
+    Stretch stretch = {.site = task->trace->site,
+                       .time = MIN(task->duration, engine->agenda.now - trail_end(*trail)),
+                       .group = meeting->sequence->group,
+                       .late_rank = NONE,
+                       .use = USE_TRANSFER,
+                       .operation = meeting->seats[task->index].operation.kind};
+    trail_extend(&engine->tracer->trails, trail, stretch);
+    stretch.time = engine->agenda.now - trail_end(*trail);
+    stretch.use = USE_SHARING;
+    trail_extend(&engine->tracer->trails, trail, stretch);
+}
+
+void path_finish(Engine *engine, Task *task) {
+    Tracer *tracer = engine->tracer;
+    bool computes = task->activity == ACTIVITY_COMPUTE || task->activity == ACTIVITY_HOST_COMPUTE;
+    if (task->kind == TASK_PART) {
+        add_transfer(engine, task);
+    } else {
+        Use other = task->activity == ACTIVITY_COPY ? USE_COPY : task->kind == TASK_LAUNCH ? USE_LAUNCH : USE_HOST;
+        extend_to(tracer, &task->trace->trail, engine->agenda.now, computes ? USE_COMPUTE : other, task->trace->site);
+    }
+    tracer->compute_ended[task->rank] = computes ? engine->agenda.now : tracer->compute_ended[task->rank];
+    trail_store(&tracer->trails, &tracer->cause, task->trace->trail);
+}

@@ -1,0 +1,106 @@
+#include "sim/trail.h"
+
+struct Trail {
+    Trail *before;
+    Stretch stretch;
+    Time end;
+    Time lateness; // If not 0, this is only a mark, of the stretch's rank.
+    int references;
+    int room; // Stretches until the next folding.
+};
+
+Time trail_end(const Trail *trail) {
+    return trail ? trail->end : 0;
+}
+
+void trail_store(Trails *trails, Trail **holder, Trail *trail) {
+    Trail *old = *holder;
+    if (trail) {
+        trail->references++;
+    }
+    *holder = trail;
+    while (old && --old->references == 0) {
+        Trail *before = old->before;
+        old->before = trails->spare;
+        trails->spare = old;
+        old = before;
+    }
+}
+
+static Trail *append(Trails *trails, Trail *before, Stretch stretch) {
+    Trail *trail = trails->spare ? trails->spare : arena_new(&trails->arena, Trail, 1);
+    trails->spare = trail->before;
+    *trail = (Trail){.before = before,
+                     .stretch = stretch,
+                     .end = trail_end(before) + stretch.time,
+                     .references = 1,
+                     .room = before ? before->room - 1 : trails->longest};
+    return trail;
+}
+
+static void add_to_sums(Stretches *sums, Map *places, Stretch stretch) {
+    if (!stretch.time) {
+        return;
+    }
+    int kind = stretch.use << 9 | stretch.operation << 1 | (stretch.late_rank != NONE);
+    size_t place = map_number(places, hash_mix((uintptr_t)stretch.site) + key_of_pair(stretch.group, kind));
+    if (place == sums->count) {
+        vec_push(sums, stretch);
+        return;
+    }
+    Stretch *sum = &sums->items[place];
+    sum->time += stretch.time;
+    sum->late_rank = sum->late_rank == stretch.late_rank ? sum->late_rank : SEVERAL_RANKS;
+}
+
+Stretches trail_sums(const Trail *trail) {
+    Stretches sums = {0};
+    Map places = {0};
+    Time lateness = 0; // What is left of it, going back.
+    int late_rank = NONE;
+    for (; trail; trail = trail->before) {
+        if (trail->lateness) {
+            // Whoever kept a late rank waiting is the one to blame.
+            late_rank = trail->stretch.late_rank;
+            lateness = MAX(lateness, trail->lateness);
+            continue;
+        }
+        Stretch in_time = trail->stretch;
+        Stretch late = trail->stretch;
+        late.time = MIN(lateness, late.time);
+        late.late_rank = late.late_rank == NONE ? late_rank : late.late_rank;
+        in_time.time -= late.time;
+        lateness -= late.time;
+        add_to_sums(&sums, &places, late);
+        add_to_sums(&sums, &places, in_time);
+    }
+    map_free(&places);
+    return sums;
+}
+
+static void fold(Trails *trails, Trail **holder) {
+    Stretches sums = trail_sums(*holder);
+    trail_store(trails, holder, NULL);
+    for (size_t i = sums.count; i-- > 0;) {
+        *holder = append(trails, *holder, sums.items[i]);
+        (*holder)->room = trails->longest + (int)sums.count;
+    }
+    vec_free(&sums);
+}
+
+void trail_extend(Trails *trails, Trail **holder, Stretch stretch) {
+    if (stretch.time <= 0) {
+        return;
+    }
+    if (*holder && (*holder)->room <= 0) {
+        fold(trails, holder);
+    }
+    *holder = append(trails, *holder, stretch);
+}
+
+void trail_mark_late(Trails *trails, Trail **holder, int rank, Time time) {
+    if (time > 0) {
+        *holder = append(trails, *holder, (Stretch){.late_rank = rank});
+        (*holder)->lateness = time;
+    }
+}
