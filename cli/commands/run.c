@@ -1,5 +1,17 @@
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/witness.h"
+
+static bool simulate(const Options *options, const Schedule *schedule, Timing *timing, Report *report, Error *error) {
+    if (!option_value(options, &FLAG_WITNESS)) {
+        return run_and_explain(schedule, likely_conditions(options->seed), timing, report, NULL, error);
+    }
+    Witness witness = {0};
+    bool sound =
+        read_witness(options, schedule, &witness, error) && replay_witness(schedule, &witness, timing, report, error);
+    witness_free(&witness);
+    return sound;
+}
 
 static int run(const Options *options, Screen *messages, Error *error) {
     Schedule schedule;
@@ -7,7 +19,7 @@ static int run(const Options *options, Screen *messages, Error *error) {
     Timing timing = {0};
     int status = STATUS_BAD_INPUT;
     if (read_input(options, FROM_PROFILES, &schedule, messages, error) &&
-        run_and_explain(&schedule, likely_conditions(options->seed), &timing, &report, NULL, error)) {
+        simulate(options, &schedule, &timing, &report, error)) {
         print_result(options, &(Result){.schedule = &schedule, .report = &report, .timing = &timing});
         status = status_of(report.verdict);
     }
@@ -23,11 +35,12 @@ const Command RUN_COMMAND = {
     .summary = "step time, hidden and exposed communication, stragglers",
     .description =
         "Simulates a job, and gives its step time, how much communication is hidden, and who is waited for.\n"
+        "It also gives the critical path, and the changes that would gain most.\n"
         "It reads torch.profiler's traces (one for each rank), or a schedule.\n\n"
         "The scales multiply durations: compute_scale for GPU kernels, cpu_scale for the host, comm_scale\n"
         "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, NULL},
+                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, NULL},
     .examples = "  lockstep run examples/profiles\n"
                 "  lockstep run examples/profiles --set cpu_scale@1=1.5\n"
                 "  lockstep run examples/ddp.sched --set compute_scale@3=1.2\n",

@@ -67,8 +67,10 @@ static int whatif(const Options *options, Screen *messages, Error *error) {
     bool searches = option_value(options, &FLAG_BEST);
     Schedule schedule;
     ProgressLine progress = progress_on(messages->file);
-    Sweep sweep = {
-        .base = &schedule, .request.seed = options->seed, .describe = json ? as_json : NULL, .progress = &progress};
+    Sweep sweep = {.base = &schedule,
+                   .request = {.seed = options->seed, .budget = options->budget},
+                   .describe = json ? as_json : NULL,
+                   .progress = &progress};
     Options unchanged = *options;
     unchanged.overrides = (Assignments){0};
     unchanged.arguments = (NameVec){0};
@@ -99,7 +101,7 @@ const Command WHATIF_COMMAND = {
         "A KEY is any that 'run --set' takes: cluster, a cluster's key such as nic_gbps, world, bucket_cap,\n"
         "compression, a scale such as compute_scale@3 for one slow GPU, or a schedule's parameter.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_BEST, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL,
-                                   &FLAG_HOSTFILE, &FLAG_SEED, NULL},
+                                   &FLAG_HOSTFILE, &FLAG_SEED, &FLAG_BUDGET, NULL},
     .examples = "  lockstep whatif examples/ddp.sched --set nic_gbps=50,100 --set world=16,256\n"
                 "  lockstep whatif examples/profiles --set cpu_scale@1=1.2,1.5\n"
                 "  lockstep whatif examples/profiles --best --set bucket_cap=256KiB..25MiB\n",
