@@ -110,3 +110,8 @@ const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+const char *after_line(const char *at) {
+    at += strcspn(at, "\r\n");
+    return at + (starts_with(at, "\r\n") ? 2 : *at != '\0');
+}

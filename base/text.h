@@ -38,6 +38,9 @@ bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 const char *base_name(const char *path);
 
+// The start of the next line, whichever of CR, LF and CRLF ends this one, or the end of the text.
+const char *after_line(const char *at);
+
 static inline bool is_digit(int c) {
     return c >= '0' && c <= '9';
 }

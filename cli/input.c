@@ -22,6 +22,22 @@ Assignments input_settings(const Options *options) {
     return settings;
 }
 
+bool option_count(const Options *options, const Flag *flag, int *count, Error *error) {
+    Assignment given = {.value = option_value(options, flag), .value_site.file = flag->name};
+    return !given.value || property_store(&(Property){.name = "this flag", .type = TYPE_COUNT}, &given, count, error);
+}
+
+void warn_of_assumptions(const Cluster *cluster, Screen *messages) {
+    KeySet assumed = cluster->assumed & ~cluster->overridden;
+    if (assumed) {
+        Text text = {0};
+        text_add(&text, "%s does not say everything; assuming ", cluster->name);
+        text_add_keys(&text, cluster, assumed);
+        screen_warning(messages, text.items);
+        vec_free(&text);
+    }
+}
+
 bool read_input(const Options *options, Origin preferred, Schedule *schedule, Screen *messages, Error *error) {
     const char *hostfile = option_value(options, &FLAG_HOSTFILE);
     schedule_init(schedule);
@@ -35,6 +51,7 @@ bool read_input(const Options *options, Origin preferred, Schedule *schedule, Sc
     if (sound && schedule->origin == FROM_TEXT && option_value(options, &FLAG_RECORDED_ON)) {
         return fail(error, FLAG_RECORDED_ON.name, "a schedule was not recorded anywhere; --cluster gives its cluster");
     }
+    warn_of_assumptions(&schedule->settings.cluster, messages);
     vec_each (warning, &schedule->warnings) {
         screen_warning(messages, *warning);
     }

@@ -1,7 +1,9 @@
-// A latency-and-bandwidth model of ring algorithms. The default latencies are those of NCCL's own tuning model.
 #include "models/cost.h"
 
-#include <math.h>
+#include "models/costs/corrections.h"
+#include "models/costs/nccl.h"
+#include "models/costs/tcp.h"
+#include "models/costs/tuner.h"
 
 Placement placement_of(const Cluster *cluster, const int *ranks, int count, bool on_host) {
     Placement placement = {.ranks = count, .nodes = 1, .switches = 1, .on_host = on_host};
@@ -18,60 +20,39 @@ const char *basis_name(Basis basis) {
     return (const char *[]){"calibrated", "extrapolated", "uncalibrated"}[basis];
 }
 
-static bool is_all_reduce(OpKind kind) {
-    return kind == OP_ALL_REDUCE || kind == OP_BARRIER;
+static bool uses_tcp(const Cluster *cluster, Placement placement) {
+    return placement.on_host || cluster->gpu == GPU_NONE;
 }
 
-// What crosses the busiest link, as a multiple of the size.
-static double traffic(OpKind kind, int ranks) {
-    double others = (double)(ranks - 1) / ranks;
-    if (is_all_reduce(kind)) {
-        return 2 * others;
-    }
-    return kind == OP_BROADCAST || kind == OP_REDUCE || is_message(kind) ? 1 : others;
+Plans plans_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
+    Span span = span_of(cluster, placement, kind, bytes);
+    return uses_tcp(cluster, placement) ? (Plans){{tcp_quote(&span).plan}, 1} : tuner_plans(&span);
 }
 
-static double bits_per_nanosecond(const Cluster *cluster, Placement placement, OpKind kind) {
-    if (placement.on_host) {
-        return cluster->nic_gbps;
+Quote quote_with(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes, Plan plan) {
+    Span span = span_of(cluster, placement, kind, bytes);
+    Quote quote = plan.protocol == PROTO_TCP ? tcp_quote(&span) : nccl_quote(&span, plan);
+    quote.correction = 1;
+    quote.basis = BASIS_UNCALIBRATED;
+    if (cluster->corrections && (cluster->gpu == GPU_NONE || !placement.on_host)) {
+        quote.correction = correction_at(cluster->corrections, placement, span.kind, bytes, &quote.basis);
+        quote.latency *= quote.correction;
+        quote.transfer *= quote.correction;
+        quote.basis = MAX(quote.basis, cluster->altered ? BASIS_EXTRAPOLATED : BASIS_CALIBRATED);
     }
-    if (placement.nodes == 1) {
-        return cluster->nvlink_gbps;
-    }
-    double per_node = (double)placement.ranks / placement.nodes;
-    double nics = MIN(per_node, cluster->nics_per_node);
-    if (kind == OP_ALL_TO_ALL) {
-        // Each rank's data for other nodes leaves through its share of the NICs; rings use them all together.
-        nics *= (placement.ranks - 1) / (placement.ranks - per_node) / per_node;
-    } else if (kind == OP_GATHER || kind == OP_SCATTER) {
-        nics = 1;
-    }
-    return MIN(nics * cluster->nic_gbps, cluster->nvlink_gbps);
+    return quote;
 }
 
-static double latency(const Cluster *cluster, Placement placement, OpKind kind) {
-    double inside = (placement.on_host ? cluster->tcp_latency : cluster->nvlink_latency);
-    double between = (placement.on_host ? cluster->tcp_latency : cluster->nic_latency);
-    double hops = placement.nodes > 1 ? between : inside;
-    if (is_all_reduce(kind) && !placement.on_host) {
-        // NCCL turns to a tree where a ring's latency would dominate.
-        hops = 2 * (((double)placement.ranks / placement.nodes - 1) * inside + ceil(log2(placement.nodes)) * between);
-    } else if (needs_everyone(kind) && kind != OP_ALL_TO_ALL) {
-        hops = (placement.ranks - placement.nodes) * inside + (placement.nodes - 1) * between;
-        hops *= is_all_reduce(kind) ? 2 : 1;
-    }
-    return cluster->base_latency + hops;
+Quote quote_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
+    return quote_with(cluster, placement, kind, bytes, plans_of(cluster, placement, kind, bytes).items[0]);
 }
 
 Cost cost_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
-    if (placement.ranks == 1) {
+    if (placement.ranks < 2) {
         return (Cost){.basis = BASIS_CALIBRATED};
     }
-    double per_byte = 8 * traffic(kind, placement.ranks) / bits_per_nanosecond(cluster, placement, kind);
-    Cost cost = {.latency = time_scale(1, latency(cluster, placement, kind)),
-                 .transfer = time_scale(MIN(MAX(bytes, 0), TIME_MAX), per_byte),
-                 .basis = BASIS_UNCALIBRATED};
-    return cost;
+    Quote quote = quote_of(cluster, placement, kind, bytes);
+    return (Cost){time_scale(1, quote.latency), time_scale(1, quote.transfer), quote.basis};
 }
 
 Cost cost_remembered(CostMemo *memo, const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {

@@ -3,6 +3,7 @@
 #define LOCKSTEP_MODELS_COST_H
 
 #include "models/clusters/cluster.h"
+#include "models/costs/collectives.h"
 #include "sim/primitive.h"
 
 // Where the ranks of an operation are.
@@ -12,6 +13,10 @@ typedef struct {
     int switches; // Leaf switches. 0 if the nodes are neighbours.
     bool on_host;
 } Placement;
+
+static inline int ranks_per_node(Placement placement) {
+    return (placement.ranks + placement.nodes - 1) / placement.nodes;
+}
 
 // The ranks are in ascending order, or those of one node at least stand together.
 Placement placement_of(const Cluster *cluster, const int *ranks, int count, bool on_host);

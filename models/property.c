@@ -211,6 +211,6 @@ Phrase property_text(const Property *property, const void *place) {
     case TYPE_LATENCY:
         return phrase("%.4gus", value.real / MICROSECOND);
     default:
-        return phrase("%.6g", value.real);
+        return phrase("%.5g", value.real);
     }
 }

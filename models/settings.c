@@ -202,6 +202,14 @@ bool settings_assign(Settings *settings, const Assignment *assignment, Origin or
     return sound;
 }
 
+bool settings_assign_cluster(Settings *settings, const Assignment *assignment, Error *error) {
+    if (setting_named(without_ranks(assignment->key).text)) {
+        return fail_at(error, &assignment->key_site, "%s does not apply here, since it is no key of a cluster",
+                       assignment->key);
+    }
+    return settings_assign(settings, assignment, FROM_TEXT, error);
+}
+
 bool settings_check_ranks(const Settings *settings, int world, Error *error) {
     vec_each (scale, &settings->rank_scales) {
         if (scale->last >= world) {

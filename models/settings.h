@@ -49,6 +49,8 @@ bool setting_exists(const char *key);
 void settings_offer_names(Suggestion *suggestion);
 // Refuses a setting that would have no effect on this kind of input.
 bool settings_assign(Settings *settings, const Assignment *assignment, Origin origin, Error *error);
+// Takes only the clusters and their keys.
+bool settings_assign_cluster(Settings *settings, const Assignment *assignment, Error *error);
 // What can be checked only once the world's size is known.
 bool settings_check_ranks(const Settings *settings, int world, Error *error);
 

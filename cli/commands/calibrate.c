@@ -1,3 +1,170 @@
-#include "cli/command.h"
+#include <string.h>
 
-const Command CALIBRATE_COMMAND = {0};
+#include "base/output_file.h"
+#include "cli/calibration_text.h"
+#include "cli/cost_text.h"
+#include "cli/input.h"
+
+static const Flag FLAG_PLOT = {"--plot", "FILE.svg", "draw measured against predicted times", NULL};
+static const Flag FLAG_SYSTEM = {"--system", "NAME,...", "take only these systems' rows of a CSV file", NULL};
+static const Flag FLAG_COLLECTIVE = {"--collective", "OP", "the operation of runs whose output leaves it open", NULL};
+static const Flag FLAG_RUN_NODES = {"--nodes", "N", "the nodes of runs whose output lists no devices", NULL};
+
+static void put_accuracy(yajl_gen json, Accuracy accuracy) {
+    if (!accuracy.count) {
+        yajl_gen_null(json);
+        return;
+    }
+    yajl_gen_map_open(json);
+    yajl_gen_integer(key(json, "points"), accuracy.count);
+    put_real(key(json, "median_pct"), 100 * accuracy.median);
+    put_real(key(json, "p90_pct"), 100 * accuracy.p90);
+    yajl_gen_map_close(json);
+}
+
+static void put_key_names(yajl_gen json, KeySet keys) {
+    yajl_gen_array_open(json);
+    for (int index = 0; index < CLUSTER_KEYS; index++) {
+        if (keys & KEY_BIT(index)) {
+            put_string(json, cluster_property(index)->name);
+        }
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_point(yajl_gen json, const Point *point) {
+    yajl_gen_map_open(json);
+    put_string(key(json, "collective"), collective_name(point->kind));
+    yajl_gen_integer(key(json, "nodes"), point->placement.nodes);
+    yajl_gen_integer(key(json, "ranks"), point->placement.ranks);
+    yajl_gen_integer(key(json, "bytes"), point->bytes);
+    put_time(key(json, "time_us"), time_scale(1, point->time));
+    put_time(key(json, "modelled_us"), time_scale(1, point->modelled));
+    put_time(key(json, "held_out_us"), point->held_out > 0 ? time_scale(1, point->held_out) : NONE);
+    yajl_gen_map_close(json);
+}
+
+static void put_outlier(yajl_gen json, const Outlier *outlier) {
+    yajl_gen_map_open(json);
+    put_string(key(json, "file"), outlier->site.file);
+    yajl_gen_integer(key(json, "line"), outlier->site.line);
+    put_string(key(json, "message"), outlier->message);
+    put_strings(key(json, "hosts"), &outlier->suspects, NULL);
+    yajl_gen_map_close(json);
+}
+
+static void print_calibration_json(const Calibration *calibration) {
+    yajl_gen json = json_begin(stdout);
+    put_cluster(key(json, "cluster"), &calibration->cluster);
+    put_key_names(key(json, "fitted"), calibration->fitted);
+    put_key_names(key(json, "undetermined"), calibration->undetermined);
+    put_accuracy(key(json, "unseen_sizes"), calibration->unseen_sizes);
+    put_accuracy(key(json, "next_scale"), calibration->next_scale);
+    put_accuracy(key(json, "without_corrections"), calibration->physical);
+    yajl_gen_array_open(key(json, "outliers"));
+    vec_each (outlier, &calibration->outliers) {
+        put_outlier(json, outlier);
+    }
+    yajl_gen_array_close(json);
+    put_strings(key(json, "warnings"), &calibration->warnings, NULL);
+    yajl_gen_array_open(key(json, "points"));
+    vec_each (point, &calibration->points) {
+        put_point(json, point);
+    }
+    yajl_gen_array_close(json);
+    json_end(json, stdout);
+}
+
+static bool is_standard_output(const char *path) {
+    return path && strcmp(path, "-") == 0;
+}
+
+static bool check_outputs(const Options *options, const NameVec *inputs, Error *error) {
+    const char *output = option_value(options, &FLAG_OUTPUT);
+    const char *plot = option_value(options, &FLAG_PLOT);
+    if (output && plot && strcmp(output, plot) == 0) {
+        return fail(error, plot, "the cluster and the plot need a file each");
+    }
+    if (option_value(options, &FLAG_JSON) && (is_standard_output(output) || is_standard_output(plot))) {
+        return fail(error, FLAG_JSON.name, "standard output cannot take both the JSON and a file");
+    }
+    return (!output || output_file_check(output, inputs, error)) && (!plot || output_file_check(plot, inputs, error));
+}
+
+static bool read_request(const Options *options, CalibrationRequest *request, Error *error) {
+    const char *collective = request->hints.collective = option_value(options, &FLAG_COLLECTIVE);
+    request->paths = options->arguments;
+    request->systems = option_value(options, &FLAG_SYSTEM);
+    request->known = input_settings(options);
+    if (!options->arguments.count) {
+        return fail(error, NULL,
+                    "'calibrate' needs measurements: the output of nccl-tests, a CSV file, or a folder of them");
+    }
+    if (collective && collective_named(collective) == NONE) {
+        return fail(error, FLAG_COLLECTIVE.name, "there is no operation '%s'", collective);
+    }
+    return option_count(options, &FLAG_RUN_NODES, &request->hints.nodes, error) &&
+           check_outputs(options, &request->paths, error);
+}
+
+static bool write_outputs(const Options *options, Calibration *calibration, Error *error) {
+    const char *output = option_value(options, &FLAG_OUTPUT);
+    const char *plot = option_value(options, &FLAG_PLOT);
+    const char *description = option_value(options, &FLAG_CLUSTER);
+    NameVec *inputs = &calibration->measurements.files;
+    Text svg = {0};
+    if (description) {
+        vec_push(inputs, description);
+    }
+    if (plot) {
+        calibration_plot(calibration, &svg);
+    }
+    bool sound = check_outputs(options, inputs, error) && (!plot || output_file_write(plot, &svg, error)) &&
+                 (!output || calibration_write(calibration, output, error));
+    vec_free(&svg);
+    return sound;
+}
+
+static void print_summary(const Options *options, const Calibration *calibration) {
+    const char *output = option_value(options, &FLAG_OUTPUT);
+    bool taken = is_standard_output(output) || is_standard_output(option_value(options, &FLAG_PLOT));
+    Screen screen = screen_for(taken ? stderr : stdout);
+    print_calibration(&screen, calibration);
+    if (!output) {
+        screen_end_line(&screen);
+        screen_wrap(&screen, STYLE_DIM, 0, "-o FILE writes the cluster, for use with --cluster FILE.");
+    }
+}
+
+static int run(const Options *options, Screen *messages, Error *error) {
+    CalibrationRequest request = {0};
+    Calibration calibration = {0};
+    bool sound = read_request(options, &request, error) && calibrate(&request, &calibration, error);
+    vec_each (warning, &calibration.warnings) {
+        screen_warning(messages, *warning);
+    }
+    sound = sound && write_outputs(options, &calibration, error);
+    if (sound && option_value(options, &FLAG_JSON)) {
+        print_calibration_json(&calibration);
+    } else if (sound) {
+        print_summary(options, &calibration);
+    }
+    calibration_free(&calibration);
+    vec_free(&request.known);
+    return sound ? STATUS_OK : STATUS_BAD_INPUT;
+}
+
+const Command CALIBRATE_COMMAND = {
+    .name = "calibrate",
+    .arguments = "MEASUREMENTS... [-o CLUSTER] [FLAGS]",
+    .summary = "fit a cluster file to measured times",
+    .description =
+        "Fits a cluster's latencies and rates to measured collectives, and gives the error to expect and the\n"
+        "runs that stand out. It reads the output of nccl-tests (text or JSON), CSV files, and folders of them.\n\n"
+        "--cluster and --set describe the hardware. A key that is set is not fitted.\n",
+    .flags = (const Flag *const[]){&FLAG_OUTPUT, &FLAG_PLOT, &FLAG_CLUSTER, &FLAG_SET, &FLAG_SYSTEM, &FLAG_COLLECTIVE,
+                                   &FLAG_RUN_NODES, &FLAG_JSON, NULL},
+    .examples = "  lockstep calibrate examples/gloo.csv -o gloo.ini --plot gloo.svg\n"
+                "  lockstep calibrate nccl-tests-logs/ --cluster h100 -o ours.ini\n",
+    .run = run,
+};

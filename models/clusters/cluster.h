@@ -21,6 +21,8 @@ typedef enum {
     KEY_NIC_LATENCY,
     KEY_NVLINK_EFFICIENCY,
     KEY_NIC_EFFICIENCY,
+    KEY_NVLINK_RAMP,
+    KEY_NIC_RAMP,
     KEY_TCP_LATENCY,
     KEY_TCP_GBPS,
     KEY_LAUNCH,
@@ -35,13 +37,22 @@ typedef enum {
 typedef uint64_t KeySet;
 #define KEY_BIT(key) ((KeySet)1 << (key))
 
-typedef enum { ALGO_RING, ALGO_TREE, ALGO_NVLS, ALGO_NVLS_TREE, ALGO_PAT, ALGOS } Algorithm;
-typedef enum { PROTO_LL, PROTO_LL128, PROTO_SIMPLE, PROTOS } Protocol;
+// Those that a description should give.
+#define HARDWARE_KEYS                                                                                                  \
+    (KEY_BIT(KEY_GPU) | KEY_BIT(KEY_GPUS_PER_NODE) | KEY_BIT(KEY_INTRA) | KEY_BIT(KEY_INTER) |                         \
+     KEY_BIT(KEY_NICS_PER_NODE) | KEY_BIT(KEY_NIC_GBPS))
 
-// NULL past the last.
+// Those after the count are not among NCCL's choices.
+typedef enum { ALGO_RING, ALGO_TREE, ALGO_NVLS, ALGO_NVLS_TREE, ALGO_PAT, ALGOS, ALGO_DIRECT } Algorithm;
+typedef enum { PROTO_LL, PROTO_LL128, PROTO_SIMPLE, PROTOS, PROTO_TCP } Protocol;
+
+enum { MOST_CHANNELS = 64 };
+
+// NULL at the count.
 const char *algorithm_name(int algorithm);
 const char *protocol_name(int protocol);
 
+typedef struct Constants Constants;
 typedef struct Corrections Corrections;
 
 // Ranks fill the nodes in order. Rates are in Gbit/s in each direction, and latencies in nanoseconds.
@@ -56,6 +67,7 @@ typedef struct {
 
     double base_latency, nvlink_latency, nic_latency;
     double nvlink_efficiency, nic_efficiency;
+    double nvlink_ramp, nic_ramp;
     double tcp_latency, tcp_gbps;
     Time launch;
     double overlap_slowdown;
@@ -66,8 +78,10 @@ typedef struct {
 
     KeySet stated;                  // By the cluster's description.
     KeySet overridden;              // By settings, which outlast a change of cluster.
+    KeySet assumed;                 // An imported topology left them open, so the user should be told.
     bool altered;                   // A setting has made it differ from the one that was measured.
     const Corrections *corrections; // NULL unless it is calibrated.
+    const Constants *constants;
 } Cluster;
 
 // The cluster of a job that names none.
@@ -81,8 +95,18 @@ int cluster_key_named(const char *name);
 void cluster_offer_keys(Suggestion *suggestion);
 Phrase cluster_value(const Cluster *cluster, ClusterKey key);
 
+// "gpu=H100, nic_gbps=400".
+void text_add_keys(Text *text, const Cluster *cluster, KeySet keys);
+// "8 H100 on nvlink4-switch, 8 x 400 Gbit/s infiniband".
+Phrase cluster_summary(const Cluster *cluster);
+bool cluster_same_value(const Cluster *a, const Cluster *b, ClusterKey key);
+
 // As a line of a cluster file does.
 bool cluster_state(Cluster *cluster, ClusterKey key, const Assignment *assignment, Error *error);
+// States the other's value.
+void cluster_copy_key(Cluster *cluster, const Cluster *from, ClusterKey key);
+// To the digits that a file holds.
+void cluster_round_key(Cluster *cluster, ClusterKey key);
 // As a setting does.
 bool cluster_override(Cluster *cluster, ClusterKey key, const Assignment *assignment, Error *error);
 // Becomes `other`, and keeps the keys that settings have given.
@@ -90,6 +114,7 @@ void cluster_replace(Cluster *cluster, const Cluster *other);
 // Whether every operation costs the same on both.
 bool cluster_costs_alike(const Cluster *a, const Cluster *b);
 
+Generation cluster_generation(const Cluster *cluster);
 // Gives the keys that nobody has given their usual values.
 void cluster_complete(Cluster *cluster);
 

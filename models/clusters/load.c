@@ -6,6 +6,7 @@
 
 #include "base/source.h"
 #include "models/clusters/file.h"
+#include "models/clusters/topology.h"
 
 #define CLUSTER_SIZE_LIMIT (4 * MIB)
 
@@ -44,11 +45,12 @@ static const BuiltIn BUILT_IN[] = {
     {"cpu", "cpu", "pcie4", 1, NETWORK_TCP, 1, 10},
 };
 
-const char *built_in_cluster_name(int index) {
-    return index < (int)COUNT_OF(BUILT_IN) ? BUILT_IN[index].name : NULL;
+int built_in_cluster_count(void) {
+    return COUNT_OF(BUILT_IN);
 }
 
-static Cluster built_in(const BuiltIn *row) {
+Cluster built_in_cluster(int index) {
+    const BuiltIn *row = &BUILT_IN[index];
     Cluster cluster = {.name = row->name,
                        .gpu = gpu_named(row->gpu),
                        .intra = link_named(row->intra),
@@ -57,9 +59,19 @@ static Cluster built_in(const BuiltIn *row) {
                        .nics_per_node = row->nics_per_node,
                        .nic_gbps = row->nic_gbps,
                        .stated = KEY_BIT(KEY_GPU) | KEY_BIT(KEY_INTRA) | KEY_BIT(KEY_GPUS_PER_NODE) |
-                                 KEY_BIT(KEY_INTER) | KEY_BIT(KEY_NICS_PER_NODE) | KEY_BIT(KEY_NIC_GBPS)};
+                                 KEY_BIT(KEY_INTER) | KEY_BIT(KEY_NIC_GBPS)};
+    // A NIC for each GPU stays so if the node's size is changed.
+    cluster.stated |= row->nics_per_node == row->gpus_per_node ? 0 : KEY_BIT(KEY_NICS_PER_NODE);
     cluster_complete(&cluster);
     return cluster;
+}
+
+static bool read_text(const char *text, Arena *arena, Cluster *cluster, Error *error) {
+    if (is_topology_xml(text)) {
+        return topology_read_xml(text, cluster, error);
+    }
+    return is_topology_matrix(text) ? topology_read_matrix(text, cluster, error)
+                                    : cluster_parse(text, arena, cluster, error);
 }
 
 static bool read_file(const char *path, Arena *arena, Cluster *cluster, Error *error) {
@@ -68,7 +80,7 @@ static bool read_file(const char *path, Arena *arena, Cluster *cluster, Error *e
     *cluster = cluster_blank();
     cluster->name = arena_string(arena, path, strlen(path));
     bool sound = source && source_read_text(source, CLUSTER_SIZE_LIMIT, &text, error) &&
-                 cluster_parse(text.items, arena, cluster, error);
+                 read_text(text.items, arena, cluster, error);
     source_close(source);
     vec_free(&text);
     return sound;
@@ -78,7 +90,7 @@ bool cluster_load(const char *name, const Site *site, Arena *arena, Cluster *clu
     Suggestion suggestion = suggestion_for(name);
     for (size_t i = 0; i < COUNT_OF(BUILT_IN); i++) {
         if (strcasecmp(name, BUILT_IN[i].name) == 0) {
-            *cluster = built_in(&BUILT_IN[i]);
+            *cluster = built_in_cluster((int)i);
             return true;
         }
         suggestion_offer(&suggestion, BUILT_IN[i].name);

@@ -8,7 +8,7 @@
 // goes into the arena.
 bool cluster_load(const char *name, const Site *site, Arena *arena, Cluster *cluster, Error *error);
 
-// NULL past the last.
-const char *built_in_cluster_name(int index);
+int built_in_cluster_count(void);
+Cluster built_in_cluster(int index);
 
 #endif

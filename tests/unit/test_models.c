@@ -1,25 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "models/cost.h"
 #include "traces/language/parser.h"
-
-TEST(an_all_reduce_moves_its_size_nearly_twice) {
-    Cluster cluster = cluster_default();
-    Placement node = {.ranks = 8, .nodes = 1};
-    // 2 * 7/8 * 3 GB at 300 GB/s.
-    assert_int_equal(cost_of(&cluster, node, OP_ALL_REDUCE, 3000000000).transfer, 17500 * MICROSECOND);
-    assert_int_equal(cost_of(&cluster, node, OP_ALL_GATHER, 3000000000).transfer, 8750 * MICROSECOND);
-    assert_int_equal(cost_of(&cluster, node, OP_ALL_REDUCE, 4).latency, 15 * MICROSECOND);
-}
-
-TEST(a_group_uses_only_its_own_ranks_nics) {
-    Cluster cluster = cluster_default();
-    Placement spread = placement_of(&cluster, (int[]){0, 8}, 2, false);
-    Placement full = {.ranks = 16, .nodes = 2};
-    assert_int_equal(spread.nodes, 2);
-    assert_int_equal(cost_of(&cluster, spread, OP_BROADCAST, 1000000000).transfer, 40 * MILLISECOND);
-    assert_int_equal(cost_of(&cluster, full, OP_BROADCAST, 1000000000).transfer, 5 * MILLISECOND);
-}
 
 // The value that a schedule gives the world, less 100 so that it can be negative.
 static int value_of(const char *expression) {
@@ -47,8 +28,6 @@ TEST(expressions_follow_python) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_all_reduce_moves_its_size_nearly_twice),
-        cmocka_unit_test(a_group_uses_only_its_own_ranks_nics),
         cmocka_unit_test(expressions_follow_python),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

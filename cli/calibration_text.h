@@ -1,0 +1,11 @@
+// A calibration's result, for people.
+#ifndef LOCKSTEP_CLI_CALIBRATION_TEXT_H
+#define LOCKSTEP_CLI_CALIBRATION_TEXT_H
+
+#include "cli/screen.h"
+#include "validate/calibration/calibration.h"
+
+// The errors, the fitted keys, a row for each operation and placement, and the outliers. Not the warnings.
+void print_calibration(Screen *screen, const Calibration *calibration);
+
+#endif

@@ -1,0 +1,60 @@
+#include "models/costs/span.h"
+
+#include <math.h>
+
+// Without a switch, a GPU has a third of its links to each neighbour, and needs three to use them all.
+static double link_share(const Cluster *cluster, Wiring wiring, double peers) {
+    double neighbours = MAX(MIN(cluster->gpus_per_node - 1, 3), 1);
+    return wiring == WIRING_DIRECT ? MIN(MAX(peers, 1) / neighbours, 1) : 1;
+}
+
+Span span_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
+    const LinkKind *link = link_kind(cluster->intra);
+    int per_switch = cluster->nodes_per_switch;
+    Span span = {.cluster = cluster,
+                 .kind = costed_as(kind),
+                 .bytes = (double)MAX(bytes, 0),
+                 .ranks = placement.ranks,
+                 .nodes = placement.nodes,
+                 .switches = placement.switches ? placement.switches : (placement.nodes + per_switch - 1) / per_switch,
+                 .per_node = (double)placement.ranks / placement.nodes,
+                 .generation = cluster_generation(cluster),
+                 .wiring = link->wiring,
+                 .nic_rate = cluster->nic_gbps / 8,
+                 .uplink_rate = INFINITY};
+    span.link_rate =
+        cluster->nvlink_gbps / 8 * link_share(cluster, link->wiring, span.kind == OP_SEND ? 1 : span.per_node - 1);
+    span.nics = MIN(ceil(span.per_node * cluster->nics_per_node / cluster->gpus_per_node), cluster->nics_per_node);
+    if (span.switches > 1 && cluster->oversubscription > 1) {
+        span.uplink_rate = span.nic_rate * cluster->nics_per_node * per_switch / cluster->oversubscription;
+    }
+    return span;
+}
+
+Traffic ring_traffic(const Span *span) {
+    double others = (double)(span->ranks - 1) / span->ranks;
+    double each = span->kind == OP_ALL_REDUCE ? 2 * others : is_chain(span->kind) ? 1 : others;
+    return (Traffic){span->per_node > 1 ? each : 0, span->nodes > 1 ? each : 0, each};
+}
+
+Traffic direct_traffic(const Span *span) {
+    if (span->kind == OP_SEND) {
+        return (Traffic){span->nodes == 1, span->nodes > 1, 1};
+    }
+    double per_switch = (double)span->ranks / span->switches;
+    bool everyone = span->kind == OP_ALL_TO_ALL;
+    return (Traffic){.link = (span->per_node - 1) / span->ranks,
+                     .node = (everyone ? span->per_node : 1) * (1 - 1.0 / span->nodes),
+                     .uplink = (everyone ? per_switch : 1) * (1 - 1.0 / span->switches)};
+}
+
+void settle_times(double latency, const double transfers[BOTTLENECKS], double overlap, Quote *quote) {
+    quote->bottleneck = BOTTLENECK_LINK;
+    for (int i = 0; i < BOTTLENECKS; i++) {
+        quote->bottleneck = transfers[i] > transfers[quote->bottleneck] ? (Bottleneck)i : quote->bottleneck;
+    }
+    quote->transfer = transfers[quote->bottleneck];
+    double longer = MAX(latency, quote->transfer);
+    double ratio = longer > 0 ? MIN(latency, quote->transfer) / longer : 0;
+    quote->latency = longer * pow(1 + pow(ratio, 1 + overlap), 1 / (1 + overlap)) - quote->transfer;
+}

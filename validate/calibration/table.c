@@ -1,0 +1,162 @@
+#include "validate/calibration/table.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { CELL_LIMIT = 1 << 23 };
+
+typedef struct {
+    Table *table;
+    const char *at, *line_start;
+    int line;
+    Text cell;
+} Scanner;
+
+static bool ends_line(char c) {
+    return c == '\n' || c == '\r' || c == '\0';
+}
+
+// Spreadsheets save an empty row as its separators, and may name the separator in a line of its own.
+static bool says_nothing(const char *line) {
+    const char *first = line + strspn(line, " \t");
+    return *first == '#' || ends_line(first[strspn(first, " \t,;|\"")]) || strncasecmp(first, "sep=", 4) == 0;
+}
+
+const char *table_start(const char *text) {
+    while (*text && says_nothing(text)) {
+        text = after_line(text);
+    }
+    return text;
+}
+
+static char separator_of(const char *headings) {
+    char best = ',';
+    size_t most = 0;
+    for (const char *separator = ",;\t|"; *separator; separator++) {
+        size_t count = 0;
+        for (const char *at = headings; !ends_line(*at); at++) {
+            count += *at == *separator;
+        }
+        if (count > most) {
+            best = *separator;
+            most = count;
+        }
+    }
+    return best;
+}
+
+static void next_line(Scanner *scanner) {
+    scanner->line_start = scanner->at = after_line(scanner->at);
+    scanner->line++;
+}
+
+static bool is_blank(const Scanner *scanner, char c) {
+    return (c == ' ' || c == '\t') && c != scanner->table->separator;
+}
+
+static bool scan_quoted(Scanner *scanner) {
+    for (scanner->at++; *scanner->at;) {
+        if (ends_line(*scanner->at)) {
+            text_add_bytes(&scanner->cell, "\n", 1);
+            next_line(scanner);
+        } else if (*scanner->at == '"' && *++scanner->at != '"') {
+            return true;
+        } else {
+            text_add_bytes(&scanner->cell, scanner->at++, 1);
+        }
+    }
+    return false;
+}
+
+static bool scan_cell(Scanner *scanner, Error *error) {
+    Table *table = scanner->table;
+    while (is_blank(scanner, *scanner->at)) {
+        scanner->at++;
+    }
+    Cell cell = {.line = scanner->line, .column = (int)(scanner->at - scanner->line_start) + 1};
+    Site site = table_site(table, &cell);
+    scanner->cell.count = 0;
+    if (*scanner->at == '"' && !scan_quoted(scanner)) {
+        return fail_at(error, &site, "this quote is never closed");
+    }
+    size_t length = strcspn(scanner->at, (char[]){table->separator, '\r', '\n', '\0'});
+    text_add_bytes(&scanner->cell, scanner->at, length);
+    scanner->at += length;
+    while (scanner->cell.count && is_blank(scanner, vec_last(&scanner->cell))) {
+        scanner->cell.count--;
+    }
+    cell.text = arena_string(&table->arena, scanner->cell.items, scanner->cell.count);
+    vec_push(&table->cells, cell);
+    return table->cells.count <= CELL_LIMIT ||
+           fail_at(error, &site, "there are more than %d cells, which is the limit", CELL_LIMIT);
+}
+
+// As where two files were joined with `cat`.
+static bool repeats_headings(const Table *table) {
+    bool same = table->rows > 0;
+    for (size_t i = 0; same && i < table->columns; i++) {
+        const char *text = table_cell(table, table->rows, i)->text;
+        same = strcasecmp(table_cell(table, 0, i)->text, text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0)) == 0;
+    }
+    return same;
+}
+
+static bool scan_row(Scanner *scanner, Error *error) {
+    Table *table = scanner->table;
+    size_t first = table->cells.count;
+    for (bool more = true; more; scanner->at += more) {
+        if (!scan_cell(scanner, error)) {
+            return false;
+        }
+        more = *scanner->at == table->separator;
+    }
+    while (table->cells.count - first > MAX(table->columns, 1) && !*vec_last(&table->cells).text) {
+        table->cells.count--;
+    }
+    size_t count = table->cells.count - first;
+    table->columns = table->rows ? table->columns : count;
+    if (count != table->columns) {
+        Site site = table_site(table, &table->cells.items[first + MIN(count - 1, table->columns)]);
+        return fail_at(error, &site, "this row has %zu cells, but there are %zu headings", count, table->columns);
+    }
+    table->rows += !repeats_headings(table);
+    table->cells.count = table->rows * table->columns;
+    return true;
+}
+
+bool table_parse(const char *file, const char *text, Table *table, Error *error) {
+    Scanner scanner = {table, text, text, 1, {0}};
+    bool sound = true;
+    table->file = file;
+    table->separator = separator_of(table_start(text));
+    for (; sound && *scanner.at; next_line(&scanner)) {
+        sound = says_nothing(scanner.at) || scan_row(&scanner, error);
+    }
+    vec_free(&scanner.cell);
+    return sound && (table->rows || fail(error, file, "the file is empty"));
+}
+
+void table_free(Table *table) {
+    vec_free(&table->cells);
+    arena_free(&table->arena);
+}
+
+void text_add_cell(Text *text, const char *cell) {
+    char *end = NULL;
+    bool number = strtod(cell, &end) <= 1e308 && !*end;
+    bool quoted = strpbrk(cell, ",\"\n") || *cell == '#';
+    text_add(text, "%s%s", quoted ? "\"" : "", *cell && strchr("=+-@", *cell) && cell[1] && !number ? "'" : "");
+    Text part = {0};
+    while (*cell) {
+        size_t length = strcspn(cell, "\"\n");
+        part.count = 0;
+        text_add_bytes(&part, cell, length);
+        text_add_printable(text, part.items);
+        cell += length;
+        if (*cell) {
+            text_add(text, *cell++ == '"' ? "\"\"" : "\n");
+        }
+    }
+    vec_free(&part);
+    text_add(text, "%s", quoted ? "\"" : "");
+}
