@@ -39,6 +39,7 @@ void schedule_free(Schedule *schedule) {
     vec_free(&schedule->slots);
     vec_free(&schedule->choices);
     vec_free(&schedule->expectations);
+    vec_free(&schedule->files);
     vec_free(&schedule->notes);
     vec_free(&schedule->warnings);
 }
@@ -77,6 +78,37 @@ void schedule_seat(Schedule *schedule, int family, int rank, Membership membersh
 Program schedule_share_program(Schedule *schedule, const Statements *statements) {
     return (Program){intern_bytes(&schedule->interner, statements->items, statements->count * sizeof(Statement)),
                      (int)statements->count};
+}
+
+bool schedule_peer(const Schedule *schedule, const Expr *formula, const Scope *scope, int family, int *peer, int *place,
+                   Error *error) {
+    int64_t named = 0;
+    if (!expr_whole(formula, scope, &named, error)) {
+        return false;
+    }
+    if (named < 0 || named >= schedule->world) {
+        return fail_at(error, &formula->site, "on rank %d this is %lld, but the ranks are 0 to %d", scope->rank,
+                       (long long)named, schedule->world - 1);
+    }
+    Membership membership = schedule_membership(schedule, family, (int)named);
+    if (membership.group != schedule_membership(schedule, family, scope->rank).group) {
+        return fail_at(error, &formula->site, "rank %lld is not in rank %d's group '%s'; ranks are always global ranks",
+                       (long long)named, scope->rank, schedule->families.items[family].name);
+    }
+    *peer = (int)named;
+    *place = membership.member;
+    return true;
+}
+
+bool loop_bounds(const Statement *loop, const Scope *scope, Loop *bounds, Error *error) {
+    const Formulas *formulas = loop->formulas;
+    *bounds = (Loop){.value = 1};
+    if ((formulas->amount && !expr_whole(formulas->amount, scope, &bounds->value, error)) ||
+        !expr_whole(formulas->last, scope, &bounds->last, error)) {
+        return false;
+    }
+    return formulas->amount || bounds->last >= 0 ||
+           fail_at(error, &formulas->last->site, "this count is negative on rank %d", scope->rank);
 }
 
 Operation recorded_operation(const Statement *statement, const Group *group, int rank) {

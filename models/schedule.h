@@ -47,6 +47,12 @@ typedef enum {
     STMT_END,
     STMT_STEP,
     STMT_END_STEP,
+    // These stand only in the text of a recording, and never in a program.
+    STMT_LOST,
+    STMT_COMPLETED,
+    STMT_UNKNOWN_REST,
+    STMT_GRADIENT_READY,
+    STMT_GRADIENT_NEEDED,
 } StatementKind;
 
 // How far a recorded operation got.
@@ -81,9 +87,12 @@ typedef struct {
     const Expr *time;
     const BufferFormula *uses;
     int use_count;
-    int choice;               // Numbers the `maybe`s and `any_order`s.
-    bool same;                // All ranks draw alike.
-    int end_line, end_column; // Just past its text, blocks included.
+    int choice;                // Numbers the `maybe`s and `any_order`s.
+    bool same;                 // All ranks draw alike.
+    int end_line, end_column;  // Just past its text, blocks included.
+    const Site *written;       // Where its text starts. That is the statement's site too, unless it has a place:
+    const Site *place;         // where `at=` says that it stood in the user's program.
+    struct Observed *observed; // Only while a recording's text is read.
 } Formulas;
 
 // Each rank has a host thread for each slot. The first is its main thread.
@@ -189,6 +198,7 @@ typedef struct {
     Interner interner;
     Arena arena;
     ScheduleSource source;
+    NameVec files; // All that were read.
 
     VEC(Group) groups;
     VEC(Family) families; // In the order of their creation.
@@ -234,6 +244,12 @@ Program schedule_share_program(Schedule *schedule, const Statements *statements)
 static inline Membership schedule_membership(const Schedule *schedule, int family, int rank) {
     return schedule->families.items[family].by_rank[rank];
 }
+
+// The rank that a formula names, which must be in the same group of the family as the scope's, and its place there.
+bool schedule_peer(const Schedule *schedule, const Expr *formula, const Scope *scope, int family, int *peer, int *place,
+                   Error *error);
+// Where a STMT_LOOP starts and ends.
+bool loop_bounds(const Statement *loop, const Scope *scope, Loop *bounds, Error *error);
 
 // A recorded statement's operation, with its whole size and a global peer.
 Operation recorded_operation(const Statement *statement, const Group *group, int rank);

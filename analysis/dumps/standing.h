@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_ANALYSIS_DUMPS_STANDING_H
 #define LOCKSTEP_ANALYSIS_DUMPS_STANDING_H
 
-#include "analysis/dumps/ledger.h"
+#include "models/ledger.h"
 
 // An operation that a rank has not got past.
 typedef struct {

@@ -1,12 +1,8 @@
-// world, param, set, group and expect, and what --set does to them.
-#include <assert.h>
+// The declarations, and what --set does to them.
 #include <string.h>
 #include <strings.h>
 
-#include "traces/language/parser.h"
-
-// Each group's name has an entry for each rank.
-enum { MEMBERSHIP_LIMIT = 64 * 1000 * 1000, GROUP_LIMIT = 2 * WORLD_LIMIT - 1 };
+#include "traces/language/recorded/recorded.h"
 
 static const Assignment *override_of(const Parser *parser, const char *key) {
     const Assignment *found = NULL;
@@ -37,11 +33,9 @@ static bool constant_text(Parser *parser, const Expr *expr, const char **text) {
     return true;
 }
 
-static bool assign(Parser *parser, const Assignment *assignment) {
+static bool declare_world(Parser *parser, const Assignment *assignment) {
     Settings *settings = &parser->schedule->settings;
-    if (strcasecmp(assignment->key, "world") != 0) {
-        return settings_assign(settings, assignment, FROM_TEXT, parser->error);
-    }
+    int asked = settings->world;
     if (parser->world_declared) {
         return fail_at(parser->error, &assignment->key_site, "the world's size is declared twice");
     }
@@ -50,7 +44,15 @@ static bool assign(Parser *parser, const Assignment *assignment) {
         return false;
     }
     parser->world = parser->world ? parser->world : settings->world;
+    settings->world = parser->schedule->origin == FROM_TEXT ? settings->world : asked;
     return true;
+}
+
+static bool assign(Parser *parser, const Assignment *assignment) {
+    Schedule *schedule = parser->schedule;
+    return strcasecmp(assignment->key, "world") == 0 && schedule->origin == FROM_TEXT
+               ? declare_world(parser, assignment)
+               : settings_assign(&schedule->settings, assignment, schedule->origin, parser->error);
 }
 
 static bool parse_world(Parser *parser, const Token *word) {
@@ -58,12 +60,14 @@ static bool parse_world(Parser *parser, const Token *word) {
         return false;
     }
     Assignment assignment = {.key = "world", .key_site = word->site, .value_site = parser->token.site};
-    return constant_text(parser, parse_expression(parser), &assignment.value) && assign(parser, &assignment);
+    return constant_text(parser, parse_expression(parser), &assignment.value) && declare_world(parser, &assignment);
 }
 
 static const Expr *parse_override(Parser *parser, const Assignment *override) {
     Lexer lexer = parser->lexer;
     Token token = parser->token;
+    Words *words = parser->words;
+    parser->words = NULL;
     parser->lexer = lexer_for(override->value_site.file, 0, override->value, &parser->schedule->arena);
     const Expr *expr = advance(parser) ? parse_expression(parser) : NULL;
     if (expr && parser->token.kind != TOKEN_END) {
@@ -72,6 +76,7 @@ static const Expr *parse_override(Parser *parser, const Assignment *override) {
     }
     parser->lexer = lexer;
     parser->token = token;
+    parser->words = words;
     return expr;
 }
 
@@ -100,21 +105,24 @@ static bool parse_parameter(Parser *parser, const Token *word) {
 // What follows the present token, '=' or '@': a word as it stands, or the value of a parameter or a formula.
 static bool take_setting_text(Parser *parser, const char *stops, bool is_version, const char **text, Site *site) {
     Lexer before = parser->lexer;
-    *site = parser->token.site;
-    site->column += 1 + (int)strspn(parser->token.end, " \t");
-    *text = lexer_take_word(&parser->lexer, stops);
-    const Name *parameter = name_find(parser, &parser->parameters, *text);
+    Token word = lexer_take_word(&parser->lexer, stops);
+    const Name *parameter = name_find(parser, &parser->parameters, word.text);
     if (is_version && parameter) {
         // As numbers, 2.10 and 2.1 are the same, so a version is taken as it was written.
         const Site *written = &parser->parameter_values.items[parameter->index]->site;
         const char *digits = written->source + written->column - 1;
-        *text = arena_string(&parser->schedule->arena, digits, strcspn(digits, " \t;#"));
+        word.text = arena_string(&parser->schedule->arena, digits, strcspn(digits, " \t;#"));
     }
-    if (is_version || (**text && !parameter)) {
+    *site = word.site;
+    *text = word.text;
+    if (*word.text ? is_version || !parameter : is_version && *word.begin != '"') {
+        note_word(parser, &word);
         return advance(parser);
     }
     parser->lexer = before;
-    return advance(parser) && constant_text(parser, parse_argument(parser), text);
+    return advance(parser) &&
+           (parser->token.kind == TOKEN_STRING ? take_string(parser, "a value", text)
+                                               : constant_text(parser, parse_argument(parser), text));
 }
 
 static bool parse_set(Parser *parser, const Token *word) {
@@ -144,77 +152,6 @@ static bool parse_set(Parser *parser, const Token *word) {
     return true;
 }
 
-static bool parse_member_list(Parser *parser, GroupDeclaration *group) {
-    do {
-        if (!advance(parser)) {
-            return false;
-        }
-        if (group->members.count && looking_at(parser, "]")) {
-            break;
-        }
-        const Expr *first = parse_bound(parser);
-        const Expr *last = first;
-        if (first && looking_at(parser, "..")) {
-            last = advance(parser) ? parse_bound(parser) : NULL;
-        }
-        if (!last) {
-            return false;
-        }
-        if (first->varies || last->varies) {
-            return fail_at(parser->error, &first->site, "a list of members cannot depend on the rank; use split (...)");
-        }
-        vec_push(&group->members, first);
-        vec_push(&group->members, last);
-    } while (looking_at(parser, ","));
-    return looking_at(parser, "]") ? advance(parser) : expected(parser, "',' or ']'");
-}
-
-static bool parse_backend(Parser *parser, GroupDeclaration *group) {
-    if (!expect(parser, "backend") || !expect(parser, "=")) {
-        return false;
-    }
-    if (!looking_at(parser, "nccl") && !looking_at(parser, "gloo")) {
-        return expected(parser, "nccl or gloo");
-    }
-    group->backend = looking_at(parser, "gloo") ? BACKEND_GLOO : BACKEND_NCCL;
-    return advance(parser);
-}
-
-static GroupDeclaration *declare_group(Parser *parser, const Token *name) {
-    Name *known = name_mention(parser, &parser->groups, name);
-    known->defined = true;
-    vec_push(&parser->declarations, (GroupDeclaration){.name = known->text, .site = name->site, .backend = NONE});
-    return &vec_last(&parser->declarations);
-}
-
-void declare_world_group(Parser *parser) {
-    declare_group(parser, &(Token){.text = "world", .site = parser->lexer.site})->all = true;
-}
-
-static bool parse_group(Parser *parser, const Token *word) {
-    (void)word;
-    Token name;
-    if (!take_name(parser, "the group's name", &name) || !expect(parser, "=")) {
-        return false;
-    }
-    if (name_find(parser, &parser->groups, name.text)) {
-        return fail_at(parser->error, &name.site, "there is already a group '%s'", name.text);
-    }
-    GroupDeclaration *group = declare_group(parser, &name);
-    bool sound = false;
-    if (looking_at(parser, "all")) {
-        group->all = true;
-        sound = advance(parser);
-    } else if (looking_at(parser, "split")) {
-        group->key = advance(parser) ? parse_argument(parser) : NULL;
-        sound = group->key != NULL;
-    } else {
-        sound = looking_at(parser, "[") ? parse_member_list(parser, group)
-                                        : expected(parser, "[RANKS], all or split (...)");
-    }
-    return sound && (at_statement_end(parser) || parse_backend(parser, group));
-}
-
 static bool parse_expect(Parser *parser, const Token *word) {
     Token before;
     Token after;
@@ -236,9 +173,19 @@ static const struct {
     const char *word;
     bool (*parse)(Parser *parser, const Token *word);
 } DECLARATIONS[] = {
-    {"world", parse_world}, {"param", parse_parameter}, {"set", parse_set},
-    {"group", parse_group}, {"expect", parse_expect},
+    {"world", parse_world},   {"param", parse_parameter},   {"set", parse_set},     {"group", parse_group},
+    {"expect", parse_expect}, {"site", parse_site},         {"ranks", parse_ranks}, {"absent", parse_ranks},
+    {"note", parse_note},     {"recorded", parse_recorded},
 };
+
+bool is_declaration(const char *word) {
+    for (size_t i = 0; i < COUNT_OF(DECLARATIONS); i++) {
+        if (strcasecmp(word, DECLARATIONS[i].word) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
 
 void offer_declarations(Suggestion *suggestion) {
     for (size_t i = 0; i < COUNT_OF(DECLARATIONS); i++) {
@@ -258,8 +205,11 @@ bool parse_declaration(Parser *parser, const Token *word, bool *known) {
 }
 
 static bool apply_setting_overrides(Parser *parser) {
+    bool knows_origin = parser->schedule->settings.recorded_on.name;
     vec_each (override, parser->overrides) {
-        if (name_find(parser, &parser->parameters, override->key)) {
+        // --cluster says where a recording came from only if nothing else does.
+        bool guessed = strcmp(override->key, "recorded_on") == 0 && strcmp(override->key_site.file, "--cluster") == 0;
+        if ((guessed && knows_origin) || name_find(parser, &parser->parameters, override->key)) {
             continue;
         }
         if (!setting_exists(override->key) && !strchr(override->key, '@')) {
@@ -269,102 +219,31 @@ static bool apply_setting_overrides(Parser *parser) {
             return fail_at(parser->error, &override->key_site, "there is no setting or parameter '%s'%s", override->key,
                            suggestion_text(&suggestion).text);
         }
-        if (!settings_assign(&parser->schedule->settings, override, FROM_TEXT, parser->error)) {
+        if (!settings_assign(&parser->schedule->settings, override, parser->schedule->origin, parser->error)) {
             return false;
         }
     }
     return true;
 }
 
-static bool list_members(Parser *parser, const GroupDeclaration *declaration, Ranks *members) {
-    const Scope scope = {.world = parser->schedule->world};
-    for (int rank = 0; declaration->all && rank < scope.world; rank++) {
-        vec_push(members, rank);
-    }
-    for (size_t i = 0; i < declaration->members.count; i += 2) {
-        const Expr *const *ends = &declaration->members.items[i];
-        int64_t first = 0;
-        int64_t last = 0;
-        if (!expr_whole(ends[0], &scope, &first, parser->error) || !expr_whole(ends[1], &scope, &last, parser->error)) {
-            return false;
-        }
-        if (first < 0 || last >= scope.world) {
-            return fail_at(parser->error, &ends[first >= 0]->site, "there is no rank %lld: the ranks are 0 to %d",
-                           (long long)(first < 0 ? first : last), scope.world - 1);
-        }
-        if (last < first) {
-            return fail_at(parser->error, &ends[0]->site, "this range of ranks ends before it starts");
-        }
-        for (int64_t rank = first; rank <= last && members->count <= (size_t)scope.world; rank++) {
-            vec_push(members, (int)rank);
-        }
-    }
-    size_t listed = members->count;
-    ranks_tidy(members);
-    return members->count == listed ? true
-                                    : fail_at(parser->error, &declaration->site, "this group lists a rank twice");
-}
-
-typedef VEC(Ranks) Parts;
-
-static bool split_members(Parser *parser, const Expr *key, Parts *parts) {
-    Map by_value = {0};
-    bool sound = true;
-    for (Scope scope = {.world = parser->schedule->world}; sound && scope.rank < scope.world; scope.rank++) {
-        int64_t value = 0;
-        sound = expr_whole(key, &scope, &value, parser->error);
-        size_t part = map_number(&by_value, (uint64_t)value);
-        if (part >= parts->count) {
-            vec_push(parts, (Ranks){0});
-        }
-        assert(parts->items);
-        vec_push(&parts->items[part], scope.rank);
-    }
-    map_free(&by_value);
-    return sound;
-}
-
-static bool make_family(Parser *parser, const GroupDeclaration *declaration) {
+// More ranks than were dumped are absent ones. A profile is made larger or smaller once it has been read.
+static bool choose_world(Parser *parser) {
     Schedule *schedule = parser->schedule;
-    if ((int64_t)schedule->families.count * schedule->world > MEMBERSHIP_LIMIT ||
-        schedule->groups.count + schedule->world > GROUP_LIMIT) {
-        return fail_at(parser->error, &declaration->site,
-                       "there are too many groups: the limits are %d groups, and %d names times ranks", WORLD_LIMIT,
-                       MEMBERSHIP_LIMIT);
+    int asked = schedule->settings.world;
+    Site start = {.file = parser->token.site.file, .line = 1, .column = 1};
+    if (!parser->world) {
+        return fail_at(parser->error, &start,
+                       "a schedule needs a line such as 'world 4', which gives the number of ranks");
     }
-    Parts parts = {0};
-    if (!declaration->key) {
-        vec_push(&parts, (Ranks){0});
+    if (schedule->origin == FROM_DUMPS && asked && asked < parser->world) {
+        return fail(parser->error, start.file, "the dumps show at least %d ranks, so world cannot be set to %d",
+                    parser->world, asked);
     }
-    bool sound = declaration->key ? split_members(parser, declaration->key, &parts)
-                                  : list_members(parser, declaration, parts.items);
-    int backend = declaration->backend == NONE ? schedule->settings.backend : declaration->backend;
-    int family = schedule_add_family(schedule, declaration->name);
-    vec_each (members, &parts) {
-        if (sound) {
-            schedule_enrol(schedule, family,
-                           schedule_add_group(schedule, declaration->name, members, backend == BACKEND_GLOO));
-        }
-        vec_free(members);
-    }
-    vec_free(&parts);
-    return sound;
+    schedule->world = schedule->origin == FROM_DUMPS ? MAX(parser->world, asked) : parser->world;
+    schedule->world_is_stated |= schedule->origin == FROM_DUMPS && asked;
+    return true;
 }
 
 bool finish_declarations(Parser *parser) {
-    Schedule *schedule = parser->schedule;
-    if (!apply_setting_overrides(parser)) {
-        return false;
-    }
-    schedule->world = schedule->settings.world;
-    if (!schedule->world) {
-        return fail_at(parser->error, &(Site){.file = parser->token.site.file, .line = 1, .column = 1},
-                       "a schedule needs a line such as 'world 4', which gives the number of ranks");
-    }
-    vec_each (declaration, &parser->declarations) {
-        if (!make_family(parser, declaration)) {
-            return false;
-        }
-    }
-    return true;
+    return apply_setting_overrides(parser) && choose_world(parser) && apply_roster(parser) && make_groups(parser);
 }

@@ -6,11 +6,9 @@
 
 #include "traces/language/parser.h"
 
-#define SCHEDULE_SIZE_LIMIT (32 * MIB)
-
 // A schedule opens with a declaration, and says "world" somewhere.
 static bool opens_as_schedule(const char *text) {
-    static const char *const openings[] = {"world ", "world\t", "param ", "set ", "group ", "expect "};
+    static const char *const openings[] = {"world ", "world\t", "param ", "set ", "group ", "expect ", "recorded "};
     const char *line = text + strspn(text, " \t\r\n");
     while (*line == '#') {
         line += strcspn(line, "\r\n");

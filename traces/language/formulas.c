@@ -202,12 +202,22 @@ static const Expr *parse_range(Parser *parser, Level level) {
     return combine(parser, EXPR_RANGE, site, low, advance(parser) ? parse_level(parser, level) : NULL);
 }
 
+static const Expr *parse_noted(Parser *parser, const Expr *(*parse)(Parser *, Level), Level level) {
+    size_t first = parser->words ? parser->words->count - 1 : 0;
+    const Expr *expr = parse(parser, level);
+    if (parser->words) {
+        parser->words->items[first].formula = expr;
+        parser->words->items[first].formula_end = (int)parser->words->count - 1;
+    }
+    return expr;
+}
+
 const Expr *parse_bound(Parser *parser) {
-    return parse_level(parser, LEVEL_OR);
+    return parse_noted(parser, parse_level, LEVEL_OR);
 }
 
 const Expr *parse_expression(Parser *parser) {
-    const Expr *expr = parse_range(parser, LEVEL_OR);
+    const Expr *expr = parse_noted(parser, parse_range, LEVEL_OR);
     const char *meant = looking_at(parser, "=") ? "==" : NULL;
     meant = looking_at(parser, "&&") ? "and" : meant;
     meant = looking_at(parser, "||") ? "or" : meant;
@@ -220,7 +230,7 @@ const Expr *parse_expression(Parser *parser) {
 }
 
 const Expr *parse_argument(Parser *parser) {
-    const Expr *expr = parse_range(parser, LEVEL_OPERAND);
+    const Expr *expr = parse_noted(parser, parse_range, LEVEL_OPERAND);
     if (expr && (operator_at(parser, LEVEL_SUM) || operator_at(parser, LEVEL_PRODUCT))) {
         error_set_at(parser->error, &parser->token.site, "arithmetic needs parentheses here, as in to=(rank + 1)");
         return NULL;

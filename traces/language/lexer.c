@@ -109,9 +109,21 @@ static const char *closing_quote(const char *at, size_t *opening_length) {
     return NULL;
 }
 
+// What \xNN stands for, or 0.
+static char escaped_byte(const char *at) {
+    bool escaped = starts_with(at, "\\x") && isxdigit((unsigned char)at[2]) && isxdigit((unsigned char)at[3]);
+    return (char)(escaped ? strtol((char[]){at[2], at[3], '\0'}, NULL, 16) : 0);
+}
+
 static bool read_string(Lexer *lexer, Token *token, const char *at, const char *quote, Error *error) {
     Text text = {0};
     for (; *at && !starts_with(at, quote); at++) {
+        char byte = escaped_byte(at);
+        if (byte) {
+            text_add_bytes(&text, &byte, 1);
+            at += strlen("xNN");
+            continue;
+        }
         at += *at == '\\' && at[1] && strchr("\"'\\", at[1]);
         text_add_bytes(&text, at, 1);
     }
@@ -194,19 +206,21 @@ bool lexer_next(Lexer *lexer, Token *token, Error *error) {
     return true;
 }
 
-const char *lexer_take_word(Lexer *lexer, const char *stops) {
+Token lexer_take_word(Lexer *lexer, const char *stops) {
     const char *begin = skip_space(lexer->at);
     const char *end = begin;
-    while (*end && !strchr(" \t;#{}(", *end) && !strchr(stops, *end) && !starts_with(end, NO_BREAK_SPACE)) {
+    while (*begin != '"' && *end && !strchr(" \t;#{}(", *end) && !strchr(stops, *end) &&
+           !starts_with(end, NO_BREAK_SPACE)) {
         end++;
     }
     // A unit may stand apart from its number.
     const char *unit = skip_space(end);
     const char *unit_end = skip_name(unit);
-    if (end > begin && is_digit(end[-1]) && unit_named(unit, unit_end - unit)) {
-        lexer->at = unit_end;
-        return arena_format(lexer->arena, "%.*s%.*s", (int)(end - begin), begin, (int)(unit_end - unit), unit);
-    }
-    lexer->at = end;
-    return arena_string(lexer->arena, begin, end - begin);
+    bool has_unit = end > begin && is_digit(end[-1]) && unit_named(unit, unit_end - unit);
+    lexer->at = has_unit ? unit_end : end;
+    Token word = {.kind = TOKEN_NAME, .begin = begin, .end = lexer->at, .site = lexer->site};
+    word.text =
+        arena_format(lexer->arena, "%.*s%.*s", (int)(end - begin), begin, has_unit ? (int)(unit_end - unit) : 0, unit);
+    word.site.column = (int)(begin - lexer->site.source) + 1;
+    return word;
 }

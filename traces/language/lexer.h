@@ -14,6 +14,16 @@ typedef struct {
     Site site;
 } Token;
 
+// A token that a parse has used.
+typedef struct {
+    Token token;
+    const Expr *formula; // The one that starts here, or NULL,
+    int formula_end;     // and the word after it.
+    int loop;            // For a loop's variable: its place among the open loops.
+} Word;
+
+typedef VEC(Word) Words;
+
 typedef struct {
     Arena *arena;     // Takes the lines and the tokens' texts.
     const char *rest; // The lines after the present one, or NULL.
@@ -26,6 +36,7 @@ typedef struct {
 Lexer lexer_for(const char *file, int first_line, const char *text, Arena *arena);
 bool lexer_next(Lexer *lexer, Token *token, Error *error);
 // Takes the next word as it stands, up to a space or one of `stops`: a version, say, is no number.
-const char *lexer_take_word(Lexer *lexer, const char *stops);
+// It is empty before a formula in parentheses, or a text in quotes.
+Token lexer_take_word(Lexer *lexer, const char *stops);
 
 #endif

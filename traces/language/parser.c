@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "models/execution.h"
+#include "traces/language/recorded/recorded.h"
 
 // Each rank has a slot for each stream, event and handle.
 enum { NAME_SLOT_LIMIT = 64 * 1000 * 1000 };
@@ -215,7 +216,7 @@ static bool refuse_statement(Parser *parser, const Token *word) {
         return fail_at(parser->error, &word->site, "this 'else' follows no 'if' or 'maybe'");
     }
     Suggestion suggestion = suggestion_for(word->text);
-    offer_actions(&suggestion);
+    offer_actions(parser, &suggestion);
     offer_declarations(&suggestion);
     for (size_t i = 0; i < COUNT_OF(BLOCKS); i++) {
         suggestion_offer(&suggestion, BLOCKS[i].word);
@@ -250,6 +251,7 @@ bool parse_statement(Parser *parser) {
     if (!parse_by_word(parser)) {
         return false;
     }
+    parser->statements_read = true;
     const Statement *statement = first < parser->program.count ? &parser->program.items[first] : NULL;
     if (statement && statement->operation.site->line == start.line &&
         statement->operation.site->column == start.column) {
@@ -298,6 +300,14 @@ static void warn_of_undefined(Parser *parser, const Names *names, const char *wh
     }
 }
 
+static void warn_of_all_undefined(Parser *parser) {
+    warn_of_undefined(parser, &parser->threads, "starts the thread");
+    warn_of_undefined(parser, &parser->handles, "sets the handle");
+    warn_of_undefined(parser, &parser->events, "records the event");
+    warn_of_undefined(parser, &parser->streams, "runs on the stream");
+    warn_of_undefined(parser, &parser->marks, "passes the mark");
+}
+
 static bool finish_program(Parser *parser, const char *file) {
     Schedule *schedule = parser->schedule;
     int streams = (int)parser->streams.names.count;
@@ -321,11 +331,6 @@ static bool finish_program(Parser *parser, const char *file) {
         vec_push(&schedule->programs, program);
     }
     keep_all_names(parser);
-    warn_of_undefined(parser, &parser->threads, "starts the thread");
-    warn_of_undefined(parser, &parser->handles, "sets the handle");
-    warn_of_undefined(parser, &parser->events, "records the event");
-    warn_of_undefined(parser, &parser->streams, "runs on the stream");
-    warn_of_undefined(parser, &parser->marks, "passes the mark");
     double statements = estimate_statements(schedule);
     if (statements > (double)STATEMENT_LIMIT) {
         return fail(parser->error, file,
@@ -349,14 +354,22 @@ static bool override_world(Parser *parser) {
 }
 
 static void parser_free(Parser *parser) {
-    Names *all[] = {&parser->streams,    &parser->events,  &parser->handles, &parser->marks,   &parser->groups,
-                    &parser->parameters, &parser->buffers, &parser->locks,   &parser->threads, &parser->stores};
+    Names *all[] = {&parser->streams, &parser->events,     &parser->handles, &parser->marks,
+                    &parser->groups,  &parser->parameters, &parser->buffers, &parser->locks,
+                    &parser->threads, &parser->stores,     &parser->sites};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         names_free(all[i]);
     }
     vec_each (declaration, &parser->declarations) {
         vec_free(&declaration->members);
+        vec_free(&declaration->outsiders);
     }
+    vec_each (declaration, &parser->roster) {
+        vec_free(&declaration->ranks);
+        vec_free(&declaration->facts.measured.steps);
+    }
+    vec_free(&parser->roster);
+    vec_free(&parser->site_values);
     vec_free(&parser->declarations);
     vec_free(&parser->parameter_values);
     vec_free(&parser->program);
@@ -365,7 +378,13 @@ static void parser_free(Parser *parser) {
 
 bool parse_schedule(const char *file, const char *text, const Assignments *overrides, Schedule *schedule,
                     Error *error) {
+    return parse_noting_words(file, text, overrides, schedule, NULL, error);
+}
+
+bool parse_noting_words(const char *file, const char *text, const Assignments *overrides, Schedule *schedule,
+                        Words *words, Error *error) {
     Parser parser = {.schedule = schedule,
+                     .words = words,
                      .overrides = overrides,
                      .error = error,
                      .lexer = lexer_for(file, 1, text, &schedule->arena)};
@@ -382,7 +401,12 @@ bool parse_schedule(const char *file, const char *text, const Assignments *overr
     if (sound && parser.token.kind != TOKEN_END) {
         sound = fail_at(error, &parser.token.site, "this '}' closes nothing");
     }
-    sound = sound && finish_declarations(&parser) && finish_program(&parser, file);
+    if (sound) {
+        move_to_places(&parser.program);
+        warn_of_all_undefined(&parser);
+    }
+    sound = sound && finish_declarations(&parser) &&
+            (schedule->origin == FROM_TEXT ? finish_program(&parser, file) : lower_recording(&parser));
     parser_free(&parser);
     return sound;
 }

@@ -1,7 +1,8 @@
 // The state of a parse, shared by the files of this folder.
 //
 // parser.c reads blocks and control flow, concurrency.c threads and choices, statements.c the statements that do
-// something, declarations.c what stands at the top level, and formulas.c expressions. Each stops at the first error.
+// something, declarations.c what stands at the top level, with groups.c and roster.c, places.c the user's own lines,
+// and formulas.c expressions. recorded/ has what only recordings say. Each stops at the first error.
 #ifndef LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 #define LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 
@@ -9,6 +10,8 @@
 #include "traces/language/lexer.h"
 
 enum { NESTING_LIMIT = 64 };
+
+#define SCHEDULE_SIZE_LIMIT (32 * MIB)
 
 typedef struct {
     const char *text; // Interned.
@@ -22,14 +25,33 @@ typedef struct {
     Map by_address;
 } Names;
 
+// The first and the last rank of each item.
+typedef VEC(const Expr *) RankList;
+
 typedef struct {
-    const char *name;
+    int family;
+    const char *shown_name; // From `name=`, or NULL.
     Site site;
     bool all;
-    const Expr *key;           // For `split`.
-    VEC(const Expr *) members; // For a list: the first and the last rank of each item.
-    int backend;               // Or NONE.
+    bool implicit;   // `world`, unless the text declares it.
+    const Expr *key; // For `split`.
+    RankList members;
+    int backend; // Or NONE.
+
+    Group facts; // The rest is for recordings.
+    RankList outsiders;
+    int ends; // Or NONE.
+    int first_group, end_group;
 } GroupDeclaration;
+
+// `ranks` or `absent`.
+typedef struct {
+    RankList ranks;
+    Site site;
+    bool absent;
+    const char *host; // Or NULL.
+    Recorded facts;
+} RanksDeclaration;
 
 typedef struct {
     Schedule *schedule;
@@ -38,12 +60,16 @@ typedef struct {
     Lexer lexer;
     Token token;   // The next one to be used.
     Site used_end; // Just past the last one that was, breaks aside.
+    Words *words;  // Where to note them, or NULL.
     int nesting;
+    bool statements_read;
 
     Statements program;
-    Names streams, events, handles, marks, groups, parameters, buffers, locks, threads, stores;
+    Names streams, events, handles, marks, groups, parameters, buffers, locks, threads, stores, sites;
     VEC(const Expr *) parameter_values;
+    VEC(const Site *) site_values;
     VEC(GroupDeclaration) declarations;
+    VEC(RanksDeclaration) roster;
     NameVec loops; // The variable of each open loop, or NULL.
     int event_count;
     int world; // As far as it is known yet.
@@ -53,6 +79,7 @@ typedef struct {
 
 // tokens.c
 bool advance(Parser *parser);
+void note_word(Parser *parser, const Token *token);
 // Keywords and symbols; case is ignored.
 bool looking_at(const Parser *parser, const char *text);
 bool at_statement_end(const Parser *parser);
@@ -60,6 +87,7 @@ bool at_statement_end(const Parser *parser);
 bool expected(Parser *parser, const char *what);
 bool expect(Parser *parser, const char *text);
 bool take_name(Parser *parser, const char *what, Token *name);
+bool take_string(Parser *parser, const char *what, const char **text);
 Name *name_find(Parser *parser, const Names *names, const char *text);
 // Adds the name if it is new. The pointer is valid until the next addition.
 Name *name_mention(Parser *parser, Names *names, const Token *token);
@@ -77,17 +105,38 @@ bool is_reserved(const char *name);
 // statements.c and declarations.c. `*known` says whether the word starts one of theirs.
 bool parse_action(Parser *parser, const Token *word, bool *known);
 bool parse_declaration(Parser *parser, const Token *word, bool *known);
-void offer_actions(Suggestion *suggestion);
+bool is_declaration(const char *word);
+void offer_actions(const Parser *parser, Suggestion *suggestion);
 void offer_declarations(Suggestion *suggestion);
 // Reads KEY=VALUE pairs into a statement whose kind is set.
 bool parse_options(Parser *parser, const Token *word, Statement *statement, Formulas *formulas);
 Statement begin_statement(Parser *parser, StatementKind kind, const Token *word, Formulas **formulas);
-void declare_world_group(Parser *parser);
 // Applies --set, and makes the groups.
 bool finish_declarations(Parser *parser);
 
 // Streams, events, marks, buffers, locks and threads may also be numbered.
 bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name);
+
+// groups.c
+void declare_world_group(Parser *parser);
+bool parse_group(Parser *parser, const Token *word);
+bool make_groups(Parser *parser);
+bool parse_rank_list(Parser *parser, RankList *list);
+// In the list's order. `site` is blamed if a rank is there twice.
+bool list_ranks(Parser *parser, const RankList *list, const Site *site, IntVec *ranks);
+
+// roster.c
+bool parse_ranks(Parser *parser, const Token *word);
+bool parse_note(Parser *parser, const Token *word);
+bool apply_roster(Parser *parser);
+
+// places.c
+bool at_place_option(const Parser *parser);
+// Reads at=, and the in=, through= and caller= after it. Leaves `*site` alone if none follows.
+bool parse_place(Parser *parser, const Site **site);
+bool parse_site(Parser *parser, const Token *word);
+// From now on, a statement's site is its place.
+void move_to_places(Statements *program);
 
 // concurrency.c
 bool parse_thread(Parser *parser, const Token *word);
@@ -107,5 +156,7 @@ bool parse_block_of(Parser *parser, ItemParser *parse_item);
 int close_block(Parser *parser, int opener, StatementKind kind);
 bool refuse_in_batch(Parser *parser, const Token *word);
 bool parse_schedule(const char *file, const char *text, const Assignments *overrides, Schedule *schedule, Error *error);
+bool parse_noting_words(const char *file, const char *text, const Assignments *overrides, Schedule *schedule,
+                        Words *words, Error *error);
 
 #endif

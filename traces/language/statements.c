@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "traces/language/parser.h"
+#include "traces/language/recorded/recorded.h"
 
 enum { MAIN_STREAM = 0, WORLD_FAMILY = 0 };
 
@@ -39,7 +39,10 @@ typedef enum {
     TAKES_STREAM,
     TAKES_MARK,
     TAKES_BUFFER,
-    TAKES_THREAD
+    TAKES_THREAD,
+    TAKES_OTHER_THREAD,
+    TAKES_COUNT,
+    TAKES_SIZE
 } Argument;
 
 typedef struct {
@@ -47,30 +50,62 @@ typedef struct {
     StatementKind kind;
     Argument argument;
     int options;
+    int origins; // Where the word is known. A recording may still have no use for it.
+    Activity activity;
 } Action;
 
+#define RECORDED (FROM_DUMPS | FROM_PROFILES)
+#define ANYWHERE (FROM_TEXT | RECORDED)
+
 static const Action ACTIONS[] = {
-    {"compute", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL) | USES},
-    {"cpu", STMT_CPU, TAKES_TIME, HAS(LABEL) | USES},
-    {"wait", STMT_WAIT, TAKES_HANDLE, HAS(STREAM)},
-    {"record", STMT_RECORD, TAKES_EVENT, HAS(STREAM)},
-    {"wait_event", STMT_WAIT_EVENT, TAKES_EVENT, HAS(STREAM)},
-    {"wait_stream", STMT_WAIT_STREAM, TAKES_STREAM, HAS(STREAM)},
-    {"sync", STMT_SYNC, TAKES_NOTHING, HAS(STREAM)},
-    {"mark", STMT_MARK, TAKES_MARK, 0},
-    {"destroy", STMT_DESTROY, TAKES_NOTHING, HAS(GROUP)},
-    {"exit", STMT_EXIT, TAKES_NOTHING, 0},
-    {"alloc", STMT_ALLOC, TAKES_BUFFER, HAS(STREAM)},
-    {"free", STMT_FREE, TAKES_BUFFER, 0},
-    {"record_stream", STMT_RECORD_STREAM, TAKES_BUFFER, HAS(STREAM)},
-    {"join", STMT_JOIN, TAKES_THREAD, 0},
+    {"compute", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL) | USES, ANYWHERE, ACTIVITY_COMPUTE},
+    {"copy", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL) | USES, ANYWHERE, ACTIVITY_COPY},
+    {"cpu", STMT_CPU, TAKES_TIME, HAS(LABEL) | USES, ANYWHERE, 0},
+    {"wait", STMT_WAIT, TAKES_HANDLE, HAS(STREAM), ANYWHERE, 0},
+    {"record", STMT_RECORD, TAKES_EVENT, HAS(STREAM), ANYWHERE, 0},
+    {"wait_event", STMT_WAIT_EVENT, TAKES_EVENT, HAS(STREAM), ANYWHERE, 0},
+    {"sync_event", STMT_SYNC_EVENT, TAKES_EVENT, 0, ANYWHERE, 0},
+    {"wait_stream", STMT_WAIT_STREAM, TAKES_STREAM, HAS(STREAM), ANYWHERE, 0},
+    {"sync", STMT_SYNC, TAKES_NOTHING, HAS(STREAM), ANYWHERE, 0},
+    {"mark", STMT_MARK, TAKES_MARK, 0, ANYWHERE, 0},
+    {"destroy", STMT_DESTROY, TAKES_NOTHING, HAS(GROUP), ANYWHERE, 0},
+    {"exit", STMT_EXIT, TAKES_NOTHING, 0, ANYWHERE, 0},
+    {"alloc", STMT_ALLOC, TAKES_BUFFER, HAS(STREAM), ANYWHERE, 0},
+    {"free", STMT_FREE, TAKES_BUFFER, 0, ANYWHERE, 0},
+    {"record_stream", STMT_RECORD_STREAM, TAKES_BUFFER, HAS(STREAM), ANYWHERE, 0},
+    {"join", STMT_JOIN, TAKES_THREAD, 0, ANYWHERE, 0},
+    {"lost", STMT_LOST, TAKES_COUNT, HAS(GROUP), FROM_DUMPS, 0},
+    {"completed", STMT_COMPLETED, TAKES_COUNT, HAS(GROUP), FROM_DUMPS, 0},
+    {"unknown_rest", STMT_UNKNOWN_REST, TAKES_NOTHING, 0, FROM_DUMPS, 0},
+    {"cpu_compute", STMT_CPU, TAKES_TIME, HAS(LABEL), FROM_PROFILES, ACTIVITY_HOST_COMPUTE},
+    {"transfer", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL), FROM_PROFILES, ACTIVITY_COMM},
+    {"signal", STMT_SIGNAL, TAKES_OTHER_THREAD, 0, FROM_PROFILES, 0},
+    {"await", STMT_AWAIT, TAKES_OTHER_THREAD, 0, FROM_PROFILES, 0},
+    {"gradient_ready", STMT_GRADIENT_READY, TAKES_SIZE, HAS(STREAM) | HAS(DTYPE) | HAS(TIME), FROM_PROFILES, 0},
+    {"gradient_needed", STMT_GRADIENT_NEEDED, TAKES_NOTHING, HAS(STREAM), FROM_PROFILES, 0},
 };
 
-void offer_actions(Suggestion *suggestion) {
+static bool in_recording(const Parser *parser) {
+    return parser->schedule->origin != FROM_TEXT;
+}
+
+// Only a recording can hold an operation that we do not know.
+static int count_operations(const Parser *parser) {
+    return in_recording(parser) ? OP_KIND_COUNT : OP_OTHER;
+}
+
+// A recording can leave a size, a dtype or a peer open.
+static bool at_unknown(const Parser *parser) {
+    return in_recording(parser) && looking_at(parser, "unknown");
+}
+
+void offer_actions(const Parser *parser, Suggestion *suggestion) {
     for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
-        suggestion_offer(suggestion, ACTIONS[i].word);
+        if (ACTIONS[i].origins & parser->schedule->origin) {
+            suggestion_offer(suggestion, ACTIONS[i].word);
+        }
     }
-    for (int kind = 0; kind < OP_OTHER; kind++) {
+    for (int kind = 0; kind < count_operations(parser); kind++) {
         suggestion_offer(suggestion, op_info(kind)->name);
     }
 }
@@ -78,7 +113,7 @@ void offer_actions(Suggestion *suggestion) {
 // The option that names the root or the peer, or OPTION_COUNT.
 static Option peer_option(const Statement *statement) {
     OpKind kind = statement->operation.kind;
-    if (statement->kind != STMT_COMMUNICATE || needs_everyone(kind)) {
+    if (statement->kind != STMT_COMMUNICATE || needs_everyone(kind) || kind == OP_OTHER) {
         return OPTION_COUNT;
     }
     if (is_message(kind)) {
@@ -90,7 +125,7 @@ static Option peer_option(const Statement *statement) {
 static int allowed_options(const Statement *statement) {
     OpKind kind = statement->operation.kind;
     if (statement->kind == STMT_BATCH || statement->kind == STMT_COMMUNICATE) {
-        bool has_data = statement->kind == STMT_COMMUNICATE && kind != OP_BARRIER;
+        bool has_data = statement->kind == STMT_COMMUNICATE && (kind != OP_BARRIER || statement->formulas->observed);
         return PLACING | HAS(LABEL) | HAS(TIME) | (has_data ? HAS(DTYPE) | HAS(BUF) | USES : 0) |
                (has_data && op_info(kind)->reduces ? HAS(OP) : 0) | 1 << peer_option(statement);
     }
@@ -155,11 +190,12 @@ static bool take_group(Parser *parser, int32_t *family) {
 
 static bool take_dtype(Parser *parser, uint8_t *dtype) {
     Token token;
+    bool unknown = at_unknown(parser);
     if (!take_name(parser, "a dtype such as float32", &token)) {
         return false;
     }
     *dtype = dtype_named(token.text);
-    if (*dtype != DTYPE_UNKNOWN) {
+    if (*dtype != DTYPE_UNKNOWN || unknown) {
         return true;
     }
     Suggestion suggestion = suggestion_for(token.text);
@@ -250,6 +286,10 @@ static bool take_option_value(Parser *parser, Option option, Statement *statemen
         formulas->time = parse_argument(parser);
         return formulas->time != NULL;
     default:
+        if (at_unknown(parser)) {
+            formulas->observed->peer_unknown = true;
+            return advance(parser);
+        }
         formulas->peer = parse_argument(parser);
         return formulas->peer != NULL;
     }
@@ -271,6 +311,15 @@ static bool refuse_option(Parser *parser, const Token *word, const Statement *st
     return false;
 }
 
+// One that is not in this file's table, or that the statement does not take.
+static bool parse_other_option(Parser *parser, const Token *word, Statement *statement, Formulas *formulas) {
+    bool known = false;
+    if (at_place_option(parser)) {
+        return parse_place(parser, &formulas->place);
+    }
+    return parse_observation(parser, statement, formulas, &known) && (known || refuse_option(parser, word, statement));
+}
+
 bool parse_options(Parser *parser, const Token *word, Statement *statement, Formulas *formulas) {
     int given = 0;
     while (parser->token.kind == TOKEN_NAME) {
@@ -280,7 +329,10 @@ bool parse_options(Parser *parser, const Token *word, Statement *statement, Form
             option++;
         }
         if (option == OPTION_COUNT || !(allowed_options(statement) & 1 << option)) {
-            return refuse_option(parser, word, statement);
+            if (!parse_other_option(parser, word, statement, formulas)) {
+                return false;
+            }
+            continue;
         }
         if (given & 1 << option) {
             return fail_at(parser->error, &site, "'%s=' is given twice", OPTION_NAMES[option]);
@@ -294,7 +346,8 @@ bool parse_options(Parser *parser, const Token *word, Statement *statement, Form
         }
     }
     Option needed = peer_option(statement);
-    if (needed != OPTION_COUNT && !formulas->peer) {
+    bool excused = formulas->observed && (needed == OPTION_ROOT || formulas->observed->peer_unknown);
+    if (needed != OPTION_COUNT && !formulas->peer && !excused) {
         return expected(parser, phrase("%s=RANK", OPTION_NAMES[needed]).text);
     }
     return true;
@@ -304,10 +357,15 @@ Statement begin_statement(Parser *parser, StatementKind kind, const Token *word,
     Arena *arena = &parser->schedule->arena;
     Statement statement = statement_of(kind, arena_copy(arena, &word->site, sizeof(Site)));
     statement.formulas = *formulas = arena_new(arena, Formulas, 1);
+    (*formulas)->written = statement.operation.site;
+    if (in_recording(parser)) {
+        (*formulas)->observed = arena_copy(arena, &(Observed){.progress = NONE, .activity = NONE}, sizeof(Observed));
+    }
     statement.operation.dtype = DTYPE_FLOAT32;
-    bool communicates = kind == STMT_COMMUNICATE || kind == STMT_BATCH;
-    statement.family = communicates ? WORLD_FAMILY : NONE;
-    statement.stream = kind != STMT_SYNC && (allowed_options(&statement) & HAS(STREAM)) ? MAIN_STREAM : NONE;
+    int options = allowed_options(&statement);
+    bool may_lack_stream = kind == STMT_SYNC || kind == STMT_GRADIENT_READY || kind == STMT_GRADIENT_NEEDED;
+    statement.family = kind != STMT_DESTROY && (options & HAS(GROUP)) ? WORLD_FAMILY : NONE;
+    statement.stream = !may_lack_stream && (options & HAS(STREAM)) ? MAIN_STREAM : NONE;
     statement.activity = kind == STMT_COMPUTE ? ACTIVITY_COMPUTE : ACTIVITY_NONE;
     return statement;
 }
@@ -346,6 +404,13 @@ static bool take_argument(Parser *parser, Argument argument, Statement *statemen
         return take_named(parser, &parser->buffers, "a buffer's name", true, statement);
     case TAKES_THREAD:
         return take_named(parser, &parser->threads, "a thread's name", false, statement);
+    case TAKES_OTHER_THREAD:
+        return looking_at(parser, "main") ? advance(parser)
+                                          : take_named(parser, &parser->threads, "a thread's name", false, statement);
+    case TAKES_COUNT:
+        return take_formula(parser, "a number of collectives", &formulas->amount);
+    case TAKES_SIZE:
+        return at_unknown(parser) ? advance(parser) : take_formula(parser, "a size such as 25MiB", &formulas->amount);
     default:
         return true;
     }
@@ -353,16 +418,19 @@ static bool take_argument(Parser *parser, Argument argument, Statement *statemen
 
 bool parse_action(Parser *parser, const Token *word, bool *known) {
     int kind = 0;
-    while (kind < OP_OTHER && strcasecmp(word->text, op_info(kind)->name) != 0) {
+    while (kind < count_operations(parser) && strcasecmp(word->text, op_info(kind)->name) != 0) {
         kind++;
     }
     const Action *action = NULL;
     for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
         action = strcasecmp(word->text, ACTIONS[i].word) == 0 ? &ACTIONS[i] : action;
     }
-    *known = action || kind < OP_OTHER;
+    *known = action || kind < count_operations(parser);
     if (!*known) {
         return true;
+    }
+    if (action && !(action->origins & parser->schedule->origin)) {
+        return refuse_for_origin(parser, &word->site, phrase("'%s'", action->word).text, action->origins);
     }
     if (parser->in_batch && !is_message(kind)) {
         return fail_at(parser->error, &word->site, "a batch holds only sends and receives");
@@ -370,8 +438,12 @@ bool parse_action(Parser *parser, const Token *word, bool *known) {
     Formulas *formulas = NULL;
     Statement statement = begin_statement(parser, action ? action->kind : STMT_COMMUNICATE, word, &formulas);
     statement.operation.kind = action ? OP_ALL_REDUCE : kind;
-    bool sound = action ? take_argument(parser, action->argument, &statement, formulas)
-                        : kind == OP_BARRIER || take_formula(parser, "a size such as 25MiB", &formulas->amount);
+    statement.activity = action ? action->activity : ACTIVITY_NONE;
+    bool sound =
+        kind == OP_BARRIER || take_argument(parser, action ? action->argument : TAKES_SIZE, &statement, formulas);
+    if (in_recording(parser) && !formulas->amount) {
+        statement.operation.dtype = DTYPE_UNKNOWN;
+    }
     sound = sound && parse_options(parser, word, &statement, formulas);
     parser->schedule->destroys |= statement.kind == STMT_DESTROY;
     vec_push(&parser->program, statement);

@@ -8,7 +8,15 @@ bool advance(Parser *parser) {
         parser->used_end = parser->token.site;
         parser->used_end.column += (int)(parser->token.end - parser->token.begin);
     }
-    return lexer_next(&parser->lexer, &parser->token, parser->error);
+    bool sound = lexer_next(&parser->lexer, &parser->token, parser->error);
+    note_word(parser, &parser->token);
+    return sound;
+}
+
+void note_word(Parser *parser, const Token *token) {
+    if (parser->words) {
+        vec_push(parser->words, (Word){.token = *token, .loop = (int)parser->loops.count});
+    }
 }
 
 bool looking_at(const Parser *parser, const char *text) {
@@ -35,6 +43,14 @@ bool expect(Parser *parser, const char *text) {
 bool take_name(Parser *parser, const char *what, Token *name) {
     *name = parser->token;
     return name->kind == TOKEN_NAME ? advance(parser) : expected(parser, what);
+}
+
+bool take_string(Parser *parser, const char *what, const char **text) {
+    if (parser->token.kind != TOKEN_STRING) {
+        return expected(parser, what);
+    }
+    *text = intern_string(&parser->schedule->interner, parser->token.text);
+    return advance(parser);
 }
 
 Name *name_find(Parser *parser, const Names *names, const char *text) {

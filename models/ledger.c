@@ -1,4 +1,4 @@
-#include "analysis/dumps/ledger.h"
+#include "models/ledger.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 // The dumps' operations, lined up: for each group, and each direction between two ranks, what every member issued.
-#ifndef LOCKSTEP_ANALYSIS_DUMPS_LEDGER_H
-#define LOCKSTEP_ANALYSIS_DUMPS_LEDGER_H
+#ifndef LOCKSTEP_MODELS_LEDGER_H
+#define LOCKSTEP_MODELS_LEDGER_H
 
 #include "sim/standstill.h"
 

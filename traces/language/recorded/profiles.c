@@ -1,0 +1,250 @@
+// Makes a program for each host thread of a rank. As in a profile, every `record` and `signal` gets an event of its
+// own.
+#include "traces/language/recorded/recorded.h"
+#include "traces/profiles/what_ifs.h"
+
+typedef struct {
+    int name; // NONE for the main thread.
+    int parent;
+    Statements statements;
+} Thread;
+
+// What an event's name stands for at present.
+typedef struct {
+    int event_plus_one;
+    int recorder, awaiter; // Threads, from 1.
+    bool repeated, shared;
+} EventName;
+
+// The k-th `await` meets the k-th `signal` between the same two threads.
+typedef struct {
+    IntVec events;
+    size_t signals, awaits;
+    const Site *last_await;
+} Channel;
+
+typedef struct {
+    Lowering *lowering;
+    VEC(Thread) threads;
+    int current;
+    EventName *names;
+    VEC(Channel) channels;
+    Map channel_by_threads;
+    int event_count;
+    bool uses_host_stream;
+} ProfileMaker;
+
+static void emit(ProfileMaker *maker, Statement statement) {
+    vec_push(&maker->threads.items[maker->current].statements, statement);
+}
+
+static bool lower_time(const Lowering *lowering, const Expr *formula, Time *time) {
+    Value value = {0};
+    if (formula && !expr_time(formula, &lowering->scope, &value, lowering->parser->error)) {
+        return false;
+    }
+    *time = formula ? value.whole : *time;
+    return !value.spread || refuse_for_origin(lowering->parser, &formula->site, "drawn times", FROM_TEXT);
+}
+
+static bool lower_timing(const Lowering *lowering, const Statement *written, Statement *statement) {
+    const Observed *observed = written->formulas->observed;
+    statement->activity = observed->activity == NONE ? statement->activity : observed->activity;
+    return lower_time(lowering, written->formulas->time, &statement->duration) &&
+           lower_time(lowering, observed->stall, &statement->stall);
+}
+
+static Time modelled_time(const Lowering *lowering, const Statement *statement, const Group *group) {
+    const Cluster *cluster = &lowering->schedule->settings.recorded_on;
+    Operation operation = recorded_operation(statement, group, lowering->scope.rank);
+    bool message = is_message(operation.kind) && operation.peer != NONE;
+    Placement placement = message
+                              ? placement_of(cluster, (int[]){lowering->scope.rank, operation.peer}, 2, group->on_host)
+                              : true_placement(cluster, group);
+    Cost cost = cost_of(cluster, placement, priced_kind(&operation), MAX(operation.bytes, 0));
+    return time_add(cost.latency, cost.transfer);
+}
+
+static bool add_communication(ProfileMaker *maker, const Statement *written) {
+    const Lowering *lowering = maker->lowering;
+    const Formulas *formulas = written->formulas;
+    Statement statement;
+    Membership own;
+    if (!lower_operation(lowering, written, &statement, &own)) {
+        return false;
+    }
+    const Group *group = &lowering->schedule->groups.items[own.group];
+    if (is_message(statement.operation.kind) &&
+        (statement.operation.peer == NONE || statement.operation.peer == own.member)) {
+        return fail_at(lowering->parser->error, formulas->written,
+                       "in a profile, a message needs another rank as its peer");
+    }
+    // A call that is added by hand blocks as PyTorch's does: on Gloo, and in a barrier.
+    bool on_caller = group->on_host && written->stream == 0;
+    maker->uses_host_stream |= on_caller;
+    statement.stream = on_caller ? (int)lowering->parser->streams.names.count : written->stream;
+    statement.activity = group->on_host ? ACTIVITY_HOST_COMM : ACTIVITY_COMM;
+    statement.awaits = formulas->observed->awaits_nobody ? AWAITS_NOBODY : AWAITS_ALL;
+    statement.duration = formulas->time ? 0 : modelled_time(lowering, &statement, group);
+    if (!lower_timing(lowering, written, &statement) ||
+        (formulas->observed->awaited &&
+         !lower_member(lowering, formulas->observed->awaited, statement.family, &statement.awaits))) {
+        return false;
+    }
+    emit(maker, statement);
+    if (on_caller || (statement.operation.kind == OP_BARRIER && !formulas->time)) {
+        Statement sync = statement_of(STMT_SYNC, NULL);
+        sync.stream = statement.stream;
+        emit(maker, sync);
+    }
+    return true;
+}
+
+static bool lower_gradient_mark(const Lowering *lowering, const Statement *written, Statement *mark) {
+    const Formulas *formulas = written->formulas;
+    mark->kind = STMT_MARK;
+    mark->name = written->kind == STMT_GRADIENT_READY ? MARK_GRADIENT_READY : MARK_GRADIENT_NEEDED;
+    mark->operation.dtype = written->operation.dtype;
+    mark->duration = 0;
+    return (!formulas->amount ||
+            expr_size(formulas->amount, &lowering->scope, &mark->operation.bytes, lowering->parser->error)) &&
+           lower_time(lowering, formulas->time, &mark->duration);
+}
+
+static bool name_event(ProfileMaker *maker, const Statement *written, Statement *statement) {
+    EventName *name = &maker->names[written->name];
+    bool records = written->kind == STMT_RECORD;
+    int *role = records ? &name->recorder : &name->awaiter;
+    name->repeated |= records && name->recorder;
+    name->shared |= (name->recorder && name->recorder != maker->current + 1) ||
+                    (name->awaiter && name->awaiter != maker->current + 1);
+    if (!name->event_plus_one || (records && name->recorder)) {
+        name->event_plus_one = ++maker->event_count;
+    }
+    *role = maker->current + 1;
+    statement->name = name->event_plus_one - 1;
+    return !(name->repeated && name->shared) ||
+           fail_at(maker->lowering->parser->error, written->formulas->written,
+                   "several threads use this event, so it can be recorded only once; give each use a name of its own");
+}
+
+static int signal_event(ProfileMaker *maker, const Statement *written) {
+    bool signals = written->kind == STMT_SIGNAL;
+    int own = maker->threads.items[maker->current].name;
+    size_t index = map_number(&maker->channel_by_threads,
+                              signals ? key_of_pair(own, written->name) : key_of_pair(written->name, own));
+    if (index == maker->channels.count) {
+        vec_push(&maker->channels, (Channel){0});
+    }
+    Channel *channel = &maker->channels.items[index];
+    size_t turn = signals ? channel->signals++ : channel->awaits++;
+    channel->last_await = signals ? channel->last_await : written->formulas->written;
+    if (turn == channel->events.count) {
+        vec_push(&channel->events, maker->event_count++);
+    }
+    return channel->events.items[turn];
+}
+
+static void enter_thread(ProfileMaker *maker, int name) {
+    size_t index = 0;
+    while (index < maker->threads.count && maker->threads.items[index].name != name) {
+        index++;
+    }
+    if (index == maker->threads.count) {
+        vec_push(&maker->threads, (Thread){.name = name});
+    }
+    maker->threads.items[index].parent = maker->current;
+    maker->current = (int)index;
+}
+
+static bool add(void *state, const Statement *written) {
+    ProfileMaker *maker = state;
+    Statement statement = statement_of(written->kind, NULL);
+    statement.stream = written->stream;
+    bool sound = true;
+    switch (written->kind) {
+    case STMT_COMMUNICATE:
+        return add_communication(maker, written);
+    case STMT_THREAD:
+        enter_thread(maker, written->name);
+        return true;
+    case STMT_END_THREAD:
+        maker->current = maker->threads.items[maker->current].parent;
+        return true;
+    case STMT_COMPUTE:
+    case STMT_CPU:
+        statement.operation.kind = written->activity == ACTIVITY_COMM ? OP_OTHER : statement.operation.kind;
+        statement.activity = written->activity;
+        sound = lower_timing(maker->lowering, written, &statement);
+        break;
+    case STMT_RECORD:
+    case STMT_WAIT_EVENT:
+    case STMT_SYNC_EVENT:
+        sound = name_event(maker, written, &statement);
+        break;
+    case STMT_GRADIENT_READY:
+    case STMT_GRADIENT_NEEDED:
+        sound = lower_gradient_mark(maker->lowering, written, &statement);
+        break;
+    case STMT_SIGNAL:
+    case STMT_AWAIT:
+        statement.name = signal_event(maker, written);
+        break;
+    default:
+        statement.name = written->kind == STMT_WAIT_STREAM ? written->name : NONE;
+    }
+    emit(maker, statement);
+    return sound;
+}
+
+static void start_rank(ProfileMaker *maker) {
+    maker->names = memory_zeroed(maker->lowering->parser->event_count, sizeof(EventName));
+    vec_push(&maker->threads, (Thread){.name = NONE});
+}
+
+static void forget_rank(ProfileMaker *maker) {
+    vec_each (thread, &maker->threads) {
+        vec_free(&thread->statements);
+    }
+    vec_each (channel, &maker->channels) {
+        vec_free(&channel->events);
+    }
+    vec_free(&maker->threads);
+    vec_free(&maker->channels);
+    map_free(&maker->channel_by_threads);
+    free(maker->names);
+    *maker = (ProfileMaker){.lowering = maker->lowering};
+}
+
+static bool end_rank(void *state) {
+    ProfileMaker *maker = state;
+    Lowering *lowering = maker->lowering;
+    ThreadInfo info = {.rank = lowering->scope.rank,
+                       .stream_count = (int)lowering->parser->streams.names.count + maker->uses_host_stream,
+                       .event_count = maker->event_count};
+    bool sound = true;
+    vec_each (channel, &maker->channels) {
+        if (sound && channel->awaits > channel->signals) {
+            sound = fail_at(lowering->parser->error, channel->last_await,
+                            "on rank %d, this thread has %zu such 'await's, and the other thread %zu 'signal's for it",
+                            info.rank, channel->awaits, channel->signals);
+        }
+    }
+    vec_each (thread, &maker->threads) {
+        sound = sound && add_program(lowering, info, &thread->statements);
+    }
+    forget_rank(maker);
+    start_rank(maker);
+    return sound;
+}
+
+bool lower_profiles(Lowering *lowering) {
+    Settings *settings = &lowering->schedule->settings;
+    ProfileMaker maker = {.lowering = lowering};
+    settings->launch = 0;
+    settings->timeout = settings->timeout ? settings->timeout : TIME_MAX;
+    start_rank(&maker);
+    bool sound = lower_ranks(lowering, (Sink){&maker, add, end_rank});
+    forget_rank(&maker);
+    return sound && apply_what_ifs(lowering->schedule, lowering->parser->error);
+}

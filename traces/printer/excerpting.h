@@ -1,0 +1,29 @@
+// The state of an excerpt, shared by excerpt.c, which writes blocks, and respell.c, which writes their words.
+#ifndef LOCKSTEP_TRACES_PRINTER_EXCERPTING_H
+#define LOCKSTEP_TRACES_PRINTER_EXCERPTING_H
+
+#include "traces/language/parser.h"
+#include "traces/printer/excerpt.h"
+#include "traces/printer/words.h"
+
+// Loops and `any_order`s, of which wrappers can add their own.
+enum { OPEN_LOOP_LIMIT = 4 * NESTING_LIMIT };
+
+typedef struct {
+    const Outline *outline;
+    const Excerpt *excerpt;
+    int *new_rank; // By old rank, or NONE.
+    Loop loops[OPEN_LOOP_LIMIT];
+    const char *open_variables[OPEN_LOOP_LIMIT]; // Of the loops that are not unrolled.
+    int64_t steps_left;
+    bool failed;
+} Excerpting;
+
+// False if it depends on what only a run can tell. `rank` is a new one, here and below.
+bool work_out(Excerpting *state, const Expr *formula, int rank, Value *value);
+void add_formula(Excerpting *state, const Expr *formula, int rank, Text *text);
+// False if the words are about ranks that are left out, as a message to one is.
+// `stand_in` takes the place of a root that is.
+bool add_words(Excerpting *state, int first, int end, int rank, int stand_in, Text *text);
+
+#endif
