@@ -1,0 +1,120 @@
+#include "analysis/convert.h"
+
+#include <string.h>
+
+#include "analysis/check.h"
+#include "analysis/dumps/standing.h"
+#include "analysis/run.h"
+#include "traces/language/parser.h"
+#include "traces/printer/print.h"
+
+// What has to survive a conversion.
+typedef struct {
+    Report report;
+    Timing timing;
+} Answers;
+
+static bool ask(const Schedule *schedule, Answers *answers, Error *error) {
+    return schedule->origin == FROM_PROFILES ? run_schedule(schedule, 0, &answers->timing, &answers->report, error)
+                                             : check_schedule(schedule, (CheckRequest){0}, &answers->report, error);
+}
+
+static void answers_free(Answers *answers) {
+    report_free(&answers->report);
+    timing_free(&answers->timing);
+}
+
+static bool same_ranks(const Ranks *a, const Ranks *b) {
+    return a->count == b->count && (!a->count || memcmp(a->items, b->items, a->count * sizeof(int)) == 0);
+}
+
+static bool same_answers(const Answers *a, const Answers *b) {
+    bool same = a->report.verdict == b->report.verdict && a->report.findings.count == b->report.findings.count &&
+                a->timing.metrics.total == b->timing.metrics.total && a->timing.step == b->timing.step;
+    for (size_t i = 0; same && i < a->report.findings.count; i++) {
+        const Finding *one = &a->report.findings.items[i];
+        const Finding *other = &b->report.findings.items[i];
+        same = one->kind == other->kind && same_ranks(&one->culprits, &other->culprits) &&
+               same_ranks(&one->waiting, &other->waiting) && strcmp(one->heading, other->heading) == 0;
+    }
+    return same;
+}
+
+// Clock times serve only to put the places at which ranks stand in order, so that order is all that is kept of them.
+static Map find_orders(const Schedule *schedule) {
+    Standing standing;
+    standing_init(&standing, schedule);
+    Int64Vec times = {0};
+    vec_each (gathering, &standing.standstill.gatherings) {
+        vec_push(&times, gathering->since);
+    }
+    vec_sort(&times, compare_int64s);
+    Map order_of_time = {0};
+    vec_each (time, &times) {
+        map_number(&order_of_time, (uint64_t)*time);
+    }
+    Map orders = {0};
+    const Ledger *ledger = &standing.ledger;
+    vec_each (line, &ledger->lines) {
+        for (const Column *column = line->columns; column < line->columns + line->size; column++) {
+            for (size_t i = 0; i < column->statements.count; i++) {
+                const Gathering *gathering = standing_gathering(&standing, (int)(line - ledger->lines.items),
+                                                                column_number(ledger, line, column, i));
+                if (gathering) {
+                    map_put(&orders, key_of_pair(column->rank, column->statements.items[i]),
+                            map_get(&order_of_time, (uint64_t)gathering->since) + 1);
+                }
+            }
+        }
+    }
+    map_free(&order_of_time);
+    vec_free(&times);
+    standing_free(&standing);
+    return orders;
+}
+
+static bool try_text(const Schedule *schedule, const Text *text, const Answers *wanted, bool *faithful, Error *error) {
+    if (text->count > SCHEDULE_SIZE_LIMIT) {
+        return fail(error, NULL, "as a schedule this would take %s, and the limit is %s; record fewer steps or ranks",
+                    format_size((int64_t)text->count / MIB * MIB).text, format_size(SCHEDULE_SIZE_LIMIT).text);
+    }
+    Schedule again;
+    Answers answers = {0};
+    schedule_init(&again);
+    bool sound = parse_schedule("the converted schedule", text->items, &(Assignments){0}, &again, error);
+    // The settings are not part of this text.
+    Settings own = again.settings;
+    again.settings = schedule->settings;
+    sound = sound && ask(&again, &answers, error);
+    again.settings = own;
+    *faithful = sound && same_answers(wanted, &answers);
+    answers_free(&answers);
+    schedule_free(&again);
+    return sound;
+}
+
+bool convert_schedule(const Schedule *schedule, Text *text, bool *faithful, Error *error) {
+    *faithful = true;
+    if (schedule->source.text) {
+        text_add(text, "%s", schedule->source.text);
+        return true;
+    }
+    Answers wanted = {0};
+    bool sound = ask(schedule, &wanted, error);
+    if (sound) {
+        // A replay that is stuck is the job's fault only if it was not stuck to begin with.
+        Schedule judged = *schedule;
+        judged.has_doubts |= schedule->origin == FROM_PROFILES && !wanted.timing.finished;
+        print_recording(&judged, &(Map){0}, text);
+        sound = try_text(schedule, text, &wanted, faithful, error);
+    }
+    if (sound && !*faithful && schedule->origin == FROM_DUMPS) {
+        Map orders = find_orders(schedule);
+        text->count = 0;
+        print_recording(schedule, &orders, text);
+        sound = try_text(schedule, text, &wanted, faithful, error);
+        map_free(&orders);
+    }
+    answers_free(&wanted);
+    return sound;
+}
