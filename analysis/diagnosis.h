@@ -47,6 +47,7 @@ Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *
 
 // mismatch.c
 Difference gathering_difference(const Gathering *gathering);
+const char *mismatch_advice(const Attendee *usual, const Attendee *odd, Difference difference);
 void explain_mismatch(const Diagnosis *diagnosis, Gathering *gathering);
 
 // cycle.c

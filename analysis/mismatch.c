@@ -103,32 +103,31 @@ static Ranks culprits_of(const Vote *vote, const Gathering *gathering, bool reco
     return culprits;
 }
 
-static const char *wrapper_advice(const Vote *vote) {
-    const Attendee *odd = vote->dissenter;
-    if (issued_by(odd, ISSUER_DDP_BUFFERS) && !issued_by(vote->leader, ISSUER_DDP_BUFFERS)) {
+static const char *wrapper_advice(const Attendee *usual, const Attendee *odd) {
+    if (issued_by(odd, ISSUER_DDP_BUFFERS) && !issued_by(usual, ISSUER_DDP_BUFFERS)) {
         return "A forward pass through the DDP wrapper broadcasts the model's buffers, even in eval() and under "
                "no_grad(). Where only some ranks run the model, call model.module(...) instead.";
     }
-    if (issued_by(odd, ISSUER_FSDP) != issued_by(vote->leader, ISSUER_FSDP)) {
+    if (issued_by(odd, ISSUER_FSDP) != issued_by(usual, ISSUER_FSDP)) {
         return "FSDP communicates in every forward and backward pass and in state_dict(), so every rank must run each "
                "of them, evaluation and checkpoints included.";
     }
-    if (issued_by(odd, ISSUER_BACKWARD) != issued_by(vote->leader, ISSUER_BACKWARD)) {
+    if (issued_by(odd, ISSUER_BACKWARD) != issued_by(usual, ISSUER_BACKWARD)) {
         return "One side is a gradient reduction in backward() and the other is not. Either a rank calls a collective "
                "of its own, as for logging, or it skipped a backward pass or a part of the graph, perhaps some steps "
                "ago. Agree on such branches first, with an all_reduce of the flag.";
     }
-    if (issued_by(odd, ISSUER_SYNC_BN) || issued_by(vote->leader, ISSUER_SYNC_BN)) {
+    if (issued_by(odd, ISSUER_SYNC_BN) || issued_by(usual, ISSUER_SYNC_BN)) {
         return "SyncBatchNorm communicates in training mode, so every rank must run the same layers in the same order.";
     }
     return NULL;
 }
 
-static const char *advice_for(const Vote *vote, Difference difference) {
-    const Site *a = vote->leader->operation.site;
-    const Site *b = vote->dissenter->operation.site;
+const char *mismatch_advice(const Attendee *usual, const Attendee *odd, Difference difference) {
+    const Site *a = usual->operation.site;
+    const Site *b = odd->operation.site;
     bool apart = a && b && !on_same_line(a, b);
-    const char *wrapper = difference <= DIFFERENT_DTYPE ? wrapper_advice(vote) : NULL;
+    const char *wrapper = difference <= DIFFERENT_DTYPE ? wrapper_advice(usual, odd) : NULL;
     if (wrapper) {
         return wrapper;
     }
@@ -177,6 +176,6 @@ void explain_mismatch(const Diagnosis *diagnosis, Gathering *gathering) {
         ranks_agree(&vote.like_dissenter, "calls", "call"), describe_side(diagnosis, gathering, vote.dissenter).text,
         ranks_phrase(&vote.like_leader).text, ranks_agree(&vote.like_leader, "calls", "call"),
         describe_side(diagnosis, gathering, vote.leader).text, ending.text);
-    finding->advice = advice_for(&vote, difference);
+    finding->advice = mismatch_advice(vote.leader, vote.dissenter, difference);
     vote_free(&vote);
 }
