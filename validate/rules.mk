@@ -1,0 +1,59 @@
+# The workers of `lockstep validate` are programs of their own, so that `lockstep` needs neither MPI nor CUDA.
+# Each is built where its libraries are found. MPICC, NVCC and NCCL_HOME say where to look.
+
+sources_in = $(wildcard $(addsuffix /*.c,$(1)))
+APART += $(call sources_in,validate/worker validate/mpi validate/nccl)
+WORKER_SOURCES := $(call sources_in,validate/worker) validate/script.c validate/link.c sim/operation.c \
+	$(filter-out base/source.c,$(call sources_in,base))
+MPI_SOURCES := $(WORKER_SOURCES) $(call sources_in,validate/mpi)
+NCCL_SOURCES := $(WORKER_SOURCES) $(call sources_in,validate/nccl)
+
+MPICC ?= mpicc
+MPI_LIBRARIES := $(shell $(MPICC) --showme:link 2>/dev/null)
+MPI_HEADERS := $(addprefix -isystem ,$(shell $(MPICC) --showme:incdirs 2>/dev/null))
+
+ifneq ($(MPI_LIBRARIES),)
+all: build/lockstep-mpi
+endif
+
+build/release/validate/mpi/%.o build/sanitized/validate/mpi/%.o build/tidy/validate/mpi/%: STANDARD += $(MPI_HEADERS)
+
+build/lockstep-mpi: $(MPI_SOURCES:%.c=build/release/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(MPI_LIBRARIES) -lm -pthread -o $@
+
+build/sanitized/lockstep-mpi: $(MPI_SOURCES:%.c=build/sanitized/%.o)
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(MPI_LIBRARIES) -lm -pthread -o $@
+
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
+ifneq ($(NVCC),)
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+has_nccl = $(patsubst %/include/nccl.h,%,$(wildcard $(addsuffix /include/nccl.h,$(1))))
+# The last resort is the one that pip installs with PyTorch.
+NCCL_HOME ?= $(firstword $(or $(call has_nccl,$(CUDA_ROOT) /usr/local /usr),$(call has_nccl, \
+	$(shell python3 -c 'import nvidia.nccl as nccl; print(*nccl.__path__)' 2>/dev/null))))
+NCCL_ROOT := $(NCCL_HOME)
+NCCL_LIBRARY := $(firstword $(wildcard $(foreach folder,lib lib64 lib/*-linux-gnu,$(NCCL_ROOT)/$(folder)/libnccl.so.2)))
+endif
+
+ifneq ($(and $(NCCL_ROOT),$(NCCL_LIBRARY)),)
+all: build/lockstep-nccl
+CUDA_HEADERS := $(addprefix -isystem ,$(filter-out /usr/include,$(NCCL_ROOT)/include $(CUDA_ROOT)/include))
+build/release/validate/nccl/%.o: STANDARD += $(CUDA_HEADERS)
+
+# Code for each architecture from Volta on, and the newest one's PTX for those to come.
+ARCHITECTURES = $(shell $(NVCC) --list-gpu-arch | sed -n 's/^compute_\([0-9]*\)$$/\1/p' | sort -n | awk '$$1 >= 70')
+GENCODE = $(foreach number,$(ARCHITECTURES),-gencode arch=compute_$(number),code=sm_$(number)) \
+	-gencode arch=compute_$(lastword $(ARCHITECTURES)),code=compute_$(lastword $(ARCHITECTURES))
+
+build/release/validate/nccl/kernels.o: $(addprefix validate/nccl/,kernels.cu kernels.h payload.h)
+	@mkdir -p $(@D)
+	$(NVCC) -O2 -I. --threads 0 -Wno-deprecated-gpu-targets -Werror all-warnings $(GENCODE) $(NVCCFLAGS) -c $< -o $@
+
+build/lockstep-nccl: $(NCCL_SOURCES:%.c=build/release/%.o) build/release/validate/nccl/kernels.o
+	$(NVCC) -Wno-deprecated-gpu-targets $(NVCCFLAGS) $^ -L$(CUDA_ROOT)/lib -Xlinker $(NCCL_LIBRARY),-rpath,$(dir $(NCCL_LIBRARY)) -o $@
+else
+build/lockstep-nccl:
+	@echo "The CUDA Toolkit or NCCL was not found. Put nvcc on the PATH, and set NCCL_HOME to NCCL's folder." >&2; exit 1
+endif
+
+-include $(foreach kind,release sanitized,$(patsubst %.c,build/$(kind)/%.d,$(call sources_in,validate/worker validate/mpi validate/nccl)))

@@ -1,0 +1,34 @@
+// What the simulation says of the very run that is about to be made: its seed, its branches and its orders.
+#ifndef LOCKSTEP_VALIDATE_FORECAST_H
+#define LOCKSTEP_VALIDATE_FORECAST_H
+
+#include "analysis/run.h"
+#include "validate/plan.h"
+
+// A rank's stop is the first of its operations that never finishes, by its index in the script.
+enum { NO_STOP = INT32_MAX };
+
+typedef struct {
+    int likely;
+    int earliest, latest; // If all the open points go the restrictive way, and if none does.
+} ForecastStop;
+
+typedef struct {
+    Report check;  // Of all runs of the schedule.
+    Report likely; // Of this one, with the open points resolved as hardware most likely would.
+    Timing timing;
+    ForecastStop *stops; // One for each rank.
+    bool must_stick, can_stick;
+    bool mismatch; // Operations meet and differ, after which anything may happen.
+    Time longest;  // Until the end or the standstill, however the open points go.
+} Forecast;
+
+// `forecast` is zeroed, and is the caller's to free.
+bool forecast_make(const Plan *plan, Conditions conditions, Forecast *forecast, Error *error);
+void forecast_free(Forecast *forecast);
+
+static inline bool forecast_times_out(const Forecast *forecast) {
+    return forecast->timing.metrics.timeout.fires_at != 0;
+}
+
+#endif

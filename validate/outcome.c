@@ -1,0 +1,188 @@
+// What happened in a pass.
+#include "analysis/diagnosis.h"
+#include "validate/validation.h"
+
+const char *outcome_name(Outcome outcome) {
+    static const char *const names[] = {"finished", "hang",  "wrong-data", "timeout",    "unreceived",
+                                        "error",    "crash", "cut-short",  "interrupted"};
+    return names[outcome];
+}
+
+Phrase describe_action(const Plan *plan, int rank, int action) {
+    const Action *found = plan_action(plan, rank, action);
+    switch (found->kind) {
+    case PRIM_COMMUNICATE:
+        return found->transfer_count > 1
+                   ? phrase("a batch of %d messages", found->transfer_count)
+                   : describe_operation(&plan_sides(plan, rank, action)->operation,
+                                        &plan->schedule->groups.items[plan_group(plan, rank, action)]);
+    case PRIM_DELAY:
+    case PRIM_WORK:
+        return phrase("%s %s", runs_on_host(found) || found->kind == PRIM_DELAY ? "cpu" : "compute",
+                      format_time(found->duration).text);
+    case PRIM_SYNC_GROUP:
+    case PRIM_LEAVE:
+        return phrase("destroy");
+    case PRIM_JOIN:
+        return phrase("a wait for another thread");
+    case PRIM_LOCK:
+        return phrase("a wait for a lock");
+    case PRIM_TURN:
+        return phrase("a wait for its turn");
+    case PRIM_SET_UP:
+        return phrase("a communicator's set-up");
+    case PRIM_SYNC_ALL:
+        return phrase("the end of the program");
+    case PRIM_SYNC_STREAM:
+    case PRIM_SYNC_DEVICE:
+        return phrase("a wait for the GPU");
+    default:
+        return phrase("a wait");
+    }
+}
+
+static bool is_unfinished(const Action *action, const Entry *entry) {
+    return (action->kind == PRIM_COMMUNICATE || action->kind == PRIM_LEAVE) && entry->reach != REACH_NONE &&
+           entry->reach != REACH_DONE;
+}
+
+static Standing standing_of(const Script *script, const Member *member) {
+    const Journal *journal = &member->journal;
+    Standing standing = {.end = journal->head.finished ? RANK_ENDED : RANK_STOPPED, .stop = NO_STOP, .host = NONE};
+    if (!member->answered || journal->entries.count != script->actions.count) {
+        standing.end = member->link == NONE ? RANK_DIED : RANK_SILENT;
+        return standing;
+    }
+    for (int i = (int)script->actions.count - 1; i >= 0; i--) {
+        const Entry *entry = &journal->entries.items[i];
+        if (is_unfinished(&script->actions.items[i], entry)) {
+            standing.stop = i;
+            standing.reach = entry->reach;
+        }
+        standing.host = entry->holds_host ? i : standing.host;
+    }
+    return standing;
+}
+
+static void conclude(Validation *validation, Outcome outcome, const char *message) {
+    validation->outcome = outcome;
+    validation->verdict = outcome == OUTCOME_FINISHED    ? VERDICT_OK
+                          : outcome >= OUTCOME_CUT_SHORT ? VERDICT_UNKNOWN
+                                                         : VERDICT_FAIL;
+    validation->message = message;
+}
+
+static const char *describe_place(Validation *validation, int rank, int action) {
+    const Site *site = validation->plan.ranks[rank].sites.items[action];
+    return arena_format(&validation->arena, "%s%s%s", describe_action(&validation->plan, rank, action).text,
+                        site ? " at " : "", site ? describe_site(site).text : "");
+}
+
+// One rank's fault brings errors to the others, so those count last.
+static int first_faulty_rank(const Team *team) {
+    static const int precedence[] = {
+        [FAULT_NONE] = 0, [FAULT_ERROR] = 1, [FAULT_TIMEOUT] = 2, [FAULT_WRONG_DATA] = 3, [FAULT_SIGNAL] = 4};
+    int first = NONE;
+    int highest = 0;
+    for (int rank = 0; rank < team->world; rank++) {
+        const Member *member = &team->members[rank];
+        if (member->answered && precedence[member->journal.head.fault.kind] > highest) {
+            highest = precedence[member->journal.head.fault.kind];
+            first = rank;
+        }
+    }
+    return first;
+}
+
+static void judge_fault(Validation *validation) {
+    Arena *arena = &validation->arena;
+    int rank = first_faulty_rank(&validation->team);
+    if (rank == NONE) {
+        conclude(validation, OUTCOME_ERROR, "a rank reported a fault, and then fell silent");
+        return;
+    }
+    const Fault *fault = &validation->team.members[rank].journal.head.fault;
+    const char *place = fault->action == NONE ? NULL : describe_place(validation, rank, fault->action);
+    if (fault->kind == FAULT_WRONG_DATA) {
+        conclude(validation, OUTCOME_WRONG_DATA,
+                 arena_format(arena, "data was mixed up: rank %d received what belongs to another operation in %s",
+                              rank, place));
+    } else if (fault->kind == FAULT_TIMEOUT) {
+        conclude(validation, OUTCOME_TIMEOUT,
+                 arena_format(arena, "rank %d's watchdog fired after %s in %s", rank,
+                              format_time(plan_action(&validation->plan, rank, fault->action)->timeout).text, place));
+    } else if (fault->kind == FAULT_SIGNAL) {
+        conclude(validation, OUTCOME_INTERRUPTED, arena_format(arena, "rank %d got a signal (%s)", rank, fault->text));
+    } else {
+        conclude(
+            validation, OUTCOME_ERROR,
+            arena_format(arena, "rank %d failed%s%s: %s", rank, place ? " in " : "", place ? place : "", fault->text));
+    }
+}
+
+static void judge_deaths(Validation *validation) {
+    Ranks dead = {0};
+    for (int rank = 0; rank < validation->team.world; rank++) {
+        if (validation->standings[rank].end == RANK_DIED) {
+            vec_push(&dead, rank);
+        }
+    }
+    conclude(validation, OUTCOME_CRASH, arena_format(&validation->arena, "%s died", ranks_phrase(&dead).text));
+    vec_free(&dead);
+}
+
+// Every rank has issued all its operations, so one that lacks a side was buffered and never taken.
+static void judge_finish(Validation *validation) {
+    const Plan *plan = &validation->plan;
+    conclude(validation, OUTCOME_FINISHED, "the run finished, and all data arrived where it belongs");
+    vec_each (meeting, &plan->meetings) {
+        if (meeting->sides < meeting->size) {
+            const Site *site = meeting->model.site;
+            conclude(validation, OUTCOME_UNRECEIVED,
+                     arena_format(&validation->arena, "all ranks ended, but the %s%s%s was never received",
+                                  op_info(meeting->model.kind)->name, site ? " at " : "",
+                                  site ? describe_site(site).text : ""));
+            return;
+        }
+    }
+}
+
+static void judge_deadline(Validation *validation, Ending ending) {
+    Phrase deadline = format_time(validation->deadline);
+    // A long kernel shows no movement, and a deadline that the user set may be too short to tell it from a hang.
+    if (ending == ENDING_CUT_SHORT || validation->deadline < 2 * validation->forecast.longest) {
+        conclude(validation, OUTCOME_CUT_SHORT,
+                 arena_format(
+                     &validation->arena,
+                     "the deadline of %s came too early to tell a hang from work; raise --deadline, or leave it out",
+                     deadline.text));
+    } else {
+        conclude(validation, OUTCOME_HANG,
+                 arena_format(&validation->arena, "the run hung, and was ended at its deadline of %s", deadline.text));
+    }
+}
+
+void judge_outcome(Validation *validation, Ending ending, Pass pass) {
+    bool deaths = false;
+    for (int rank = 0; rank < validation->team.world; rank++) {
+        validation->standings[rank] =
+            standing_of(&validation->plan.ranks[rank].script, &validation->team.members[rank]);
+        deaths |= validation->standings[rank].end == RANK_DIED;
+    }
+    // A launcher answers a death with signals for the others, and NCCL with errors, and those may be noticed first.
+    if (deaths && ending != ENDING_STANDSTILL && ending != ENDING_CUT_SHORT) {
+        judge_deaths(validation);
+    } else if (ending == ENDING_INTERRUPTED) {
+        conclude(validation, OUTCOME_INTERRUPTED, "the run was interrupted");
+    } else if (ending == ENDING_FAULT) {
+        judge_fault(validation);
+    } else if (ending == ENDING_FINISHED) {
+        judge_finish(validation);
+    } else {
+        judge_deadline(validation, ending);
+    }
+    if (pass != PASS_CHECKED && validation->verdict == VERDICT_FAIL) {
+        vec_push(&validation->notes,
+                 "The first pass finished soundly. This happened in a later one, which was being timed.");
+    }
+}

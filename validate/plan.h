@@ -1,0 +1,57 @@
+// A schedule as one script for each rank, with what the coordinator must remember to make sense of their journals.
+#ifndef LOCKSTEP_VALIDATE_PLAN_H
+#define LOCKSTEP_VALIDATE_PLAN_H
+
+#include "models/execution.h"
+#include "validate/script.h"
+
+// A rank's side of an operation.
+typedef struct {
+    Operation operation;
+    Time cost;      // As predicted.
+    int64_t number; // Of the operation on its channel, from 1.
+    int meeting;
+} Side;
+
+typedef struct {
+    Script script;
+    VEC(const Site *) sites; // One for each action,
+    VEC(Side) sides;         // and one for each transfer.
+} RankPlan;
+
+// The k-th operations of a channel's members. Where threads share a channel, a run can pair them otherwise.
+typedef struct {
+    Operation model;
+    int channel;
+    int size, sides;
+    int64_t *sizes; // All-to-all: each member's.
+} PlannedMeeting;
+
+typedef struct {
+    const Schedule *schedule;
+    RankPlan *ranks;
+    VEC(PlannedMeeting) meetings;
+    int64_t largest_bytes;
+    bool has_threads;
+    bool has_gloo;
+    Arena arena;
+} Plan;
+
+// The plan is the caller's to free even on failure.
+bool plan_make(const Schedule *schedule, Conditions conditions, Plan *plan, Error *error);
+void plan_free(Plan *plan);
+
+static inline const Action *plan_action(const Plan *plan, int rank, int action) {
+    return &plan->ranks[rank].script.actions.items[action];
+}
+
+// Of a PRIM_COMMUNICATE.
+static inline const Side *plan_sides(const Plan *plan, int rank, int action) {
+    return &plan->ranks[rank].sides.items[plan_action(plan, rank, action)->first_transfer];
+}
+
+static inline int plan_group(const Plan *plan, int rank, int action) {
+    return plan->ranks[rank].script.communicators.items[plan_action(plan, rank, action)->communicator].group;
+}
+
+#endif

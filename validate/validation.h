@@ -1,0 +1,85 @@
+// Runs a schedule for real, and holds the result against the prediction.
+#ifndef LOCKSTEP_VALIDATE_VALIDATION_H
+#define LOCKSTEP_VALIDATE_VALIDATION_H
+
+#include "validate/forecast.h"
+#include "validate/measure.h"
+
+typedef enum {
+    OUTCOME_FINISHED,
+    OUTCOME_HANG,
+    OUTCOME_WRONG_DATA,
+    OUTCOME_TIMEOUT,
+    OUTCOME_UNRECEIVED, // All ranks ended, and something that was sent still lay in a buffer.
+    OUTCOME_ERROR,
+    OUTCOME_CRASH,
+    OUTCOME_CUT_SHORT,
+    OUTCOME_INTERRUPTED,
+} Outcome;
+
+typedef enum {
+    AGREEMENT_AGREES,
+    AGREEMENT_ALLOWED, // The prediction leaves it open, and this is one of the ways.
+    AGREEMENT_DISAGREES,
+    AGREEMENT_UNDECIDED,
+} Agreement;
+
+const char *outcome_name(Outcome outcome);
+const char *agreement_name(Agreement agreement);
+
+typedef enum { RANK_ENDED, RANK_STOPPED, RANK_DIED, RANK_SILENT } RankEnd;
+
+// Where a rank stood when the run ended.
+typedef struct {
+    RankEnd end;
+    int stop; // As in a forecast.
+    Reach reach;
+    int host; // The action that its first waiting host thread was in, or NONE.
+} Standing;
+
+typedef struct {
+    Conditions conditions;
+    Time deadline; // Or 0 to take it from the prediction.
+    int repeats;   // Timed passes, or NONE to take them from the length of the first.
+} ValidationRequest;
+
+typedef struct {
+    ValidationRequest request;
+    Plan plan;
+    Forecast forecast;
+    Team team;
+    Time deadline;
+
+    Outcome outcome;
+    Verdict verdict;
+    const char *message;
+    Standing *standings; // One for each rank.
+    Measurement measurement;
+
+    Agreement agreement;
+    const char *comparison; // The same in words.
+    Ranks misplaced;        // Those that stopped where no resolution of the open points has them.
+    Agreement timing_agreement;
+    const char *timing_comparison; // Or NULL.
+    NameVec notes;
+    Arena arena;
+} Validation;
+
+// `validation` is zeroed. False if there is no result. The workers are still there afterwards, so that the result
+// can be printed before a launcher sees them end. Close `validation->team`, and then free the rest.
+bool validate(const Schedule *schedule, const Launch *launch, ValidationRequest request, Validation *validation,
+              Error *error);
+void validation_free(Validation *validation);
+
+// outcome.c
+// Reads the outcome and the standings from the team's journals.
+void judge_outcome(Validation *validation, Ending ending, Pass pass);
+// "all_reduce 25 MiB", "sync".
+Phrase describe_action(const Plan *plan, int rank, int action);
+
+// agreement.c
+void judge_agreement(Validation *validation);
+// Whether the rank stopped just where the most likely run has it stop.
+bool stopped_as_predicted(const Validation *validation, int rank);
+
+#endif

@@ -1,0 +1,316 @@
+// The state of a pass, and what a host thread does with its own time and its GPU's streams.
+#include "validate/worker/executor.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "validate/clock.h"
+
+void executor_init(Executor *executor, Backend *backend, Uplink *uplink) {
+    *executor = (Executor){
+        .backend = backend, .uplink = uplink, .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+}
+
+static void free_state(Executor *executor) {
+    const Script *script = &executor->script;
+    lanes_free(executor->threads, script->shape.thread_count);
+    lanes_free(executor->channels, script->shape.channel_count);
+    lanes_free(executor->teardown, (int)script->communicators.count);
+    for (int i = 0; i < script->shape.event_count; i++) {
+        vec_free(&executor->events[i].actions);
+    }
+    free(executor->actions);
+    free(executor->events);
+    free(executor->communicators);
+    free(executor->connected);
+    free(executor->running);
+    vec_free(&executor->farewells);
+    vec_free(&executor->issued);
+}
+
+void executor_free(Executor *executor) {
+    free_state(executor);
+    script_free(&executor->script);
+}
+
+void executor_note_fault(Executor *executor, FaultKind kind, int action, const char *text) {
+    pthread_mutex_lock(&executor->mutex);
+    if (executor->fault.kind == FAULT_NONE) {
+        executor->fault = (Fault){.kind = kind, .action = action};
+        snprintf(executor->fault.text, sizeof executor->fault.text, "%s", text);
+    }
+    pthread_mutex_unlock(&executor->mutex);
+}
+
+void executor_set_reach(Executor *executor, int action, Reach reach) {
+    pthread_mutex_lock(&executor->mutex);
+    executor->actions[action].entry.reach = reach;
+    pthread_mutex_unlock(&executor->mutex);
+}
+
+void executor_load(Executor *executor, const Text *packed) {
+    Script *script = &executor->script;
+    Error error;
+    executor_free(executor);
+    if (!script_unpack(packed, script)) {
+        script_free(script);
+        script->shape = (ScriptShape){0};
+        executor_note_fault(executor, FAULT_ERROR, NONE, "its script arrived damaged");
+    }
+    executor->threads = lanes_new(script->shape.thread_count);
+    executor->channels = lanes_new(script->shape.channel_count);
+    executor->teardown = lanes_new((int)script->communicators.count);
+    executor->actions = memory_zeroed(script->actions.count + 1, sizeof(ActionState));
+    executor->events = memory_zeroed(script->shape.event_count + 1, sizeof(EventState));
+    executor->communicators = memory_zeroed(script->communicators.count + 1, sizeof(CommunicatorState));
+    executor->connected = memory_zeroed(script->shape.channel_count + 1, sizeof(bool));
+    executor->running = memory_zeroed(script->shape.thread_count + 1, sizeof(int));
+    if (!backend_enter(executor->backend, &error) || !backend_load(executor->backend, script, &error)) {
+        executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+    }
+}
+
+void executor_prepare(Executor *executor, Pass pass) {
+    const Script *script = &executor->script;
+    lanes_drain(executor->teardown, (int)script->communicators.count);
+    while (executor->farewells.count) {
+        uplink_await(executor->uplink, (uint64_t)vec_pop(&executor->farewells));
+    }
+    executor->pass = pass;
+    executor->last_gpu_work = NONE;
+    executor->turns_taken = 0;
+    executor->issued.count = executor->watched = 0;
+    memset(executor->actions, 0, script->actions.count * sizeof(ActionState));
+    memset(executor->connected, 0, script->shape.channel_count * sizeof(bool));
+    for (int i = 0; i < script->shape.event_count; i++) {
+        executor->events[i].actions.count = 0;
+        executor->events[i].signalled = false;
+    }
+    for (int i = 0; i < (int)script->communicators.count; i++) {
+        executor->communicators[i] = (CommunicatorState){.issuing = PTHREAD_MUTEX_INITIALIZER, .last_action = NONE};
+    }
+    backend_prepare(executor->backend, pass);
+    // All ranks go through their communicators in the same order, so none waits in a circle.
+    for (int i = 0; i < (int)script->communicators.count; i++) {
+        const ScriptCommunicator *communicator = &script->communicators.items[i];
+        bool left_for_the_run = communicator->lazy && pass == PASS_CHECKED;
+        Error error;
+        if (!communicator->on_host && !left_for_the_run && !backend_has_communicator(executor->backend, i) &&
+            !create_communicator(executor, i, script->shape.warm || script->shape.forced || pass != PASS_CHECKED,
+                                 &error)) {
+            executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+            return;
+        }
+    }
+}
+
+// What one sleep overshoots comes off the next, and what is too short to sleep is added to it.
+static void spend(Host *host, Time duration) {
+    const Time most_carried_over = 200 * MICROSECOND;
+    const Time shortest_sleep = 20 * MICROSECOND;
+    Time now = clock_now();
+    host->due = time_add(MAX(host->due, now - most_carried_over), duration);
+    if (duration && host->due - now >= shortest_sleep) {
+        sleep_until(host->due);
+    }
+}
+
+bool hold_back(Executor *executor, int stream, int index, Error *error) {
+    if (!executor->script.shape.serial_gpu) {
+        return true;
+    }
+    pthread_mutex_lock(&executor->mutex);
+    int last = executor->last_gpu_work;
+    executor->last_gpu_work = index;
+    pthread_mutex_unlock(&executor->mutex);
+    return last == NONE || backend_wait(executor->backend, stream, marker_of(last, MARKER_END), error);
+}
+
+static bool launch_work(Executor *executor, int index, Error *error) {
+    Backend *backend = executor->backend;
+    const Action *action = &executor->script.actions.items[index];
+    bool timed = executor->pass == PASS_TIMED;
+    bool awaited = timed || executor->script.shape.serial_gpu;
+    return hold_back(executor, action->stream, index, error) &&
+           (!action->latency || backend_compute(backend, action->stream, action->latency, error)) &&
+           (!timed || backend_record(backend, action->stream, marker_of(index, MARKER_BEGIN), error)) &&
+           backend_compute(backend, action->stream, action->duration, error) &&
+           (!awaited || backend_record(backend, action->stream, marker_of(index, MARKER_END), error));
+}
+
+static void set_event(Executor *executor, int event, int action) {
+    pthread_mutex_lock(&executor->mutex);
+    executor->events[event].actions.count = 0;
+    if (action != NONE) {
+        vec_push(&executor->events[event].actions, action);
+    }
+    pthread_mutex_unlock(&executor->mutex);
+}
+
+// The stream waits, or with NONE the host.
+static bool await_event(Executor *executor, int event, int stream, Error *error) {
+    IntVec awaited = {0};
+    pthread_mutex_lock(&executor->mutex);
+    vec_each (index, &executor->events[event].actions) {
+        vec_push(&awaited, *index);
+    }
+    pthread_mutex_unlock(&executor->mutex);
+    bool sound = true;
+    for (size_t i = 0; sound && i < awaited.count; i++) {
+        int index = awaited.items[i];
+        sound = stream == NONE || runs_on_host(&executor->script.actions.items[index])
+                    ? await_action(executor, index, error)
+                    : backend_wait(executor->backend, stream, marker_of(index, MARKER_END), error);
+    }
+    vec_free(&awaited);
+    return sound;
+}
+
+static void set_flag(Executor *executor, bool *flag, bool value) {
+    pthread_mutex_lock(&executor->mutex);
+    *flag = value;
+    pthread_mutex_unlock(&executor->mutex);
+    pthread_cond_broadcast(&executor->changed);
+}
+
+static void await_flag(Executor *executor, const bool *flag) {
+    pthread_mutex_lock(&executor->mutex);
+    while (!*flag) {
+        pthread_cond_wait(&executor->changed, &executor->mutex);
+    }
+    pthread_mutex_unlock(&executor->mutex);
+}
+
+// The part of an action in which the host does not wait for anything but its own clock.
+static bool act(Host *host, int index, Error *error) {
+    Executor *executor = host->executor;
+    Backend *backend = executor->backend;
+    const Action *action = &executor->script.actions.items[index];
+    int end = marker_of(index, MARKER_END);
+    switch (action->kind) {
+    case PRIM_WORK:
+        spend(host, runs_on_host(action) ? action->duration : action->launch);
+        return runs_on_host(action) || launch_work(executor, index, error);
+    case PRIM_COMMUNICATE:
+        spend(host, action->launch);
+        return issue_action(executor, index, error);
+    case PRIM_RECORD:
+        if (!backend_record(backend, action->stream, end, error)) {
+            return false;
+        }
+        set_event(executor, action->object, index);
+        return true;
+    case PRIM_FORGET:
+        set_event(executor, action->object, NONE);
+        return true;
+    case PRIM_STREAM_WAIT:
+        return await_event(executor, action->object, action->stream, error);
+    case PRIM_STREAM_JOIN:
+        return backend_record(backend, action->object, end, error) && backend_wait(backend, action->stream, end, error);
+    case PRIM_SIGNAL:
+        set_flag(executor, &executor->events[action->object].signalled, true);
+        return true;
+    case PRIM_TURN:
+    case PRIM_START:
+    case PRIM_JOIN:
+    case PRIM_LOCK:
+    case PRIM_UNLOCK:
+        perform_among_threads(host, action);
+        return true;
+    case PRIM_MARK:
+        if (action->duration) {
+            pass_turn(host, false);
+        }
+        spend(host, action->duration);
+        return true;
+    default:
+        spend(host, action->duration);
+        return true;
+    }
+}
+
+static bool may_block(const Action *action) {
+    switch (action->kind) {
+    case PRIM_WORK:
+        return action->blocking && !runs_on_host(action);
+    case PRIM_COMMUNICATE:
+        return action->blocking;
+    default:
+        return (action->kind >= PRIM_SYNC_EVENT && action->kind <= PRIM_LEAVE) || action->kind == PRIM_AWAIT ||
+               action->kind == PRIM_SET_UP;
+    }
+}
+
+static bool block(Executor *executor, int index, Error *error) {
+    const Action *action = &executor->script.actions.items[index];
+    switch (action->kind) {
+    case PRIM_COMMUNICATE:
+        return await_action(executor, index, error);
+    case PRIM_SET_UP:
+        return action->object == NONE || prepare_action(executor, action->object, error);
+    case PRIM_SYNC_EVENT:
+        return await_event(executor, action->object, NONE, error);
+    case PRIM_WORK:
+    case PRIM_SYNC_STREAM:
+        return backend_sync_stream(executor->backend, action->stream, error);
+    case PRIM_SYNC_DEVICE:
+        return backend_sync_device(executor->backend, error);
+    case PRIM_SYNC_GROUP:
+        return await_group(executor, action->object, error);
+    case PRIM_SYNC_ALL:
+        return await_group(executor, NONE, error) && backend_sync_device(executor->backend, error);
+    case PRIM_LEAVE:
+        return leave_group(executor, action, error);
+    default:
+        await_flag(executor, &executor->events[action->object].signalled);
+        return true;
+    }
+}
+
+static bool perform(Host *host, int index, Error *error) {
+    if (!act(host, index, error)) {
+        return false;
+    }
+    if (!may_block(&host->executor->script.actions.items[index])) {
+        return true;
+    }
+    pass_turn(host, true);
+    bool sound = block(host->executor, index, error);
+    host->due = clock_now();
+    return sound;
+}
+
+static void note_host(Executor *executor, int index, bool entering) {
+    const Action *action = &executor->script.actions.items[index];
+    Entry *entry = &executor->actions[index].entry;
+    Time now = clock_now() - executor->start;
+    pthread_mutex_lock(&executor->mutex);
+    executor->progress++;
+    entry->holds_host = entering;
+    if (action->kind != PRIM_COMMUNICATE) {
+        *(entering ? &entry->begin : &entry->end) = now;
+        entry->reach = entering ? REACH_CALLING : REACH_DONE;
+    }
+    pthread_mutex_unlock(&executor->mutex);
+}
+
+bool perform_from(Host *host, int first_action) {
+    Executor *executor = host->executor;
+    Error error;
+    if (!backend_enter(executor->backend, &error)) {
+        executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+        return false;
+    }
+    for (int index = first_action; index != NONE; index = executor->script.actions.items[index].next) {
+        if (executor->halted) {
+            return false;
+        }
+        note_host(executor, index, true);
+        if (!perform(host, index, &error)) {
+            executor_note_fault(executor, FAULT_ERROR, index, error.message);
+            return false;
+        }
+        note_host(executor, index, false);
+    }
+    return true;
+}
