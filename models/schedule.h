@@ -213,6 +213,8 @@ typedef struct {
     int loop_depth;
     bool destroys;
     bool draws_times;
+    struct Fault *faults; // Injected ones; see faults.h.
+    int fault_count;
 
     Recorded *recorded;   // One for each rank of a recording.
     const char **hosts;   // One for each rank, where any is known.
