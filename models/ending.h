@@ -24,7 +24,7 @@ typedef struct {
     const char *detail; // Such as the exception, or the operation that it waited in. Or NULL.
     Time after;         // How long it had stood there, at least.
     const Site *site;   // Or NULL.
-} Ending;
+} RankEnding;
 
 static inline const char *ending_name(EndingKind kind) {
     static const char *const names[ENDING_KIND_COUNT] = {"finished", "raised",  "crashed", "killed",      "stalled",

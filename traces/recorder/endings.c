@@ -96,47 +96,47 @@ static Tail tail_of(const Log *log) {
     return tail;
 }
 
-static Ending ending_at(EndingKind kind, const Call *call, Time now) {
+static RankEnding ending_at(EndingKind kind, const Call *call, Time now) {
     const char *what = call->kind == CALL_NEW_GROUP ? "new_group" : op_info(call->operation.kind)->name;
-    return (Ending){kind, what, MAX(now - call->at, 0), call->operation.site};
+    return (RankEnding){kind, what, MAX(now - call->at, 0), call->operation.site};
 }
 
 // From the rank's own files. `*when` is when it failed, by the wall clock.
-static Ending own_ending(const Log *log, const Tail *tail, int64_t *when) {
+static RankEnding own_ending(const Log *log, const Tail *tail, int64_t *when) {
     const Leaving *leaving = &log->leaving;
     Time now = leaving->seen ? leaving->at : log->last_record;
     *when = log->started + (tail->failed ? tail->failed->returned : now);
     if (tail->failed) {
         const Call *call = tail->failed;
         const Call *blocked = call->kind == CALL_BACKWARD ? &vec_last(&log->calls) : call;
-        return (Ending){ENDED_FAILED, call->error, MAX(call->returned - blocked->at, 0), call->operation.site};
+        return (RankEnding){ENDED_FAILED, call->error, MAX(call->returned - blocked->at, 0), call->operation.site};
     }
     if (has_raised(log)) {
         Time last_call = log->calls.count ? vec_last(&log->calls).at : now;
         bool failed = is_communication_error(leaving->error);
-        return (Ending){failed ? ENDED_FAILED : ENDED_RAISED, leaving->error, failed ? MAX(now - last_call, 0) : 0,
-                        leaving->site};
+        return (RankEnding){failed ? ENDED_FAILED : ENDED_RAISED, leaving->error, failed ? MAX(now - last_call, 0) : 0,
+                            leaving->site};
     }
     if (log->fatal_signal) {
         // NCCL's watchdog, and Gloo when it gets the wrong bytes, abort the process.
         return tail->unfinished && strcmp(log->fatal_signal, "Aborted") == 0
-                   ? (Ending){ENDED_FAILED, "it was aborted", log->quiet_for, tail->unfinished->operation.site}
-                   : (Ending){ENDED_CRASHED, log->fatal_signal, 0, log->last_seen.site};
+                   ? (RankEnding){ENDED_FAILED, "it was aborted", log->quiet_for, tail->unfinished->operation.site}
+                   : (RankEnding){ENDED_CRASHED, log->fatal_signal, 0, log->last_seen.site};
     }
     bool left = (log->ended || leaving->seen) && !was_told_to_stop(log);
     if ((left && (log->ended || !tail->unfinished)) || (tail->left_groups && !tail->unfinished && !leaving->error)) {
-        return (Ending){.kind = ENDED_FINISHED, .site = leaving->seen ? leaving->site : NULL};
+        return (RankEnding){.kind = ENDED_FINISHED, .site = leaving->seen ? leaving->site : NULL};
     }
     const Site *site = log->last_seen.site || !leaving->seen ? log->last_seen.site : leaving->site;
     if (!log->steady) {
-        return (Ending){ENDED_INTERRUPTED, NULL, log->quiet_for, site};
+        return (RankEnding){ENDED_INTERRUPTED, NULL, log->quiet_for, site};
     }
     if (tail->unfinished) {
-        Ending waiting = ending_at(ENDED_WAITING, tail->unfinished, now);
+        RankEnding waiting = ending_at(ENDED_WAITING, tail->unfinished, now);
         waiting.after = log->quiet_for;
         return waiting;
     }
-    return (Ending){tail->open_sync ? ENDED_STALLED : ENDED_STUCK, NULL, log->quiet_for, site};
+    return (RankEnding){tail->open_sync ? ENDED_STALLED : ENDED_STUCK, NULL, log->quiet_for, site};
 }
 
 bool log_finished(const Log *log) {
@@ -157,18 +157,27 @@ static bool has_stalled(const Job *job, const Call *call) {
 
 // What the ranks' own endings say of the job.
 typedef struct {
-    const Ending *first_failure;
+    const RankEnding *first_failure;
     int64_t failed_at;
     int64_t last_record;
     bool told_to_stop;
     bool someone_left; // By itself, which is enough to break its peers' connections.
 } Overview;
 
+static void note_failure(Overview *overview, const RankEnding *ending, int64_t when) {
+    // A rank that times out closes its connections before it raises, so its peers can be quicker to fail.
+    when -= is_timeout(ending->detail) ? SECOND : 0;
+    if (!overview->first_failure || when < overview->failed_at) {
+        overview->first_failure = ending;
+        overview->failed_at = when;
+    }
+}
+
 static Overview find_own_endings(Job *job) {
     Overview overview = {0};
     for (int rank = 0; rank < job->world; rank++) {
         const Log *log = job->logs[rank];
-        Ending *ending = &job->endings[rank];
+        RankEnding *ending = &job->endings[rank];
         if (!log) {
             ending->kind = ENDED_UNRECORDED;
             continue;
@@ -180,9 +189,8 @@ static Overview find_own_endings(Job *job) {
             ending->kind = ENDED_STALLED;
         } else if (ending->kind == ENDED_RAISED && !ending->detail) {
             ending->detail = arena_format(&job->schedule->arena, "SystemExit: %d", log->leaving.status);
-        } else if (ending->kind == ENDED_FAILED && (!overview.first_failure || when < overview.failed_at)) {
-            overview.first_failure = ending;
-            overview.failed_at = when;
+        } else if (ending->kind == ENDED_FAILED) {
+            note_failure(&overview, ending, when);
         }
         overview.last_record = MAX(overview.last_record, log->started + log->last_record);
         overview.told_to_stop |= was_told_to_stop(log);
@@ -207,7 +215,7 @@ void job_find_endings(Job *job) {
     Overview overview = find_own_endings(job);
     bool killed = false;
     for (int rank = 0; rank < job->world; rank++) {
-        Ending *ending = &job->endings[rank];
+        RankEnding *ending = &job->endings[rank];
         if (ending->kind == ENDED_INTERRUPTED && has_vanished(job->logs[rank], &overview)) {
             ending->kind = ENDED_KILLED;
             killed = true;
@@ -216,17 +224,17 @@ void job_find_endings(Job *job) {
             killed = true;
         }
     }
-    const Ending *first = overview.first_failure;
+    const RankEnding *first = overview.first_failure;
     if (first && is_timeout(first->detail) && !is_lost_peer(first->detail)) {
         job->timed_out_after = first->after;
     } else if (first && is_lost_peer(first->detail) && overview.told_to_stop && !overview.someone_left && !killed &&
                !job->missing.count) {
         // A launcher stops the ranks one after another, and the later ones see their peers go.
         for (int rank = 0; rank < job->world; rank++) {
-            Ending *ending = &job->endings[rank];
+            RankEnding *ending = &job->endings[rank];
             if (ending->kind == ENDED_FAILED) {
-                *ending = (Ending){job->logs[rank]->steady ? ENDED_WAITING : ENDED_INTERRUPTED, NULL, ending->after,
-                                   ending->site};
+                *ending = (RankEnding){job->logs[rank]->steady ? ENDED_WAITING : ENDED_INTERRUPTED, NULL, ending->after,
+                                       ending->site};
             }
         }
     }

@@ -8,6 +8,7 @@
 #include "traces/json.h"
 #include "traces/language/parser.h"
 #include "traces/recorder/job.h"
+#include "traces/stack.h"
 
 static bool recognises(const Source *source) {
     return json_opening(source) == '{' && memmem(source->chunk, strcspn(source->chunk, "\n"), "\"lockstep_recording\"",
@@ -70,6 +71,7 @@ static bool seat_logs(const Reading *reading, const Log *first, Job *job, Error 
         if (log) {
             log->signalled = true;
             log->fatal_signal = part->fatal_signal;
+            log->steady |= log->quiet_for && is_same_line(part->last_seen.site, log->last_seen.site);
             log->last_seen = part->last_seen.site ? part->last_seen : log->last_seen;
         }
     }
@@ -122,7 +124,7 @@ static bool write_schedule(const Reading *reading, Schedule *schedule, Text *tex
     Job job = {.schedule = schedule,
                .world = first->world,
                .logs = memory_zeroed(first->world, sizeof(Log *)),
-               .endings = memory_zeroed(first->world, sizeof(Ending))};
+               .endings = memory_zeroed(first->world, sizeof(RankEnding))};
     bool sound = seat_logs(reading, first, &job, error);
     if (sound) {
         survey(&job);

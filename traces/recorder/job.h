@@ -37,7 +37,7 @@ typedef struct {
     VEC(JobGroup) groups; // The first is the world.
     Map tag_groups;
     VEC(JointCall) meetings;
-    Ending *endings;
+    RankEnding *endings;
     bool finished; // Every rank that left a log did.
     bool has_gpu, has_stand_in, has_tags;
     Time timed_out_after; // Or 0.

@@ -127,7 +127,7 @@ static void say_host(Job *job, int rank, Text *text) {
 }
 
 static void say_ending(Job *job, int rank, Text *text) {
-    const Ending *ending = &job->endings[rank];
+    const RankEnding *ending = &job->endings[rank];
     text_add(text, " %s", ending_name(ending->kind));
     add_text_option(text, "", ending->detail);
     if (ending->after >= MILLISECOND) {
