@@ -173,9 +173,9 @@ static const struct {
     const char *word;
     bool (*parse)(Parser *parser, const Token *word);
 } DECLARATIONS[] = {
-    {"world", parse_world},   {"param", parse_parameter},   {"set", parse_set},     {"group", parse_group},
-    {"expect", parse_expect}, {"site", parse_site},         {"ranks", parse_ranks}, {"absent", parse_ranks},
-    {"note", parse_note},     {"recorded", parse_recorded},
+    {"world", parse_world},   {"param", parse_parameter},   {"set", parse_set},           {"group", parse_group},
+    {"expect", parse_expect}, {"site", parse_site},         {"ranks", parse_ranks},       {"absent", parse_ranks},
+    {"note", parse_note},     {"recorded", parse_recorded}, {"measured", parse_measured},
 };
 
 bool is_declaration(const char *word) {

@@ -306,6 +306,7 @@ static void warn_of_all_undefined(Parser *parser) {
     warn_of_undefined(parser, &parser->events, "records the event");
     warn_of_undefined(parser, &parser->streams, "runs on the stream");
     warn_of_undefined(parser, &parser->marks, "passes the mark");
+    warn_of_undefined(parser, &parser->series, "gives the samples of");
 }
 
 static bool finish_program(Parser *parser, const char *file) {
@@ -356,7 +357,7 @@ static bool override_world(Parser *parser) {
 static void parser_free(Parser *parser) {
     Names *all[] = {&parser->streams, &parser->events,     &parser->handles, &parser->marks,
                     &parser->groups,  &parser->parameters, &parser->buffers, &parser->locks,
-                    &parser->threads, &parser->stores,     &parser->sites};
+                    &parser->threads, &parser->stores,     &parser->sites,   &parser->series};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         names_free(all[i]);
     }
@@ -368,6 +369,11 @@ static void parser_free(Parser *parser) {
         vec_free(&declaration->ranks);
         vec_free(&declaration->facts.measured.steps);
     }
+    vec_each (declaration, &parser->measured) {
+        vec_free(&declaration->ranks);
+        vec_free(&declaration->pieces);
+    }
+    vec_free(&parser->measured);
     vec_free(&parser->roster);
     vec_free(&parser->site_values);
     vec_free(&parser->declarations);

@@ -8,6 +8,7 @@
 
 #include "models/schedule.h"
 #include "traces/language/lexer.h"
+#include "traces/language/recorded/series.h"
 
 enum { NESTING_LIMIT = 64 };
 
@@ -54,6 +55,13 @@ typedef struct {
 } RanksDeclaration;
 
 typedef struct {
+    int series;
+    RankList ranks;
+    Site site;
+    Pieces pieces;
+} MeasuredDeclaration;
+
+typedef struct {
     Schedule *schedule;
     const Assignments *overrides;
     Error *error;
@@ -65,11 +73,12 @@ typedef struct {
     bool statements_read;
 
     Statements program;
-    Names streams, events, handles, marks, groups, parameters, buffers, locks, threads, stores, sites;
+    Names streams, events, handles, marks, groups, parameters, buffers, locks, threads, stores, sites, series;
     VEC(const Expr *) parameter_values;
     VEC(const Site *) site_values;
     VEC(GroupDeclaration) declarations;
     VEC(RanksDeclaration) roster;
+    VEC(MeasuredDeclaration) measured;
     NameVec loops; // The variable of each open loop, or NULL.
     int event_count;
     int world; // As far as it is known yet.

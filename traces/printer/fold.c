@@ -1,21 +1,6 @@
-// There are three layouts, and the shortest is printed: each kind of rank by itself; their loops lined up;
-// or their statements lined up, and loops found in the result.
-#include "traces/printer/fold.h"
-
-#include <string.h>
-
+// Finds loops, and lines the ranks up.
 #include "traces/printer/align.h"
-#include "traces/printer/words.h"
-
-// As a set of ranks: all those that get to the node.
-enum { EVERYBODY = NONE };
-
-// It has no padding, so that it can be interned.
-typedef struct FoldNode {
-    const char *text;
-    Items body; // NULL for a line.
-    int64_t set;
-} Node;
+#include "traces/printer/folding.h"
 
 // The set `parent`, or none, and one more Peers.
 typedef struct PeerSet {
@@ -73,6 +58,7 @@ static Items fold_loops(Folder *folder, Items items);
 static int make_loop(Folder *folder, Items round, size_t rounds) {
     Node loop = {.text = intern_format(&folder->interner, "repeat %zu", rounds),
                  .body = fold_loops(folder, round),
+                 .rounds = (int64_t)rounds,
                  .set = folder->nodes.items[round.items[0]]->set};
     for (size_t i = 1; i < round.count; i++) {
         loop.set = folder->nodes.items[round.items[i]]->set == loop.set ? loop.set : EVERYBODY;
@@ -130,6 +116,7 @@ static Items fold_loops(Folder *folder, Items items) {
 int folder_block(Folder *folder, const char *header, const IntVec *body) {
     return number_of(folder, (Node){.text = intern_string(&folder->interner, header),
                                     .body = fold_loops(folder, keep(folder, body)),
+                                    .rounds = 1,
                                     .set = EVERYBODY});
 }
 
@@ -151,7 +138,7 @@ static int set_with(Folder *folder, int parent, int peers) {
     return (int)set;
 }
 
-static const Ranks *ranks_of(Folder *folder, int set) {
+const Ranks *ranks_of_set(Folder *folder, int set) {
     Ranks *ranks = &folder->sets.items[set].ranks;
     if (!ranks->count) {
         for (int part = set; part != NONE; part = folder->sets.items[part].parent) {
@@ -205,9 +192,7 @@ static void merge(Folder *folder, Merged *merged, Items items, int peers, int64_
     }
 }
 
-typedef enum { LAYOUT_APART, LAYOUT_LOOPS_LINED_UP, LAYOUT_LINED_UP, LAYOUT_COUNT } Layout;
-
-static Items lay_out(Folder *folder, Layout layout) {
+Items lay_out(Folder *folder, Layout layout) {
     enum { ALIGNMENT_STEPS = 50 * 1000 * 1000 };
     int64_t budget = layout == LAYOUT_APART ? 0 : ALIGNMENT_STEPS;
     Merged merged = {0};
@@ -221,110 +206,4 @@ static Items lay_out(Folder *folder, Layout layout) {
     Items result = fold_loops(folder, (Items){merged.items.items, merged.items.count});
     merged_free(&merged);
     return result;
-}
-
-typedef struct {
-    Folder *folder;
-    Text text;
-} Page;
-
-static void print_items(Page *page, Items items, const Ranks *present, int depth);
-
-// NULL if it is for all who are present.
-static const Ranks *guard_of(const Page *page, int item, const Ranks *present) {
-    int set = (int)page->folder->nodes.items[item]->set;
-    const Ranks *ranks = set == EVERYBODY ? present : ranks_of(page->folder, set);
-    return ranks->count < present->count ? ranks : NULL;
-}
-
-static void print_body(Page *page, Items body, const Ranks *present, int depth, bool on_one_line) {
-    const Node *only = body.count == 1 ? page->folder->nodes.items[body.items[0]] : NULL;
-    if (on_one_line && only && !only->body.items && !guard_of(page, body.items[0], present)) {
-        text_add(&page->text, " { %s }", only->text);
-        return;
-    }
-    text_add(&page->text, " {\n");
-    print_items(page, body, present, depth + 1);
-    text_add(&page->text, "%*s}", 2 * depth, "");
-}
-
-static size_t same_guard_until(const Page *page, Items items, size_t at, const Ranks *present) {
-    const Ranks *guard = guard_of(page, items.items[at], present);
-    while (at < items.count && guard_of(page, items.items[at], present) == guard) {
-        at++;
-    }
-    return at;
-}
-
-// Takes the ranks out of `left`, if they are all there.
-static bool take_ranks(Ranks *left, const Ranks *ranks) {
-    vec_each (rank, ranks) {
-        if (!ranks_contain(left, *rank)) {
-            return false;
-        }
-    }
-    size_t kept = 0;
-    size_t taken = 0;
-    vec_each (rank, left) {
-        if (taken < ranks->count && ranks->items[taken] == *rank) {
-            taken++;
-        } else {
-            left->items[kept++] = *rank;
-        }
-    }
-    left->count = kept;
-    return true;
-}
-
-// Prints an `if`, with an `else` for each following run of items that is for other ranks. Gives where it ends.
-static size_t print_chain(Page *page, Items items, size_t at, const Ranks *present, int depth) {
-    Ranks left = {0};
-    ranks_add_all(&left, present);
-    const char *lead = "";
-    for (const Ranks *guard;
-         at < items.count && (guard = guard_of(page, items.items[at], present)) && take_ranks(&left, guard);) {
-        size_t end = same_guard_until(page, items, at, present);
-        bool lone = !*lead && (end == items.count || !guard_of(page, items.items[end], present));
-        for (size_t covered = 0; covered < guard->count; lead = " else ") {
-            text_add(&page->text, "%s", left.count ? lead : " else");
-            text_add(&page->text, "%s", left.count ? "if " : "");
-            covered = left.count ? add_rank_condition(&page->text, guard, covered, present) : guard->count;
-            print_body(page, (Items){items.items + at, end - at}, guard, depth, lone);
-        }
-        at = end;
-    }
-    vec_free(&left);
-    return at;
-}
-
-static void print_items(Page *page, Items items, const Ranks *present, int depth) {
-    for (size_t at = 0; at < items.count;) {
-        text_add(&page->text, "%*s", 2 * depth, "");
-        if (guard_of(page, items.items[at], present)) {
-            at = print_chain(page, items, at, present, depth);
-        } else {
-            const Node *node = page->folder->nodes.items[items.items[at++]];
-            text_add_bytes(&page->text, node->text, strlen(node->text));
-            if (node->body.items) {
-                print_body(page, node->body, present, depth, true);
-            }
-        }
-        text_add_bytes(&page->text, "\n", 1);
-    }
-}
-
-void folder_print(Folder *folder, Text *text) {
-    Text best = {0};
-    for (Layout layout = 0; layout < (folder->peers.count > 1 ? LAYOUT_COUNT : 1); layout++) {
-        Page page = {.folder = folder};
-        print_items(&page, lay_out(folder, layout), &folder->ranks, 0);
-        if (!layout || page.text.count < best.count) {
-            vec_free(&best);
-            best = page.text;
-        } else {
-            vec_free(&page.text);
-        }
-    }
-    text_add_bytes(text, text_string(&best), best.count);
-    vec_free(&best);
 }

@@ -39,4 +39,14 @@ int folder_block(Folder *folder, const char *header, const IntVec *body);
 void folder_add_rank(Folder *folder, int rank, const IntVec *items);
 void folder_print(Folder *folder, Text *text);
 
+// For lines whose words depend on all that they have come to stand for. They are numbered as they are printed.
+typedef struct {
+    void *state;
+    // First, for each line of each rank, in the order in which they were added.
+    void (*visit)(void *state, int number, const char *line, int rank);
+    void (*spell)(void *state, int number, const char *line, Text *text);
+} Speller;
+
+void folder_print_spelt(Folder *folder, const Speller *speller, Text *text);
+
 #endif

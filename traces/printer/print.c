@@ -10,7 +10,8 @@ static const char DUMPS_HEADING[] =
     "# Flight Recorder dumps. An operation finishes once all its members reach a matching one, so edits take effect.\n"
     "# state= shows how far it was recorded to get, and stuck=yes that nothing in this file held it up.\n";
 static const char PROFILES_HEADING[] =
-    "# Profiles. time= is an operation's transfer alone: the replay brings the waiting back.\n"
+    "# Profiles. A time beside measured= is a mean: change it, and its samples at the end of the file are scaled.\n"
+    "# time= is an operation's transfer alone, since the replay brings the waiting back.\n"
     "# The figures after 'ranks' were measured, and are shown beside the replay's.\n";
 static const char PLAIN_HEADING[] =
     "# What a recorded job issued, without how far it got. Roots and sizes that were not recorded are made up.\n";
@@ -199,11 +200,16 @@ static void print_rest(Printer *printer, Text *text) {
         }
     }
     text_add(text, "\n%s%s", text_string(&printer->sites), printer->sites.count ? "\n" : "");
-    folder_print(&printer->folder, text);
+    if (printer->pieces.count) {
+        print_with_samples(printer, text);
+    } else {
+        folder_print(&printer->folder, text);
+    }
 
     folder_free(&printer->folder);
     arena_free(&printer->arena);
     vec_free(&printer->line);
+    vec_free(&printer->pieces);
     vec_free(&printer->sites);
     vec_free(&printer->site_names);
     map_free(&printer->site_numbers);

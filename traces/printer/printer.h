@@ -6,6 +6,7 @@
 #define LOCKSTEP_TRACES_PRINTER_PRINTER_H
 
 #include "traces/language/recorded/progress.h"
+#include "traces/language/recorded/series.h"
 #include "traces/printer/fold.h"
 #include "traces/printer/words.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     Folder folder;
     Text line; // The one being written.
     PeerStyle peers;
+    Pieces pieces; // Profiles: a sample for each TIME_TO_COME, in order.
 
     Map taken_names;
     const char **group_names; // What the text calls each group.
@@ -45,6 +47,10 @@ Operation plain_operation(const Printer *printer, Operation operation, int group
 // "all_reduce 4KiB dtype=int64". The operation has its whole size and a global peer.
 void add_operation(Printer *printer, const Operation *operation, int group, int rank);
 void add_group_option(Printer *printer, int group);
+
+// samples.c. Lines that differ only in their times fold, since those are left out at first.
+#define TIME_TO_COME "\001"
+void print_with_samples(Printer *printer, Text *text);
 
 void fold_dumps(Printer *printer);
 void fold_plain_dumps(Printer *printer);

@@ -121,44 +121,66 @@ static void add_event_call(RankWriter *writer, const Statement *statement, int t
     }
 }
 
-static void add_delays(RankWriter *writer, const Statement *statement, Activity usual) {
-    Text *line = &writer->printer->line;
-    if (statement->stall) {
-        text_add(line, " stall=%s", exact_time(statement->stall).text);
-    }
+static void add_activity(RankWriter *writer, const Statement *statement, Activity usual) {
     if (statement->activity != usual) {
-        text_add(line, " counts=%s", activity_name(statement->activity));
+        text_add(&writer->printer->line, " counts=%s", activity_name(statement->activity));
     }
 }
 
 // The plain form has no delays of its own, so they become part of the work.
-static Time duration_of(const RankWriter *writer, const Statement *statement) {
-    if (!writer->printer->plain) {
-        return statement->duration;
-    }
+static Phrase plain_time(const RankWriter *writer, const Statement *statement) {
     Time gap = writer->printer->schedule->recorded[writer->rank].dispatch_gap;
-    return time_add(statement->duration, time_add(statement->stall, statement->stream == NONE ? 0 : gap));
+    return exact_time(time_add(statement->duration, time_add(statement->stall, statement->stream == NONE ? 0 : gap)));
 }
 
+static void add_own_time(RankWriter *writer, const char *lead, const Statement *statement) {
+    Printer *printer = writer->printer;
+    text_add(&printer->line, "%s%s", lead, printer->plain ? plain_time(writer, statement).text : TIME_TO_COME);
+    if (!printer->plain) {
+        vec_push(&printer->pieces, (Piece){statement->duration, statement->stall, PIECE_OWN, true});
+    }
+}
+
+// Work that is part of no run.
 static void add_work(RankWriter *writer, const Statement *statement) {
-    bool plain = writer->printer->plain;
-    const char *word = "compute";
-    Activity usual = ACTIVITY_COMPUTE;
-    if (statement->kind == STMT_CPU) {
-        usual = statement->activity == ACTIVITY_HOST_COMPUTE && !plain ? ACTIVITY_HOST_COMPUTE : ACTIVITY_NONE;
-        word = usual == ACTIVITY_NONE ? "cpu" : "cpu_compute";
-    } else if (statement->activity == ACTIVITY_COPY) {
-        usual = ACTIVITY_COPY;
-        word = "copy";
-    } else if (statement->operation.kind == OP_OTHER && !plain) {
-        usual = ACTIVITY_COMM;
-        word = "transfer";
+    Printer *printer = writer->printer;
+    if (printer->plain) {
+        bool copies = statement->activity == ACTIVITY_COPY;
+        add_own_time(writer, statement->kind == STMT_CPU ? "cpu " : copies ? "copy " : "compute ", statement);
+    } else if (statement->kind == STMT_CPU) {
+        text_add(&printer->line, "cpu %s", exact_time(statement->duration).text);
+        add_activity(writer, statement, ACTIVITY_NONE);
+    } else {
+        bool transfers = statement->operation.kind == OP_OTHER;
+        add_own_time(writer, transfers ? "transfer " : "compute ", statement);
+        add_activity(writer, statement, transfers ? ACTIVITY_COMM : ACTIVITY_COMPUTE);
     }
-    text_add(&writer->printer->line, "%s %s", word, exact_time(duration_of(writer, statement)).text);
     add_stream(writer, statement->stream);
-    if (!plain) {
-        add_delays(writer, statement, usual);
+}
+
+// One line for the host work and the kernels of one stream that start here, if any do. Gives where they end.
+static int add_run(RankWriter *writer, const Program *program, int at) {
+    static const char *const words[] = {
+        [PIECE_KERNEL] = "compute", [PIECE_COPY] = "copy", [PIECE_HOST] = "cpu", [PIECE_HOST_COMPUTE] = "cpu_compute"};
+    Printer *printer = writer->printer;
+    PieceKind chief = PIECE_KIND_COUNT;
+    int stream = NONE;
+    for (; at < program->count; at++) {
+        const Statement *statement = &program->statements[at];
+        PieceKind kind = piece_kind_of(statement);
+        if (kind == PIECE_OWN || (!is_on_host(kind) && stream != NONE && statement->stream != stream)) {
+            break;
+        }
+        stream = is_on_host(kind) ? stream : statement->stream;
+        chief = MIN(chief, kind);
+        vec_push(&printer->pieces, (Piece){statement->duration, statement->stall, kind, false});
     }
+    if (chief != PIECE_KIND_COUNT) {
+        vec_last(&printer->pieces).ends_sample = true;
+        text_add(&printer->line, "%s " TIME_TO_COME, words[chief]);
+        add_stream(writer, stream);
+    }
+    return at;
 }
 
 static void add_handle(RankWriter *writer, int thread, int at) {
@@ -185,7 +207,7 @@ static void add_communication(RankWriter *writer, const Statement *statement, in
     } else {
         add_stream(writer, statement->stream);
     }
-    text_add(&printer->line, " time=%s", exact_time(duration_of(writer, statement)).text);
+    add_own_time(writer, " time=", statement);
     if (printer->plain) {
         return;
     }
@@ -194,7 +216,7 @@ static void add_communication(RankWriter *writer, const Statement *statement, in
     } else if (statement->awaits == AWAITS_NOBODY) {
         text_add(&printer->line, " awaits=nobody");
     }
-    add_delays(writer, statement, group->on_host ? ACTIVITY_HOST_COMM : ACTIVITY_COMM);
+    add_activity(writer, statement, group->on_host ? ACTIVITY_HOST_COMM : ACTIVITY_COMM);
 }
 
 static void add_named_stream(RankWriter *writer, const char *lead, int stream) {
@@ -211,7 +233,7 @@ static void add_gradient_mark(RankWriter *writer, const Statement *mark) {
             text_add(line, " dtype=%s", dtype_info(mark->operation.dtype)->name);
         }
         if (mark->duration > 0) {
-            text_add(line, " time=%s", exact_time(mark->duration).text);
+            add_own_time(writer, " time=", mark);
         }
     } else {
         text_add(line, "gradient_needed");
@@ -225,6 +247,14 @@ static void close_step(RankWriter *writer) {
     }
     writer->in_step = false;
     writer->step.count = 0;
+}
+
+static void keep_line(RankWriter *writer) {
+    if (writer->printer->line.count) {
+        int item = end_line(writer->printer);
+        IntVec *items = writer->in_step ? &writer->step : &writer->items;
+        vec_push(items, item);
+    }
 }
 
 static void write_statement(RankWriter *writer, int thread, int at) {
@@ -266,17 +296,18 @@ static void write_statement(RankWriter *writer, int thread, int at) {
     default:
         add_event_call(writer, statement, thread, at);
     }
-    if (printer->line.count) {
-        int item = end_line(printer);
-        IntVec *items = writer->in_step ? &writer->step : &writer->items;
-        vec_push(items, item);
-    }
+    keep_line(writer);
 }
 
 static void write_thread(RankWriter *writer, int thread) {
     writer->number_is_taken.count = 0;
-    for (int at = 0; at < writer->programs[thread].count; at++) {
-        write_statement(writer, thread, at);
+    for (int at = 0; at < writer->programs[thread].count;) {
+        int end = add_run(writer, &writer->programs[thread], at);
+        keep_line(writer);
+        if (end == at) {
+            write_statement(writer, thread, end++);
+        }
+        at = end;
     }
     close_step(writer);
 }

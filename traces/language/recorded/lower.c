@@ -4,9 +4,6 @@
 #include "models/execution.h"
 #include "traces/language/recorded/recorded.h"
 
-// Of all ranks, and of those that differ, which each take memory.
-enum { LOWERED_LIMIT = 100 * 1000 * 1000, KEPT_LIMIT = 10 * 1000 * 1000 };
-
 static const Site *written_site(const Statement *statement) {
     return statement->formulas ? statement->formulas->written : statement->operation.site;
 }

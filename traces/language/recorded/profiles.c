@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     Lowering *lowering;
+    Sampler *sampler;
     VEC(Thread) threads;
     int current;
     EventName *names;
@@ -47,11 +48,49 @@ static bool lower_time(const Lowering *lowering, const Expr *formula, Time *time
     return !value.spread || refuse_for_origin(lowering->parser, &formula->site, "drawn times", FROM_TEXT);
 }
 
-static bool lower_timing(const Lowering *lowering, const Statement *written, Statement *statement) {
+static void emit_piece(ProfileMaker *maker, const Piece *piece, const Statement *whole) {
+    Statement statement = piece->kind == PIECE_OWN ? *whole : piece_statement(piece);
+    statement.stream = is_on_host(piece->kind) ? NONE : whole->stream;
+    statement.duration = piece->time;
+    statement.stall = piece->stall;
+    emit(maker, statement);
+}
+
+// Emits the statement with its times, or the pieces of its next sample.
+static bool emit_timed(ProfileMaker *maker, const Statement *written, Statement statement) {
+    const Lowering *lowering = maker->lowering;
     const Observed *observed = written->formulas->observed;
-    statement->activity = observed->activity == NONE ? statement->activity : observed->activity;
-    return lower_time(lowering, written->formulas->time, &statement->duration) &&
-           lower_time(lowering, observed->stall, &statement->stall);
+    Piece launch = {.kind = PIECE_HOST};
+    statement.activity = observed->activity == NONE ? statement.activity : observed->activity;
+    if (!lower_time(lowering, written->formulas->time, &statement.duration) ||
+        !lower_time(lowering, observed->stall, &statement.stall) ||
+        !lower_time(lowering, observed->host_time, &launch.time)) {
+        return false;
+    }
+    bool on_host = written->kind == STMT_CPU;
+    Pieces *sample = &maker->sampler->sample;
+    if (!next_sample(maker->sampler, written, lowering->scope.rank, on_host ? statement.duration : launch.time,
+                     on_host ? 0 : statement.duration)) {
+        return false;
+    }
+    maker->sampler->dealt += (int64_t)sample->count;
+    if (maker->sampler->dealt > KEPT_LIMIT) {
+        return fail_at(lowering->parser->error, written->formulas->written,
+                       "the samples come to more than %d kernels and calls, which is the limit; use fewer iterations",
+                       KEPT_LIMIT);
+    }
+    if (sample->count) {
+        sample->items[0].stall = time_add(sample->items[0].stall, statement.stall);
+        vec_each (piece, sample) {
+            emit_piece(maker, piece, &statement);
+        }
+        return true;
+    }
+    if (observed->host_time) {
+        emit_piece(maker, &launch, &statement);
+    }
+    emit(maker, statement);
+    return true;
 }
 
 static Time modelled_time(const Lowering *lowering, const Statement *statement, const Group *group) {
@@ -86,12 +125,11 @@ static bool add_communication(ProfileMaker *maker, const Statement *written) {
     statement.activity = group->on_host ? ACTIVITY_HOST_COMM : ACTIVITY_COMM;
     statement.awaits = formulas->observed->awaits_nobody ? AWAITS_NOBODY : AWAITS_ALL;
     statement.duration = formulas->time ? 0 : modelled_time(lowering, &statement, group);
-    if (!lower_timing(lowering, written, &statement) ||
-        (formulas->observed->awaited &&
-         !lower_member(lowering, formulas->observed->awaited, statement.family, &statement.awaits))) {
+    const Expr *awaited = formulas->observed->awaited;
+    if ((awaited && !lower_member(lowering, awaited, statement.family, &statement.awaits)) ||
+        !emit_timed(maker, written, statement)) {
         return false;
     }
-    emit(maker, statement);
     if (on_caller || (statement.operation.kind == OP_BARRIER && !formulas->time)) {
         Statement sync = statement_of(STMT_SYNC, NULL);
         sync.stream = statement.stream;
@@ -100,15 +138,14 @@ static bool add_communication(ProfileMaker *maker, const Statement *written) {
     return true;
 }
 
-static bool lower_gradient_mark(const Lowering *lowering, const Statement *written, Statement *mark) {
-    const Formulas *formulas = written->formulas;
-    mark->kind = STMT_MARK;
-    mark->name = written->kind == STMT_GRADIENT_READY ? MARK_GRADIENT_READY : MARK_GRADIENT_NEEDED;
-    mark->operation.dtype = written->operation.dtype;
-    mark->duration = 0;
-    return (!formulas->amount ||
-            expr_size(formulas->amount, &lowering->scope, &mark->operation.bytes, lowering->parser->error)) &&
-           lower_time(lowering, formulas->time, &mark->duration);
+static bool add_gradient_mark(ProfileMaker *maker, const Statement *written, Statement mark) {
+    const Expr *size = written->formulas->amount;
+    mark.kind = STMT_MARK;
+    mark.name = written->kind == STMT_GRADIENT_READY ? MARK_GRADIENT_READY : MARK_GRADIENT_NEEDED;
+    mark.operation.dtype = written->operation.dtype;
+    mark.duration = 0;
+    return (!size || expr_size(size, &maker->lowering->scope, &mark.operation.bytes, maker->lowering->parser->error)) &&
+           emit_timed(maker, written, mark);
 }
 
 static bool name_event(ProfileMaker *maker, const Statement *written, Statement *statement) {
@@ -175,8 +212,7 @@ static bool add(void *state, const Statement *written) {
     case STMT_CPU:
         statement.operation.kind = written->activity == ACTIVITY_COMM ? OP_OTHER : statement.operation.kind;
         statement.activity = written->activity;
-        sound = lower_timing(maker->lowering, written, &statement);
-        break;
+        return emit_timed(maker, written, statement);
     case STMT_RECORD:
     case STMT_WAIT_EVENT:
     case STMT_SYNC_EVENT:
@@ -184,8 +220,7 @@ static bool add(void *state, const Statement *written) {
         break;
     case STMT_GRADIENT_READY:
     case STMT_GRADIENT_NEEDED:
-        sound = lower_gradient_mark(maker->lowering, written, &statement);
-        break;
+        return add_gradient_mark(maker, written, statement);
     case STMT_SIGNAL:
     case STMT_AWAIT:
         statement.name = signal_event(maker, written);
@@ -213,7 +248,7 @@ static void forget_rank(ProfileMaker *maker) {
     vec_free(&maker->channels);
     map_free(&maker->channel_by_threads);
     free(maker->names);
-    *maker = (ProfileMaker){.lowering = maker->lowering};
+    *maker = (ProfileMaker){.lowering = maker->lowering, .sampler = maker->sampler};
 }
 
 static bool end_rank(void *state) {
@@ -240,11 +275,13 @@ static bool end_rank(void *state) {
 
 bool lower_profiles(Lowering *lowering) {
     Settings *settings = &lowering->schedule->settings;
-    ProfileMaker maker = {.lowering = lowering};
+    Sampler sampler;
+    ProfileMaker maker = {.lowering = lowering, .sampler = &sampler};
     settings->launch = 0;
     settings->timeout = settings->timeout ? settings->timeout : TIME_MAX;
     start_rank(&maker);
-    bool sound = lower_ranks(lowering, (Sink){&maker, add, end_rank});
+    bool sound = sampler_init(&sampler, lowering->parser) && lower_ranks(lowering, (Sink){&maker, add, end_rank});
+    sampler_free(&sampler);
     forget_rank(&maker);
     return sound && apply_what_ifs(lowering->schedule, lowering->parser->error);
 }

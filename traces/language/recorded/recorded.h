@@ -9,9 +9,13 @@
 #include "traces/language/recorded/facts.h"
 #include "traces/language/recorded/progress.h"
 
+// Statements of all ranks, and of those that differ, which each take memory.
+enum { LOWERED_LIMIT = 100 * 1000 * 1000, KEPT_LIMIT = 10 * 1000 * 1000 };
+
 // The options that only a recording's statement has.
 typedef struct Observed {
-    const Expr *number, *order, *stall, *awaited;
+    const Expr *number, *order, *stall, *awaited, *host_time;
+    int series;   // Or NONE.
     int progress; // Or NONE.
     int activity; // Or NONE.
     bool stuck;
@@ -27,6 +31,23 @@ bool parse_fact(Parser *parser, const Fact *facts, void *owner, bool *known);
 bool parse_observation(Parser *parser, Statement *statement, Formulas *formulas, bool *known);
 // Always false: says that `what` needs a recording of the other kind, or a plain schedule if `origins` is FROM_TEXT.
 bool refuse_for_origin(Parser *parser, const Site *site, const char *what, int origins);
+
+// measured.c
+bool parse_measured(Parser *parser, const Token *word);
+
+// Deals out each series' samples in turn, and starts again when they run out.
+typedef struct {
+    Parser *parser;
+    SeriesSum *sums;          // By series.
+    Map declarations, places; // By series and rank.
+    Pieces sample;
+    int64_t dealt; // Pieces, so far.
+} Sampler;
+
+bool sampler_init(Sampler *sampler, Parser *parser);
+void sampler_free(Sampler *sampler);
+// Sets `sample`, scaled so that the series' means are the given times. It is empty if the rank has none.
+bool next_sample(Sampler *sampler, const Statement *written, int rank, Time host, Time device);
 
 // lower.c
 bool lower_recording(Parser *parser);

@@ -134,23 +134,50 @@ typedef enum {
     KEY_STALL,
     KEY_AWAITS,
     KEY_COUNTS,
+    KEY_MEASURED,
+    KEY_HOST,
     KEY_COUNT
 } Key;
+
+enum { ON_COMMUNICATION = 1, ON_BARRIER = 2, ON_DEVICE = 4, ON_HOST = 8, ON_GRADIENT = 16 };
+#define ON_WORK (ON_COMMUNICATION | ON_DEVICE | ON_HOST)
 
 static const struct {
     const char *word;
     int origins;
-    bool on_work; // As well as on communication.
+    int statements;
 } KEYS[KEY_COUNT] = {
-    [KEY_STATE] = {"state", FROM_DUMPS, false},
-    [KEY_STUCK] = {"stuck", FROM_DUMPS, false},
-    [KEY_NUMBER] = {"number", FROM_DUMPS, false},
-    [KEY_ORDER] = {"order", FROM_DUMPS, false},
-    [KEY_SIZE] = {"size", FROM_DUMPS | FROM_PROFILES, false},
-    [KEY_STALL] = {"stall", FROM_PROFILES, true},
-    [KEY_AWAITS] = {"awaits", FROM_PROFILES, false},
-    [KEY_COUNTS] = {"counts", FROM_PROFILES, true},
+    [KEY_STATE] = {"state", FROM_DUMPS, ON_COMMUNICATION},
+    [KEY_STUCK] = {"stuck", FROM_DUMPS, ON_COMMUNICATION},
+    [KEY_NUMBER] = {"number", FROM_DUMPS, ON_COMMUNICATION},
+    [KEY_ORDER] = {"order", FROM_DUMPS, ON_COMMUNICATION},
+    [KEY_SIZE] = {"size", FROM_DUMPS | FROM_PROFILES, ON_BARRIER},
+    [KEY_STALL] = {"stall", FROM_PROFILES, ON_WORK},
+    [KEY_AWAITS] = {"awaits", FROM_PROFILES, ON_COMMUNICATION},
+    [KEY_COUNTS] = {"counts", FROM_PROFILES, ON_WORK},
+    [KEY_MEASURED] = {"measured", FROM_PROFILES, ON_WORK | ON_GRADIENT},
+    [KEY_HOST] = {"host", FROM_PROFILES, ON_DEVICE},
 };
+
+static int sorts_of(const Statement *statement) {
+    switch (statement->kind) {
+    case STMT_COMMUNICATE:
+        return ON_COMMUNICATION | (statement->operation.kind == OP_BARRIER ? ON_BARRIER : 0);
+    case STMT_COMPUTE:
+        return ON_DEVICE;
+    case STMT_CPU:
+        return ON_HOST;
+    default:
+        return statement->kind == STMT_GRADIENT_READY ? ON_GRADIENT : 0;
+    }
+}
+
+static bool take_series(Parser *parser, int *series) {
+    Name *name = NULL;
+    bool sound = take_mention(parser, &parser->series, "a series' name", false, &name);
+    *series = sound ? name->index : NONE;
+    return sound;
+}
 
 static bool take_observation(Parser *parser, Key key, Statement *statement, Formulas *formulas) {
     Observed *observed = formulas->observed;
@@ -168,6 +195,10 @@ static bool take_observation(Parser *parser, Key key, Statement *statement, Form
         return take_formula_into(parser, &formulas->amount);
     case KEY_STALL:
         return take_formula_into(parser, &observed->stall);
+    case KEY_HOST:
+        return take_formula_into(parser, &observed->host_time);
+    case KEY_MEASURED:
+        return take_series(parser, &observed->series);
     case KEY_AWAITS:
         observed->awaits_nobody = looking_at(parser, "nobody");
         return observed->awaits_nobody || looking_at(parser, "all") ? advance(parser)
@@ -183,9 +214,7 @@ bool parse_observation(Parser *parser, Statement *statement, Formulas *formulas,
     while (key < KEY_COUNT && !looking_at(parser, KEYS[key].word)) {
         key++;
     }
-    bool works = statement->kind == STMT_COMPUTE || statement->kind == STMT_CPU;
-    *known = key < KEY_COUNT && (statement->kind == STMT_COMMUNICATE || (works && KEYS[key].on_work)) &&
-             (key != KEY_SIZE || statement->operation.kind == OP_BARRIER);
+    *known = key < KEY_COUNT && (KEYS[key].statements & sorts_of(statement));
     if (!*known) {
         return true;
     }
