@@ -20,6 +20,7 @@ typedef struct {
     size_t deviations;     // how many unusual choices that takes,
     double least, most;    // and between what the probability then is.
     bool threads_decide;   // No probability holds for all their orders.
+    bool points_decide;    // None holds for all resolutions.
     bool may_time_out;     // By the slowest run, a watchdog could fire.
     bool chance_times_out; // One does under some draws and not under others.
 } Check;

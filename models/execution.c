@@ -287,6 +287,7 @@ void execution_init(Execution *execution, const Schedule *schedule, Conditions c
     }
     execution->draws_made = arena_new(&execution->arena, int64_t, schedule->choices.count);
     execution->shared_passes = arena_new(&execution->arena, int64_t, schedule->choices.count);
+    execution->shared_options = arena_new(&execution->arena, Bytes, schedule->choices.count);
     execution->placements = arena_new(&execution->arena, Placement, schedule->groups.count);
     for (size_t i = 0; i < schedule->groups.count; i++) {
         const Group *group = &schedule->groups.items[i];
@@ -296,6 +297,9 @@ void execution_init(Execution *execution, const Schedule *schedule, Conditions c
 }
 
 void execution_free(Execution *execution) {
+    for (size_t choice = 0; choice < execution->schedule->choices.count; choice++) {
+        vec_free(&execution->shared_options[choice]);
+    }
     arena_free(&execution->arena);
     vec_free(&execution->parts);
     vec_free(&execution->uses);

@@ -2,6 +2,7 @@
 #ifndef LOCKSTEP_MODELS_EXECUTION_H
 #define LOCKSTEP_MODELS_EXECUTION_H
 
+#include "base/bytes.h"
 #include "models/outlook.h"
 #include "models/witness.h"
 
@@ -41,6 +42,7 @@ typedef struct {
     int64_t executed;
     int64_t *draws_made;    // By choice, for each `maybe`.
     int64_t *shared_passes; // By choice: how often any rank has drawn it.
+    Bytes *shared_options;  // By choice and pass: how a run of extreme draws has settled it for all ranks.
     double weight;          // How much likelier this run is than its boosted draws made it.
 } Execution;
 
