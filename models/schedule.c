@@ -45,7 +45,7 @@ void schedule_free(Schedule *schedule) {
 }
 
 int schedule_add_family(Schedule *schedule, const char *name) {
-    Family family = {name, arena_new(&schedule->arena, Membership, schedule->world)};
+    Family family = {.name = name, .by_rank = arena_new(&schedule->arena, Membership, schedule->world)};
     for (int rank = 0; rank < schedule->world; rank++) {
         family.by_rank[rank].group = NONE;
     }

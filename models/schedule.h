@@ -7,6 +7,7 @@
 #define LOCKSTEP_MODELS_SCHEDULE_H
 
 #include "base/intern.h"
+#include "models/ending.h"
 #include "models/expression.h"
 #include "models/settings.h"
 #include "sim/meter.h"
@@ -141,6 +142,7 @@ typedef struct {
 typedef struct {
     const char *name;
     Membership *by_rank;
+    bool names_backend; // Its groups keep theirs under another `backend` setting.
 } Family;
 
 // The issuers of a Site that have advice of their own.
@@ -217,6 +219,7 @@ typedef struct {
     int fault_count;
 
     Recorded *recorded;   // One for each rank of a recording.
+    RankEnding *endings;  // One for each rank, if it tells of a run under the recorder.
     const char **hosts;   // One for each rank, where any is known.
     bool world_is_stated; // Dumps: otherwise higher ranks may be missing unnoticed.
     bool hides_messages;  // Dumps: the job sends and receives on Gloo, which leaves no entries.

@@ -175,7 +175,7 @@ static const struct {
 } DECLARATIONS[] = {
     {"world", parse_world},   {"param", parse_parameter},   {"set", parse_set},           {"group", parse_group},
     {"expect", parse_expect}, {"site", parse_site},         {"ranks", parse_ranks},       {"absent", parse_ranks},
-    {"note", parse_note},     {"recorded", parse_recorded}, {"measured", parse_measured},
+    {"note", parse_note},     {"recorded", parse_recorded}, {"measured", parse_measured}, {"ended", parse_ended},
 };
 
 bool is_declaration(const char *word) {

@@ -207,6 +207,7 @@ static bool make_declared(Parser *parser, GroupDeclaration *declaration) {
     while (schedule->families.count <= (size_t)declaration->family) {
         schedule_add_family(schedule, parser->groups.names.items[schedule->families.count].text);
     }
+    schedule->families.items[declaration->family].names_backend = declaration->backend != NONE;
     Parts parts = {0};
     bool sound = find_members(parser, declaration, &parts);
     declaration->first_group = (int)schedule->groups.count;

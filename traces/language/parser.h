@@ -50,7 +50,8 @@ typedef struct {
     RankList ranks;
     Site site;
     bool absent;
-    const char *host; // Or NULL.
+    const char *host;         // Or NULL.
+    const RankEnding *ending; // Likewise.
     Recorded facts;
 } RanksDeclaration;
 
@@ -138,6 +139,9 @@ bool list_ranks(Parser *parser, const RankList *list, const Site *site, IntVec *
 bool parse_ranks(Parser *parser, const Token *word);
 bool parse_note(Parser *parser, const Token *word);
 bool apply_roster(Parser *parser);
+
+// endings.c
+bool parse_ended(Parser *parser, const Token *word);
 
 // places.c
 bool at_place_option(const Parser *parser);

@@ -40,6 +40,11 @@ static void apply_to_rank(Schedule *schedule, const RanksDeclaration *declaratio
             schedule->hosts ? schedule->hosts : arena_new(&schedule->arena, const char *, schedule->world);
         schedule->hosts[rank] = declaration->host;
     }
+    if (declaration->ending) {
+        schedule->endings =
+            schedule->endings ? schedule->endings : arena_new(&schedule->arena, RankEnding, schedule->world);
+        schedule->endings[rank] = *declaration->ending;
+    }
     if (schedule->recorded) {
         copy_facts(RANK_FACTS, &schedule->recorded[rank], &declaration->facts);
         schedule->recorded[rank].path = declaration->absent ? NULL : schedule->recorded[rank].path;
