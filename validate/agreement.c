@@ -33,9 +33,27 @@ static void find_misplaced(Validation *validation) {
     }
 }
 
+static bool predicts(const Report *report, FindingKind kind) {
+    vec_each (finding, &report->findings) {
+        if (finding->kind == kind) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Threads go their own way, unless a witness leads them.
+static bool is_bound_to_fail(const Validation *validation) {
+    const Forecast *forecast = &validation->forecast;
+    const Witness *witness = validation->request.witness;
+    return forecast->check.verdict == VERDICT_FAIL ||
+           (forecast->must_stick && (witness || !validation->plan.has_threads)) ||
+           (witness && witness->late.pass && predicts(&forecast->likely, FINDING_ORDER));
+}
+
 static void compare_finish(Validation *validation) {
     const Forecast *forecast = &validation->forecast;
-    if (forecast->check.verdict == VERDICT_FAIL || (forecast->must_stick && !validation->plan.has_threads)) {
+    if (is_bound_to_fail(validation)) {
         decide(validation, AGREEMENT_DISAGREES, "the run was predicted to fail for certain, and it finished");
     } else if (forecast->check.verdict == VERDICT_OK) {
         decide(validation, AGREEMENT_AGREES, "it was predicted to finish");
@@ -66,11 +84,14 @@ static void compare_hang(Validation *validation, Agreement at_best) {
 static void compare_failure(Validation *validation) {
     const Forecast *forecast = &validation->forecast;
     Outcome outcome = validation->outcome;
-    Agreement at_best =
-        forecast->check.verdict == VERDICT_FAIL || forecast->must_stick ? AGREEMENT_AGREES : AGREEMENT_ALLOWED;
+    Agreement at_best = is_bound_to_fail(validation) ? AGREEMENT_AGREES : AGREEMENT_ALLOWED;
     bool order_is_open = validation->plan.has_threads && forecast->check.verdict != VERDICT_OK;
     if (outcome == OUTCOME_TIMEOUT && forecast_times_out(forecast)) {
         decide(validation, AGREEMENT_AGREES, "the timeout was predicted");
+    } else if (outcome == OUTCOME_OUT_OF_ORDER) {
+        bool foreseen = forecast->check.verdict != VERDICT_OK;
+        decide(validation, foreseen ? at_best : AGREEMENT_DISAGREES,
+               foreseen ? "nothing keeps the ranks in that order" : "the order was predicted to hold");
     } else if (forecast->mismatch && outcome != OUTCOME_CRASH) {
         decide(validation, at_best, "a mismatch was predicted, which can end in a hang, an error or wrong data");
     } else if (outcome == OUTCOME_ERROR || outcome == OUTCOME_CRASH) {

@@ -1,6 +1,5 @@
 #include "validate/forecast.h"
 
-#include "analysis/check.h"
 #include "analysis/diagnosis.h"
 #include "sim/engine.h"
 
@@ -90,17 +89,18 @@ static void stop_at_timeout(Search *search) {
     }
 }
 
-static bool forecast_stops(Search *search, Error *error) {
+static bool forecast_stops(Search *search, int forced, Error *error) {
     Forecast *forecast = search->forecast;
     int world = search->plan->schedule->world;
     int *stops = memory_zeroed(world, 3 * sizeof(int));
     bool stuck = false;
+    Resolution likely = search->conditions.resolution;
     search->stops = stops;
     bool sound = find_stops(search, RESTRICTIVE, &forecast->can_stick, error);
     search->stops += world;
-    sound = sound && find_stops(search, PERMISSIVE, &forecast->must_stick, error);
+    sound = sound && find_stops(search, (Resolution){.unlucky = forced}, &forecast->must_stick, error);
     search->stops += world;
-    sound = sound && find_stops(search, MOST_LIKELY, &stuck, error);
+    sound = sound && find_stops(search, likely, &stuck, error);
     if (forecast_times_out(forecast)) {
         stop_at_timeout(search);
     }
@@ -112,16 +112,16 @@ static bool forecast_stops(Search *search, Error *error) {
     return sound;
 }
 
-bool forecast_make(const Plan *plan, Conditions conditions, Forecast *forecast, Error *error) {
+bool forecast_make(const Plan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error) {
     const Schedule *schedule = plan->schedule;
-    if (!check_schedule(schedule, (CheckRequest){.seed = conditions.draws.seed}, &forecast->check, error) ||
-        !run_under(schedule, conditions, &forecast->timing, &forecast->likely, NULL, error)) {
+    if (conditions.witness ? !replay_witness(schedule, conditions.witness, &forecast->timing, &forecast->likely, error)
+                           : !run_under(schedule, conditions, &forecast->timing, &forecast->likely, NULL, error)) {
         return false;
     }
     forecast->stops = memory_zeroed(schedule->world, sizeof(ForecastStop));
     forecast->longest = forecast->timing.metrics.total;
     Search search = {.plan = plan, .conditions = conditions, .actions = index_actions(plan), .forecast = forecast};
-    bool sound = forecast_stops(&search, error);
+    bool sound = forecast_stops(&search, forced, error);
     map_free(&search.actions);
     return sound;
 }

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_VALIDATE_FORECAST_H
 #define LOCKSTEP_VALIDATE_FORECAST_H
 
-#include "analysis/run.h"
+#include "analysis/replay.h"
 #include "validate/plan.h"
 
 // A rank's stop is the first of its operations that never finishes, by its index in the script.
@@ -10,7 +10,7 @@ enum { NO_STOP = INT32_MAX };
 
 typedef struct {
     int likely;
-    int earliest, latest; // If all the open points go the restrictive way, and if none does.
+    int earliest, latest; // If all the open points go the restrictive way, and if only those do that are forced.
 } ForecastStop;
 
 typedef struct {
@@ -23,8 +23,8 @@ typedef struct {
     Time longest;  // Until the end or the standstill, however the open points go.
 } Forecast;
 
-// `forecast` is zeroed, and is the caller's to free.
-bool forecast_make(const Plan *plan, Conditions conditions, Forecast *forecast, Error *error);
+// Fills in all but `check`. `forced` are the open points that the harness makes go the restrictive way.
+bool forecast_make(const Plan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error);
 void forecast_free(Forecast *forecast);
 
 static inline bool forecast_times_out(const Forecast *forecast) {

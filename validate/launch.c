@@ -149,6 +149,21 @@ bool launch_detect(HarnessBackend wanted, const char *rendezvous, Launch *launch
     return true;
 }
 
+bool launch_fits(const Launch *launch, int world, Error *error) {
+    if (launch->launcher && launch->size != world) {
+        return fail(error, NULL,
+                    "%s started %d processes, and there are %d ranks; start one for each rank, or add --set world=%d",
+                    launch->launcher, launch->size, world, launch->size);
+    }
+    if (!launch->launcher && world > LOCAL_RANK_LIMIT) {
+        return fail(error, NULL,
+                    "there are %d ranks, and one machine runs %d at most; use fewer with --set world=N or "
+                    "'lockstep shrink', or start one process for each rank with mpirun, srun or torchrun",
+                    world, LOCAL_RANK_LIMIT);
+    }
+    return true;
+}
+
 static void add_worker(const Launch *launch, int rank, int local_rank, Arena *arena, NameVec *arguments) {
     setenv(TOKEN_VARIABLE, arena_format(arena, "%" PRIu64, launch->token), 1);
     vec_push(arguments, launch->worker);

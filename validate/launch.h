@@ -30,6 +30,9 @@ typedef struct {
 // `rendezvous` is HOST:PORT, or NULL.
 bool launch_detect(HarnessBackend wanted, const char *rendezvous, Launch *launch, Error *error);
 
+// Whether that many ranks can be had.
+bool launch_fits(const Launch *launch, int world, Error *error);
+
 // For the launcher's processes other than rank 0: turns into a worker. Returns only on failure.
 void launch_become_worker(const Launch *launch, Error *error);
 // Starts the workers that are this process's to start, and adds its children to the list.

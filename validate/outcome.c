@@ -1,10 +1,11 @@
 // What happened in a pass.
 #include "analysis/diagnosis.h"
+#include "analysis/passes.h"
 #include "validate/validation.h"
 
 const char *outcome_name(Outcome outcome) {
-    static const char *const names[] = {"finished", "hang",  "wrong-data", "timeout",    "unreceived",
-                                        "error",    "crash", "cut-short",  "interrupted"};
+    static const char *const names[] = {"finished",     "hang",  "wrong-data", "timeout",   "unreceived",
+                                        "out-of-order", "error", "crash",      "cut-short", "interrupted"};
     return names[outcome];
 }
 
@@ -131,10 +132,47 @@ static void judge_deaths(Validation *validation) {
     vec_free(&dead);
 }
 
+// Machines' clocks are compared by the start of the pass, which is not quite the same moment on all.
+static void list_marks(const Validation *validation, int overtaken, Metrics *metrics) {
+    const Time doubt = 50 * MILLISECOND;
+    const Team *team = &validation->team;
+    metrics->marks.count = 0;
+    for (int rank = 0; rank < team->world; rank++) {
+        const Journal *journal = &team->members[rank].journal;
+        const RankPlan *own = &validation->plan.ranks[rank];
+        Time start = team->hosts == 1 ? journal->head.start : rank == overtaken ? 0 : doubt;
+        for (size_t i = 0; i < journal->entries.count; i++) {
+            const Action *action = &own->script.actions.items[i];
+            if (action->kind == PRIM_MARK) {
+                vec_push(&metrics->marks, (MarkPassed){rank, action->object, start + journal->entries.items[i].end,
+                                                       own->sites.items[i]});
+            }
+        }
+    }
+}
+
+static void judge_order(Validation *validation) {
+    const Schedule *schedule = &validation->schedule;
+    bool promised = schedule->expectations.count || barriers_fall_through(&schedule->settings);
+    Metrics metrics = {0};
+    Report report = {0};
+    for (int rank = 0; promised && !report.findings.count && rank < schedule->world; rank++) {
+        list_marks(validation, rank, &metrics);
+        explain_overtaking(schedule, &metrics, rank, &report);
+    }
+    if (report.findings.count) {
+        conclude(validation, OUTCOME_OUT_OF_ORDER,
+                 arena_format(&validation->arena, "the run showed that %s", report.findings.items[0].message));
+    }
+    report_free(&report);
+    vec_free(&metrics.marks);
+}
+
 // Every rank has issued all its operations, so one that lacks a side was buffered and never taken.
 static void judge_finish(Validation *validation) {
     const Plan *plan = &validation->plan;
     conclude(validation, OUTCOME_FINISHED, "the run finished, and all data arrived where it belongs");
+    judge_order(validation);
     vec_each (meeting, &plan->meetings) {
         if (meeting->sides < meeting->size) {
             const Site *site = meeting->model.site;

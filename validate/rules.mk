@@ -38,22 +38,40 @@ endif
 ifneq ($(and $(NCCL_ROOT),$(NCCL_LIBRARY)),)
 all: build/lockstep-nccl
 CUDA_HEADERS := $(addprefix -isystem ,$(filter-out /usr/include,$(NCCL_ROOT)/include $(CUDA_ROOT)/include))
-build/release/validate/nccl/%.o: STANDARD += $(CUDA_HEADERS)
+
+# Apart from the other objects, since this worker must build where lockstep's own libraries are missing.
+build/nccl/%.o: %.c validate/rules.mk
+	@mkdir -p $(@D)
+	$(CC) $(STANDARD) $(CUDA_HEADERS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Code for each architecture from Volta on, and the newest one's PTX for those to come.
 ARCHITECTURES = $(shell $(NVCC) --list-gpu-arch | sed -n 's/^compute_\([0-9]*\)$$/\1/p' | sort -n | awk '$$1 >= 70')
 GENCODE = $(foreach number,$(ARCHITECTURES),-gencode arch=compute_$(number),code=sm_$(number)) \
 	-gencode arch=compute_$(lastword $(ARCHITECTURES)),code=compute_$(lastword $(ARCHITECTURES))
 
-build/release/validate/nccl/kernels.o: $(addprefix validate/nccl/,kernels.cu kernels.h payload.h)
+build/nccl/kernels.o: $(addprefix validate/nccl/,kernels.cu kernels.h payload.h)
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -I. --threads 0 -Wno-deprecated-gpu-targets -Werror all-warnings $(GENCODE) $(NVCCFLAGS) -c $< -o $@
 
-build/lockstep-nccl: $(NCCL_SOURCES:%.c=build/release/%.o) build/release/validate/nccl/kernels.o
+build/lockstep-nccl: $(NCCL_SOURCES:%.c=build/nccl/%.o) build/nccl/kernels.o
 	$(NVCC) -Wno-deprecated-gpu-targets $(NVCCFLAGS) $^ -L$(CUDA_ROOT)/lib -Xlinker $(NCCL_LIBRARY),-rpath,$(dir $(NCCL_LIBRARY)) -o $@
 else
 build/lockstep-nccl:
 	@echo "The CUDA Toolkit or NCCL was not found. Put nvcc on the PATH, and set NCCL_HOME to NCCL's folder." >&2; exit 1
 endif
 
--include $(foreach kind,release sanitized,$(patsubst %.c,build/$(kind)/%.d,$(call sources_in,validate/worker validate/mpi validate/nccl)))
+# lockstep with its libraries, to be copied to a machine that cannot install them.
+build/portable/lockstep: $(patsubst %.c,build/release/%.o,$(filter-out $(APART),$(ALL_SOURCES)))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -s -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@
+	ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|pthread|dl)\./ { print $$3 }' | grep -v $(abspath $(@D)) | xargs -r cp -L -t $(@D)
+
+LOCKSTEP ?= build/lockstep
+.PHONY: validate-gpu portable
+portable: build/portable/lockstep
+
+validate-gpu:
+	@$(MAKE) -s -j$(JOBS) build/lockstep-nccl $(LOCKSTEP)
+	@LOCKSTEP_WORKERS=build python3 -B validate/conformance/run.py $(LOCKSTEP) build/validation
+
+-include $(NCCL_SOURCES:%.c=build/nccl/%.d) $(foreach kind,release sanitized,$(MPI_SOURCES:%.c=build/$(kind)/%.d))

@@ -11,19 +11,7 @@ static bool check_runnable(const Schedule *schedule, const Launch *launch, Error
                     "Flight Recorder dumps show only the end of a job; write them as a schedule with "
                     "'lockstep convert', and validate that");
     }
-    if (launch->launcher && launch->size != schedule->world) {
-        return fail(
-            error, NULL,
-            "%s started %d processes, and the input has %d ranks; start one for each rank, or add --set world=%d",
-            launch->launcher, launch->size, schedule->world, launch->size);
-    }
-    if (!launch->launcher && schedule->world > LOCAL_RANK_LIMIT) {
-        return fail(error, NULL,
-                    "the input has %d ranks, and one machine runs %d at most; use fewer with --set world=N or "
-                    "'lockstep shrink', or start one process for each rank with mpirun, srun or torchrun",
-                    schedule->world, LOCAL_RANK_LIMIT);
-    }
-    return true;
+    return launch_fits(launch, schedule->world, error);
 }
 
 // NCCL shows no progress within an operation, so the largest must fit even if its links are far slower than predicted.
@@ -63,14 +51,52 @@ static bool run_passes(Validation *validation, Error *error) {
     return sound;
 }
 
-bool validate(const Schedule *schedule, const Launch *launch, ValidationRequest request, Validation *validation,
-              Error *error) {
+// Nothing can keep NCCL from buffering a message.
+static int forcible_points(const Launch *launch) {
+    return launch->backend == HARNESS_NCCL ? OPEN_ALL & ~OPEN_BUFFERING : OPEN_ALL;
+}
+
+static void note_limits(Validation *validation, const Launch *launch, const Schedule *schedule) {
+    const Witness *witness = validation->request.witness;
+    if (witness && witness->resolution.unlucky & ~forcible_points(launch)) {
+        vec_push(
+            &validation->notes,
+            "The witness needs messages that are not buffered. NCCL decides that itself; --backend mpi forces it.");
+    } else if (witness && witness->resolution.unlucky) {
+        vec_push(&validation->notes, "The harness made the witness's open points go its way. That shows what follows "
+                                     "from them, and not that these machines behave so.");
+    }
+    if (schedule->buffers.count) {
+        vec_push(&validation->notes, "A real run does not look for races on named buffers; 'lockstep check' does.");
+    }
+    if (schedule->settings.cluster.overlap_slowdown != 1 && validation->forecast.timing.finished &&
+        timing_totals(schedule, &validation->forecast.timing).overlapped > 0) {
+        vec_push(&validation->notes, "Kernels here run for a set time, so the prediction leaves overlap_slowdown out.");
+    }
+}
+
+bool validation_plan(const Schedule *schedule, const Launch *launch, ValidationRequest request, Validation *validation,
+                     Error *error) {
+    Conditions conditions = {.resolution = MOST_LIKELY, .draws.seed = request.check.seed};
+    conditions = request.witness ? conditions_of(request.witness) : conditions;
+    int forced = request.witness ? conditions.resolution.unlucky & forcible_points(launch) : 0;
     validation->request = request;
+    validation->schedule = *schedule;
+    validation->schedule.settings.cluster.overlap_slowdown = 1;
     validation->standings = memory_zeroed(schedule->world, sizeof(Standing));
     if (!check_runnable(schedule, launch, error) ||
-        !plan_make(schedule, request.conditions, &validation->plan, error) ||
-        !forecast_make(&validation->plan, request.conditions, &validation->forecast, error) ||
-        !team_open(&validation->team, launch, schedule->world, error) ||
+        !plan_make(&validation->schedule, conditions, &validation->plan, error) ||
+        !check_schedule(&validation->schedule, request.check, &validation->forecast.check, error) ||
+        !forecast_make(&validation->plan, conditions, forced, &validation->forecast, error)) {
+        return false;
+    }
+    note_limits(validation, launch, schedule);
+    return true;
+}
+
+bool validation_run(Validation *validation, const Launch *launch, Error *error) {
+    ValidationRequest request = validation->request;
+    if (!team_open(&validation->team, launch, validation->schedule.world, error) ||
         !team_load(&validation->team, &validation->plan, error)) {
         return false;
     }

@@ -10,7 +10,8 @@ typedef enum {
     OUTCOME_HANG,
     OUTCOME_WRONG_DATA,
     OUTCOME_TIMEOUT,
-    OUTCOME_UNRECEIVED, // All ranks ended, and something that was sent still lay in a buffer.
+    OUTCOME_UNRECEIVED,   // All ranks ended, and something that was sent still lay in a buffer.
+    OUTCOME_OUT_OF_ORDER, // All ranks ended, and one had passed a mark or a barrier too early.
     OUTCOME_ERROR,
     OUTCOME_CRASH,
     OUTCOME_CUT_SHORT,
@@ -38,13 +39,15 @@ typedef struct {
 } Standing;
 
 typedef struct {
-    Conditions conditions;
-    Time deadline; // Or 0 to take it from the prediction.
-    int repeats;   // Timed passes, or NONE to take them from the length of the first.
+    CheckRequest check;
+    const Witness *witness; // The way to force, or NULL.
+    Time deadline;          // Or 0 to take it from the prediction.
+    int repeats;            // Timed passes, or NONE to take them from the length of the first.
 } ValidationRequest;
 
 typedef struct {
     ValidationRequest request;
+    Schedule schedule; // A shallow copy, with the settings that hold in a real run.
     Plan plan;
     Forecast forecast;
     Team team;
@@ -65,10 +68,12 @@ typedef struct {
     Arena arena;
 } Validation;
 
-// `validation` is zeroed. False if there is no result. The workers are still there afterwards, so that the result
-// can be printed before a launcher sees them end. Close `validation->team`, and then free the rest.
-bool validate(const Schedule *schedule, const Launch *launch, ValidationRequest request, Validation *validation,
-              Error *error);
+// `validation` is zeroed. Whatever comes of these two, close `validation->team` and then free the rest.
+bool validation_plan(const Schedule *schedule, const Launch *launch, ValidationRequest request, Validation *validation,
+                     Error *error);
+// False if there is no result. The workers are still there afterwards, so that the result can be printed before a
+// launcher sees them end.
+bool validation_run(Validation *validation, const Launch *launch, Error *error);
 void validation_free(Validation *validation);
 
 // outcome.c

@@ -3,6 +3,8 @@
 
 #include "cli/input.h"
 #include "cli/validation_output.h"
+#include "cli/validation_sweep.h"
+#include "cli/witness.h"
 
 enum { STATUS_OF_SIGNAL = 128 };
 
@@ -23,61 +25,88 @@ static bool read_launch(const Options *options, Launch *launch, Error *error) {
     return launch_detect(wanted, option_value(options, &FLAG_RENDEZVOUS), launch, error);
 }
 
-// Leaves `count` as it is if the flag was not given.
-static bool read_count_flag(const Options *options, const Flag *flag, int least, int most, int *count, Error *error) {
-    const char *text = option_value(options, flag);
-    return !text || parse_count(flag->name, text, least, most, count, error);
-}
-
 static bool read_request(const Options *options, ValidationRequest *request, Error *error) {
     enum { REPEAT_LIMIT = 1000 };
     const char *deadline = option_value(options, &FLAG_DEADLINE);
-    *request =
-        (ValidationRequest){.conditions = {.resolution = MOST_LIKELY, .draws.seed = options->seed}, .repeats = NONE};
+    const char *repeats = option_value(options, &FLAG_REPEATS);
+    *request = (ValidationRequest){.check = {.seed = options->seed, .budget = options->budget}, .repeats = NONE};
     if (deadline && (!parse_quantity(deadline, UNIT_TIME, &request->deadline) || request->deadline < SECOND)) {
         return fail(error, FLAG_DEADLINE.name, "expected a time of 1s or more, such as 30s or 5min, not '%s'",
                     deadline);
     }
-    return read_count_flag(options, &FLAG_REPEATS, 0, REPEAT_LIMIT, &request->repeats, error);
+    return !repeats || parse_count(FLAG_REPEATS.name, repeats, 0, REPEAT_LIMIT, &request->repeats, error);
+}
+
+static bool check_mode(const Options *options, Error *error) {
+    const Flag *const *foreign = (const Flag *const[]){&FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, NULL};
+    const Flag *const *foreign_to_sweep = (const Flag *const[]){&FLAG_JSON, &FLAG_WITNESS, &FLAG_DEADLINE, NULL};
+    bool sweep = option_value(options, &FLAG_SWEEP);
+    for (const Flag *const *flag = sweep ? foreign_to_sweep : foreign; *flag; flag++) {
+        if (option_value(options, *flag)) {
+            return fail(error, (*flag)->name, "this flag %s --sweep", sweep ? "does not go with" : "needs");
+        }
+    }
+    return !sweep || !options->arguments.count || fail(error, FLAG_SWEEP.name, "a sweep takes no input");
 }
 
 // An interrupted command ends as shells expect it to.
-static int dismiss(Team *team, int status, Screen *messages) {
+static int dismiss(Team *team, int status, Screen *messages, const Error *error) {
     int signal = team->signal;
     fflush(stdout);
+    if (signal && status == STATUS_BAD_INPUT) {
+        screen_error(messages, error);
+    }
     if (!team_close(team)) {
         screen_warning(messages, "a rank's process failed while it was ending");
     }
     return signal ? STATUS_OF_SIGNAL + signal : status;
 }
 
-static int validate_input(const Options *options, const Launch *launch, Screen *messages, Error *error) {
-    ValidationRequest request;
-    if (!read_request(options, &request, error)) {
-        return STATUS_BAD_INPUT;
+static void warn_if_long(const Validation *validation, Screen *messages) {
+    if (validation->forecast.longest > MINUTE && !validation->request.deadline) {
+        screen_warning(
+            messages,
+            phrase("the run is real, and is predicted to take %s; Ctrl-C ends it and shows where each rank stood",
+                   format_time(validation->forecast.longest).text)
+                .text);
     }
+}
+
+static int print_result(const Options *options, const Validation *validation) {
+    Screen screen = screen_for(stdout);
+    if (option_value(options, &FLAG_JSON)) {
+        print_validation_json(stdout, validation);
+    } else {
+        print_validation(&screen, validation, option_value(options, &FLAG_ALL));
+    }
+    return status_of(validation->verdict);
+}
+
+static int validate_input(const Options *options, const Launch *launch, ValidationRequest request, Screen *messages,
+                          Error *error) {
     Schedule schedule;
+    Witness witness = {0};
     Validation validation = {0};
     int status = STATUS_BAD_INPUT;
+    request.witness = option_value(options, &FLAG_WITNESS) ? &witness : NULL;
     if (read_input(options, FROM_PROFILES, &schedule, messages, error) &&
-        validate(&schedule, launch, request, &validation, error)) {
-        Screen screen = screen_for(stdout);
-        if (option_value(options, &FLAG_JSON)) {
-            print_validation_json(stdout, &validation);
-        } else {
-            print_validation(&screen, &validation, option_value(options, &FLAG_ALL));
-        }
-        status = status_of(validation.verdict);
+        (!request.witness || read_witness(options, &schedule, &witness, error)) &&
+        validation_plan(&schedule, launch, request, &validation, error)) {
+        warn_if_long(&validation, messages);
+        status = validation_run(&validation, launch, error) ? print_result(options, &validation) : status;
     }
-    status = dismiss(&validation.team, status, messages);
+    status = dismiss(&validation.team, status, messages, error);
     validation_free(&validation);
+    witness_free(&witness);
     schedule_free(&schedule);
     return status;
 }
 
 static int validate_command(const Options *options, Screen *messages, Error *error) {
     Launch launch;
-    if (!read_launch(options, &launch, error)) {
+    ValidationRequest request;
+    if (!check_mode(options, error) || !read_request(options, &request, error) ||
+        !read_launch(options, &launch, error)) {
         return STATUS_BAD_INPUT;
     }
     if (launch.idle) {
@@ -90,20 +119,30 @@ static int validate_command(const Options *options, Screen *messages, Error *err
     if (*launch.warning.text) {
         screen_warning(messages, launch.warning.text);
     }
-    return validate_input(options, &launch, messages, error);
+    if (!option_value(options, &FLAG_SWEEP)) {
+        return validate_input(options, &launch, request, messages, error);
+    }
+    Team team = {0};
+    bool sound = sweep_and_fit(options, &launch, request.repeats, &team, messages, error);
+    return dismiss(&team, sound ? STATUS_OK : STATUS_BAD_INPUT, messages, error);
 }
 
 const Command VALIDATE_COMMAND = {
     .name = "validate",
-    .arguments = "INPUT [FLAGS]",
+    .arguments = "INPUT [FLAGS], or --sweep -o CLUSTER [FLAGS]",
     .summary = "run it for real, on NCCL or MPI, beside the prediction",
     .description =
         "Runs a schedule for real, and prints what happened beside what was predicted: the verdict, where each\n"
         "rank stopped, and the times. It uses NCCL where there is a GPU, and MPI elsewhere. By itself it starts\n"
-        "all ranks on this machine. For several machines, start it once for each rank with mpirun, srun or torchrun.\n",
-    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_BACKEND,
-                                   &FLAG_DEADLINE, &FLAG_REPEATS, &FLAG_RENDEZVOUS, NULL},
+        "all ranks on this machine. For several machines, start it once for each rank with mpirun, srun or "
+        "torchrun.\n\n"
+        "--sweep measures operations over sizes and group shapes, writes them to a CSV file beside CLUSTER, and fits\n"
+        "CLUSTER to them. --set world=N gives its ranks, and --cluster and other settings describe the hardware.\n",
+    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_WITNESS,
+                                   &FLAG_BUDGET, &FLAG_BACKEND, &FLAG_DEADLINE, &FLAG_REPEATS, &FLAG_RENDEZVOUS,
+                                   &FLAG_SWEEP, &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, NULL},
     .examples = "  lockstep validate examples/ddp.sched\n"
-                "  lockstep validate examples/exchange.sched --set size=1GiB\n",
+                "  lockstep validate examples/exchange.sched --witness first\n"
+                "  lockstep validate --sweep -o ours.ini\n",
     .run = validate_command,
 };
