@@ -1,0 +1,139 @@
+// Repairs that give every rank the same size, dtype, root, reduce op or number of rounds.
+#include "analysis/fixes/repairs.h"
+#include "traces/printer/words.h"
+
+typedef struct {
+    int64_t least, most;
+    int64_t usual; // Most ranks', if they have one.
+} Values;
+
+// False unless the formula at the word depends on the rank, and on nothing else.
+static bool values_over_ranks(const Workshop *workshop, int word, Values *values) {
+    const Expr *formula = workshop->draft->outline.words.items[word].formula;
+    if (!formula || !expr_mentions(formula, EXPR_RANK) || expr_mentions(formula, EXPR_VARIABLE) ||
+        expr_mentions(formula, EXPR_STORED)) {
+        return false;
+    }
+    *values = (Values){INT64_MAX, INT64_MIN, 0};
+    int world = workshop->schedule->world;
+    for (int rank = 0, lead = 0; rank < world; rank++) {
+        int64_t value = 0;
+        Error ignored;
+        if (!expr_size(formula, &(Scope){.rank = rank, .world = world}, &value, &ignored)) {
+            return false;
+        }
+        *values = (Values){MIN(values->least, value), MAX(values->most, value), lead ? values->usual : value};
+        lead += value == values->usual ? 1 : -1;
+    }
+    return values->least != values->most;
+}
+
+static void replace_formula(Workshop *workshop, int word, const char *text) {
+    Draft *draft = workshop->draft;
+    edit_words(&workshop->edits, word, word_after(&draft->outline, word), draft_format(draft, "%s", text));
+}
+
+static int size_word(const Draft *draft, int clause) {
+    OpKind kind = operation_of(draft, clause);
+    return kind == OP_OTHER || kind == OP_BARRIER ? NONE : branch_of(draft, clause, 0)->first + 1;
+}
+
+static int64_t fixed_size(const Workshop *workshop, int word) {
+    const Expr *formula = workshop->draft->outline.words.items[word].formula;
+    int64_t bytes = NONE;
+    Error ignored;
+    return formula && !formula->varies &&
+                   expr_size(formula, &(Scope){.world = workshop->schedule->world}, &bytes, &ignored)
+               ? bytes
+               : NONE;
+}
+
+// Calls with different labels are different tensors, which no padding makes the same.
+static bool share_a_label(Workshop *workshop) {
+    const char *first = NULL;
+    vec_each (clause, &workshop->clauses) {
+        const char *label = option_text(workshop->draft, *clause, "label");
+        if (size_word(workshop->draft, *clause) == NONE || (label && first && strcmp(label, first) != 0)) {
+            return false;
+        }
+        first = label ? label : first;
+    }
+    return true;
+}
+
+static void pad(Workshop *workshop) {
+    int64_t largest = 0;
+    Values values;
+    vec_each (clause, &workshop->clauses) {
+        int word = size_word(workshop->draft, *clause);
+        int64_t size = values_over_ranks(workshop, word, &values) ? values.most : fixed_size(workshop, word);
+        largest = MAX(largest, size);
+    }
+    vec_each (clause, &workshop->clauses) {
+        int word = size_word(workshop->draft, *clause);
+        if (largest && fixed_size(workshop, word) != largest) {
+            replace_formula(workshop, word, exact_size(largest).text);
+        }
+    }
+    propose(workshop,
+            (Repair){"pad", REPAIR_CHANGES_WORK, "Pad the tensor to one size on every rank",
+                     "torch.nn.functional.pad, to a size that is fixed or agreed with dist.all_reduce(size, op=MAX)"});
+}
+
+static void match_option(Workshop *workshop, const char *key, Repair repair) {
+    Draft *draft = workshop->draft;
+    int model = vec_last(&workshop->clauses);
+    int word = option_word(draft, model, key);
+    Values values;
+    const char *value = word != NONE && values_over_ranks(workshop, word + 2, &values)
+                            ? draft_format(draft, "%lld", (long long)values.usual)
+                            : option_text(draft, model, key);
+    vec_each (clause, &workshop->clauses) {
+        edit_option(&workshop->edits, *clause, key, value);
+    }
+    propose(workshop, repair);
+}
+
+static void equalise_rounds(Workshop *workshop, int loop) {
+    const Draft *draft = workshop->draft;
+    const Branch *words = branch_of(draft, loop, 0);
+    Values values;
+    for (int word = words->first + 1; word < words->end; word = word_after(&draft->outline, word)) {
+        if (values_over_ranks(workshop, word, &values)) {
+            bool is_end = word_after(&draft->outline, word) == words->end;
+            replace_formula(workshop, word, phrase("%lld", (long long)(is_end ? values.least : values.most)).text);
+        }
+    }
+    propose(workshop,
+            (Repair){"equal_rounds", REPAIR_CHANGES_WORK, "Give every rank the same number of rounds",
+                     "DistributedSampler(drop_last=True), or dist.all_reduce(batches, op=MIN) before the loop"});
+}
+
+void propose_for_arguments(Workshop *workshop) {
+    const Draft *draft = workshop->draft;
+    FindingKind kind = workshop->finding->kind;
+    if (!is_hang(workshop->finding) || !workshop->clauses.count) {
+        return;
+    }
+    // The loop that leaves the ranks out of step can be over by the time that they meet.
+    for (int loop = 0; (size_t)loop < draft->outline.clauses.count; loop++) {
+        if (is_a(draft, loop, "repeat") || is_a(draft, loop, "for")) {
+            equalise_rounds(workshop, loop);
+        }
+    }
+    if (workshop->story.count || !share_a_label(workshop)) {
+        return;
+    }
+    if (kind == FINDING_SIZE_MISMATCH) {
+        pad(workshop);
+    } else if (kind == FINDING_DTYPE_MISMATCH) {
+        match_option(workshop, "dtype",
+                     (Repair){"same_dtype", REPAIR_KEEPS_WORK, "Use one dtype on every rank", "tensor.to(dtype)"});
+    } else if (kind == FINDING_ROOT_MISMATCH) {
+        match_option(workshop, "root",
+                     (Repair){"same_root", REPAIR_KEEPS_WORK, "Name one root on every rank", "the same src= or dst="});
+    } else if (kind == FINDING_REDUCE_OP_MISMATCH) {
+        match_option(workshop, "op",
+                     (Repair){"same_op", REPAIR_KEEPS_WORK, "Reduce alike on every rank", "the same op=dist.ReduceOp"});
+    }
+}

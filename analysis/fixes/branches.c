@@ -1,0 +1,178 @@
+// Repairs for branches that only some ranks take.
+#include "analysis/fixes/repairs.h"
+
+// What it takes to agree: the flag's reduction, and reading it on the host.
+static const char AGREEMENT[] = "all_reduce 4 op=max label=\"agree\"; sync stream=main";
+static const char AGREEMENT_IN_PYTHON[] = "dist.all_reduce(flag, op=dist.ReduceOp.MAX), then if flag.item():";
+
+static void agree_on_chance(Workshop *workshop, int clause) {
+    const Draft *draft = workshop->draft;
+    for (int with_flag = 1; with_flag >= 0; with_flag--) {
+        for (int branch = 0; branch < branch_count(draft, clause); branch++) {
+            const Branch *words = branch_of(draft, clause, branch);
+            if (word_is(&draft->outline, words->first, "maybe") && !word_is(&draft->outline, words->end - 1, "same")) {
+                edit_append(&workshop->edits, clause, branch, "same");
+            }
+        }
+        if (with_flag && workshop->edits.list.count) {
+            edit_before(&workshop->edits, clause, AGREEMENT);
+        }
+        propose(workshop,
+                (Repair){"agree", REPAIR_KEEPS_WORK, "Agree on the branch",
+                         with_flag ? AGREEMENT_IN_PYTHON
+                                   : "a condition that is equal on all ranks, as from a generator with one seed"});
+    }
+}
+
+static bool mentions_rank(const Draft *draft, int first, int end) {
+    while (first < end && !word_is(&draft->outline, first, "rank")) {
+        first++;
+    }
+    return first < end;
+}
+
+static bool ranks_can_part(const Draft *draft, int clause) {
+    bool can = false;
+    for (int branch = 0;
+         (is_a(draft, clause, "if") || is_a(draft, clause, "maybe")) && branch < branch_count(draft, clause);
+         branch++) {
+        const Branch *words = branch_of(draft, clause, branch);
+        can |= mentions_rank(draft, words->first, words->end) ||
+               (word_is(&draft->outline, words->first, "maybe") && !word_is(&draft->outline, words->end - 1, "same"));
+    }
+    return can;
+}
+
+// `rank == 3 and i == 17` gives `i == 17`. NULL if the condition is no such conjunction, and empty if nothing is left.
+static const char *condition_without_rank(Draft *draft, const Branch *words) {
+    const Outline *outline = &draft->outline;
+    const char *rest = "";
+    for (int first = words->first + 1, word = first, depth = 0; word <= words->end; word++) {
+        depth += word_is(outline, word, "(") - word_is(outline, word, ")");
+        if (!depth && word_is(outline, word, "or")) {
+            return NULL;
+        }
+        if (word == words->end || (!depth && word_is(outline, word, "and"))) {
+            if (!mentions_rank(draft, first, word)) {
+                rest = draft_format(draft, "%s%s%s", rest, *rest ? " and " : "",
+                                    draft_text(draft, extent_of_words(draft, first, word)));
+            }
+            first = word + 1;
+        }
+    }
+    return rest;
+}
+
+static void agree_on_condition(Workshop *workshop, int clause) {
+    Draft *draft = workshop->draft;
+    const Branch *words = branch_of(draft, clause, 0);
+    const char *condition = is_a(draft, clause, "if") ? condition_without_rank(draft, words) : NULL;
+    bool exits = words->children.count && is_a(draft, vec_last(&words->children), "exit");
+    if (!condition || (!*condition && !exits)) {
+        return;
+    }
+    edit_before(&workshop->edits, clause, AGREEMENT);
+    if (*condition) {
+        edit_words(&workshop->edits, words->first + 1, words->end, condition);
+    } else {
+        edit_unwrap(&workshop->edits, clause, 0);
+    }
+    propose(workshop, (Repair){"agree", REPAIR_CHANGES_WORK,
+                               exits ? "Agree to stop, so that all ranks leave together" : "Agree on the branch",
+                               AGREEMENT_IN_PYTHON});
+}
+
+// Only from an end of the block, so that nothing changes its order.
+static void hoist(Workshop *workshop, int clause, int branching) {
+    Draft *draft = workshop->draft;
+    bool first = sibling(draft, clause, -1) == NONE;
+    bool last = sibling(draft, clause, 1) == NONE;
+    if (branch_count(draft, branching) > 1) {
+        return;
+    }
+    if (first == last) {
+        edit_unwrap(&workshop->edits, branching, 0);
+    } else {
+        edit_remove(&workshop->edits, clause);
+        (first ? edit_before : edit_after)(&workshop->edits, branching, clause_text(draft, clause));
+    }
+    propose(workshop, (Repair){"every_rank", REPAIR_CHANGES_WORK, "Let every rank take part",
+                               "the call outside the 'if'; a rank with nothing to add passes zeros"});
+}
+
+static void drop(Workshop *workshop, int clause, int branching) {
+    const Draft *draft = workshop->draft;
+    bool is_all = branch_count(draft, branching) == 1 && branch_of(draft, branching, 0)->children.count == 1;
+    edit_remove(&workshop->edits, is_all ? branching : clause);
+    propose(workshop, (Repair){"drop", REPAIR_CHANGES_WORK, "Leave out the call that the other ranks do not make",
+                               "no dist call in this branch; use the rank's own value"});
+}
+
+static bool is_minority_call(const Workshop *workshop, int clause) {
+    vec_each (row, &workshop->finding->rows) {
+        if (row->culprit && clause_of(workshop, row->site) == clause) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void propose_around(Workshop *workshop, int clause) {
+    const Draft *draft = workshop->draft;
+    for (int outer = parent_of(draft, clause); outer != NONE; clause = outer, outer = parent_of(draft, outer)) {
+        if (!ranks_can_part(draft, outer)) {
+            continue;
+        }
+        agree_on_chance(workshop, outer);
+        hoist(workshop, clause, outer);
+        if (communicates(draft, clause) && is_minority_call(workshop, clause)) {
+            drop(workshop, clause, outer);
+        }
+        // The last branch is the usual way, as a rule.
+        for (int branch = branch_count(draft, outer) - 1; branch >= 0 && branch_count(draft, outer) > 1; branch--) {
+            if (branch_of(draft, outer, branch)->children.count) {
+                edit_unwrap(&workshop->edits, outer, branch);
+            }
+            propose(workshop, (Repair){"same_branch", REPAIR_LAST_RESORT, "Let every rank take the same branch",
+                                       "no 'if' around these calls"});
+        }
+    }
+}
+
+// It decides whether an operation is issued, or whether the rank goes on.
+static bool steers_operations(const Draft *draft, int branching, bool *exits) {
+    bool steers = false;
+    for (int clause = branching + 1;
+         (size_t)clause < draft->outline.clauses.count && is_inside(draft, clause, branching); clause++) {
+        *exits |= is_a(draft, clause, "exit");
+        steers |= communicates(draft, clause) || is_a(draft, clause, "forward") || is_a(draft, clause, "backward");
+    }
+    return steers || *exits;
+}
+
+void propose_for_branches(Workshop *workshop) {
+    const Draft *draft = workshop->draft;
+    if (!is_hang(workshop->finding)) {
+        return;
+    }
+    vec_each (clause, &workshop->story) {
+        if (ranks_can_part(draft, *clause)) {
+            agree_on_chance(workshop, *clause);
+        }
+    }
+    vec_each (clause, &workshop->clauses) {
+        propose_around(workshop, *clause);
+    }
+    // A branch shows in no finding when a rank leaves through it, or when what it skips is only missed later.
+    for (int clause = 0; (size_t)clause < draft->outline.clauses.count; clause++) {
+        bool exits = false;
+        if (!ranks_can_part(draft, clause) || !steers_operations(draft, clause, &exits)) {
+            continue;
+        }
+        if (exits) {
+            agree_on_condition(workshop, clause);
+        } else if (branch_of(draft, clause, 0)->children.count == 1) {
+            hoist(workshop, branch_of(draft, clause, 0)->children.items[0], clause);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+// Repairs for sends and receives.
+#include "analysis/fixes/repairs.h"
+
+static const char *const BATCH_OPTIONS[] = {"group", "stream", "async", NULL};
+
+static bool is_lone_message(const Draft *draft, int clause) {
+    return is_message(operation_of(draft, clause)) && !is_a(draft, parent_of(draft, clause), "batch");
+}
+
+// Messages with different handles stay apart, since each handle must still be there to wait for.
+static bool can_share_batch(Draft *draft, int a, int b) {
+    return is_lone_message(draft, b) && !is_a(draft, parent_of(draft, b), "any_order") &&
+           same_option(draft, a, b, "group") && same_option(draft, a, b, "stream") &&
+           (same_option(draft, a, b, "async") || !option_text(draft, b, "async") || !option_text(draft, a, "async"));
+}
+
+static void batch_run(Workshop *workshop, int first) {
+    Draft *draft = workshop->draft;
+    Text parts = {0};
+    const char *handle = NULL;
+    bool blocks = false;
+    for (int clause = first; clause == first || can_share_batch(draft, first, clause);
+         clause = sibling(draft, clause, 1)) {
+        const char *own = option_text(draft, clause, "async");
+        handle = own ? own : handle;
+        blocks |= !own;
+        text_add(&parts, "%s%s", parts.count ? "; " : "", text_without(draft, clause, BATCH_OPTIONS));
+        if (clause != first) {
+            edit_remove(&workshop->edits, clause);
+        }
+    }
+    const char *stream = on_stream(draft, option_text(draft, first, "stream"));
+    edit_replace(&workshop->edits, first,
+                 draft_format(draft, "batch%s%s%s { %s }%s", on_group_of(draft, first), stream,
+                              handle ? draft_format(draft, " async=%s", handle) : "", parts.items,
+                              handle && blocks ? draft_format(draft, "; wait %s%s", handle, stream) : ""));
+    vec_free(&parts);
+}
+
+// Both ends of a message must be batched, or they are on different communicators. So all of a group's are.
+static void batch_messages(Workshop *workshop, int example) {
+    Draft *draft = workshop->draft;
+    const char *group = on_group_of(draft, example);
+    int run = NONE;
+    for (int clause = 0; (size_t)clause < draft->outline.clauses.count; clause++) {
+        bool goes_on = run != NONE && sibling(draft, clause, -1) == clause - 1 && can_share_batch(draft, run, clause);
+        if (!goes_on) {
+            run = is_lone_message(draft, clause) && strcmp(on_group_of(draft, clause), group) == 0 ? clause : NONE;
+        }
+        if (run == clause) {
+            batch_run(workshop, run);
+        }
+    }
+    propose(workshop, (Repair){"batch", REPAIR_KEEPS_WORK, "Batch the sends and receives",
+                               "dist.batch_isend_irecv([dist.P2POp(dist.isend, ...), dist.P2POp(dist.irecv, ...)])"});
+}
+
+static void match_ends(Workshop *workshop, const Row *row, const Row *other) {
+    Draft *draft = workshop->draft;
+    int clause = clause_of(workshop, row->site);
+    int model = clause_of(workshop, other->site);
+    if (clause == model || !is_lone_message(draft, clause) || !is_lone_message(draft, model)) {
+        return;
+    }
+    if (!same_option(draft, clause, model, "group")) {
+        edit_option(&workshop->edits, clause, "group", option_text(draft, model, "group"));
+        propose(workshop, (Repair){"same_group", REPAIR_KEEPS_WORK, "Put both ends on one group",
+                                   "the same group= in dist.send and dist.recv"});
+    } else if (row->culprit) {
+        bool sends = is_a(draft, clause, "send");
+        int peer = other->ranks.items[0];
+        edit_option(&workshop->edits, clause, sends ? "to" : "from", draft_format(draft, "%d", peer));
+        propose(workshop,
+                (Repair){"peer", REPAIR_CHANGES_WORK,
+                         draft_format(draft, "Address rank %d, which waits for this message", peer),
+                         draft_format(draft, sends ? "dist.send(tensor, dst=%d)" : "dist.recv(tensor, src=%d)", peer)});
+    }
+}
+
+void propose_for_messages(Workshop *workshop) {
+    const Finding *finding = workshop->finding;
+    if (finding->kind != FINDING_CYCLE && finding->kind != FINDING_P2P_UNMATCHED) {
+        return;
+    }
+    vec_each (clause, &workshop->clauses) {
+        if (is_message(operation_of(workshop->draft, *clause))) {
+            batch_messages(workshop, *clause);
+        }
+    }
+    for (size_t i = 0; finding->kind == FINDING_P2P_UNMATCHED && i < finding->rows.count; i++) {
+        vec_each (other, &finding->rows) {
+            match_ends(workshop, &finding->rows.items[i], other);
+        }
+    }
+}
