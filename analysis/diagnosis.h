@@ -59,6 +59,9 @@ bool add_parked_rows(const Diagnosis *diagnosis, Finding *finding, int rank, int
 // Threads of one rank that wait for each other.
 void explain_thread_circles(const Diagnosis *diagnosis);
 
+// aftermath.c: who blocks where, and whose watchdog fires first.
+void describe_aftermath(const Diagnosis *diagnosis);
+
 // hang.c: all the root causes of a simulated standstill.
 void explain_standstill(const Diagnosis *diagnosis);
 

@@ -199,4 +199,7 @@ void explain_standstill(const Diagnosis *diagnosis) {
     explain_thread_circles(diagnosis);
     report_settle(diagnosis->report, first, diagnosis->schedule->world);
     vec_free(&unmatched);
+    if (diagnosis->schedule->fault_count) {
+        describe_aftermath(diagnosis);
+    }
 }

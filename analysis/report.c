@@ -46,7 +46,7 @@ void finding_add_row(Report *report, Finding *finding, int rank, const char *act
     vec_push(&finding->rows.items[index].ranks, rank);
 }
 
-static void finding_free(Finding *finding) {
+void finding_free(Finding *finding) {
     vec_each (row, &finding->rows) {
         vec_free(&row->ranks);
     }
@@ -99,7 +99,9 @@ static void tidy(Finding *finding) {
     vec_each (row, &finding->rows) {
         ranks_tidy(&row->ranks);
     }
-    vec_sort(&finding->rows, compare_rows);
+    if (!finding->race) {
+        vec_sort(&finding->rows, compare_rows);
+    }
     map_free(&finding->row_by_content);
 }
 
@@ -129,6 +131,23 @@ void report_settle(Report *report, size_t first, int world) {
         }
     }
     free(blamed);
+}
+
+Ranks report_keep_ranks(Report *report, const Ranks *ranks) {
+    int *items = arena_new(&report->arena, int, ranks->count);
+    for (size_t i = 0; i < ranks->count; i++) {
+        items[i] = ranks->items[i];
+    }
+    return (Ranks){items, ranks->count, ranks->count};
+}
+
+const Row *report_keep_rows(Report *report, const Row *rows, size_t count) {
+    Row *kept = arena_new(&report->arena, Row, count);
+    for (size_t i = 0; i < count; i++) {
+        kept[i] = (Row){report_keep_ranks(report, &rows[i].ranks), report_text(report, "%s", rows[i].action),
+                        rows[i].site, rows[i].culprit};
+    }
+    return kept;
 }
 
 void report_free(Report *report) {

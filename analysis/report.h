@@ -93,6 +93,15 @@ typedef struct {
     Time before, after; // `before` is NONE if the unrepaired job does not finish.
 } Fix;
 
+// Where a job stands once an injected fault has stopped it. It lives in the report's arena.
+typedef struct {
+    const Row *rows; // In the order of their watchdogs.
+    size_t row_count;
+    Ranks first;   // Those whose watchdog fires first. Empty if none is running.
+    Time first_at; // From the start of the run.
+    Time next_at;  // The next rank's, or NONE.
+} Aftermath;
+
 // Ready for use when zeroed.
 typedef struct {
     Verdict verdict;
@@ -103,7 +112,8 @@ typedef struct {
     Odds odds;
     VEC(Fix) fixes;
     bool tried_fixes;
-    int64_t states; // That searches have met.
+    const Aftermath *aftermath; // Or NULL.
+    int64_t states;             // That searches have met.
     NameVec notes;
     NameVec group_texts; // Thousands of findings can be about one large group, which is then described once.
     Map text_of_group;
@@ -115,7 +125,12 @@ Finding *report_add(Report *report, FindingKind kind, Time since);
 void finding_add_row(Report *report, Finding *finding, int rank, const char *action, const Site *site);
 // Puts the findings from `first` on in order, and drops those that only blame again whom an earlier one blames.
 void report_settle(Report *report, size_t first, int world);
+void finding_free(Finding *finding);
 void report_free(Report *report);
+
+// Copies into the report's arena, for what does not grow any more.
+Ranks report_keep_ranks(Report *report, const Ranks *ranks);
+const Row *report_keep_rows(Report *report, const Row *rows, size_t count);
 
 #define report_text(report, ...) arena_format(&(report)->arena, __VA_ARGS__)
 #define report_note(report, ...) vec_push(&(report)->notes, report_text(report, __VA_ARGS__))

@@ -149,6 +149,15 @@ static void put_fixes(yajl_gen json, const Report *report) {
     yajl_gen_array_close(json);
 }
 
+static void put_aftermath(yajl_gen json, const Aftermath *aftermath) {
+    put_rows(key(json, "blocked"), aftermath->rows, aftermath->row_count);
+    yajl_gen_map_open(key(json, "first_watchdog"));
+    put_ranks(key(json, "ranks"), &aftermath->first);
+    put_time(key(json, "at_us"), aftermath->first.count ? aftermath->first_at : NONE);
+    put_time(key(json, "next_at_us"), aftermath->next_at);
+    yajl_gen_map_close(json);
+}
+
 void put_result(yajl_gen json, const Result *result) {
     const Report *report = result->report;
     const Schedule *schedule = result->schedule;
@@ -168,6 +177,9 @@ void put_result(yajl_gen json, const Result *result) {
         put_finding(json, schedule, finding);
     }
     yajl_gen_array_close(json);
+    if (report->aftermath) {
+        put_aftermath(json, report->aftermath);
+    }
     if (report->tried_fixes) {
         put_fixes(key(json, "fixes"), report);
     }

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/output.h"
+#include "cli/injection.h"
 
 enum { INDENT = 2, GAP = 3, FINDINGS_SHOWN = 3, ROWS_SHOWN = 8 };
 
@@ -198,6 +198,7 @@ void print_report(Screen *screen, const Result *result) {
         screen_end_line(screen);
         screen_wrap(screen, STYLE_DIM, 0, phrase("And %zu more; --all shows them.", count - shown).text);
     }
+    print_aftermath(screen, result);
     if (shown || suspected) {
         print_advice(screen, report, shown);
     }

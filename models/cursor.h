@@ -15,12 +15,13 @@ typedef struct {
 
 typedef struct {
     int at;
-    int stage;      // A statement can stand for several primitives.
-    uint64_t locks; // Those that it holds, as bits.
-    int has_turn;   // For the stage that comes next.
-    int answer;     // The search's, plus one, until it is used.
-    int started;    // The slot of the thread that it is about to start.
-    int next_copy;  // In the first slot of a `thread` that has several.
+    int stage;          // A statement can stand for several primitives.
+    uint64_t locks;     // Those that it holds, as bits.
+    int16_t has_turn;   // For the stage that comes next.
+    int16_t met_faults; // Those at this statement.
+    int answer;         // The search's, plus one, until it is used.
+    int started;        // The slot of the thread that it is about to start.
+    int next_copy;      // In the first slot of a `thread` that has several.
 } Place;
 
 typedef struct Cursor {
@@ -29,8 +30,9 @@ typedef struct Cursor {
     Place place;
     Loop *loops;
     int64_t *stored;
-    Handle *handles; // By their first event. The rank's threads share these,
-    bool *destroyed; // and these, by family.
+    Handle *handles;       // By their first event. The rank's threads share these,
+    bool *destroyed;       // and these, by family,
+    int64_t *fault_points; // and these: how many each fault has counted, and one more once it has struck.
     double scales[SCALE_COUNT];
     int slot;
     // What follows counts passes, for draws and witnesses. It is no part of the state that the search compares.
@@ -73,6 +75,10 @@ StageResult thread_stage(Execution *execution, Cursor *cursor, const Statement *
                          Primitive *primitive);
 // Releases one of the locks of a thread that ends, if it holds any.
 bool release_a_lock(Cursor *cursor, Primitive *primitive);
+
+// striking.c
+// Counts the statement at the cursor. A fault that strikes there moves the cursor on, or adds to `delay`.
+void cursor_meet_faults(const Execution *execution, Cursor *cursor, Time *delay);
 
 // execution.c
 // Adds the statement's buffers to the primitive's, if they are wanted.

@@ -202,6 +202,15 @@ static StageResult statement_stage(Execution *execution, Cursor *cursor, const S
     }
 }
 
+static StageResult fault_stage(const Execution *execution, Cursor *cursor, Primitive *primitive) {
+    int at = cursor->place.at;
+    cursor_meet_faults(execution, cursor, &primitive->duration);
+    cursor->place.met_faults = cursor->place.at == at;
+    primitive->kind = PRIM_DELAY;
+    primitive->blocking = true;
+    return yield_if(primitive->duration);
+}
+
 static bool steers(StatementKind kind) {
     return kind >= STMT_IF && kind <= STMT_END;
 }
@@ -230,6 +239,10 @@ static bool next_primitive(void *context, int thread, Primitive *primitive, Erro
             primitive->kind = PRIM_CHOOSE;
             return true;
         }
+        if (execution->schedule->fault_count && !place->met_faults) {
+            result = fault_stage(execution, cursor, primitive);
+            continue;
+        }
         place->has_turn =
             execution->schedule->slots.count && !place->has_turn && needs_turn(execution, cursor, statement);
         if (place->has_turn) {
@@ -242,7 +255,7 @@ static bool next_primitive(void *context, int thread, Primitive *primitive, Erro
         }
         if (result == STAGE_OVER) {
             place->at = 1 + (statement->kind == STMT_BATCH || statement->kind == STMT_THREAD ? statement->jump : at);
-            place->stage = 0;
+            place->stage = place->met_faults = 0;
         }
     }
     return true;
@@ -265,6 +278,8 @@ static void cursor_init(Execution *execution, Cursor *cursor, int thread) {
         cursor->handles = arena_new(arena, Handle, schedule->origin == FROM_TEXT ? info->event_count : 0);
         cursor->destroyed = arena_new(arena, bool, schedule->families.count);
     }
+    bool has_sibling = thread && info[-1].rank == info->rank;
+    cursor->fault_points = has_sibling ? cursor[-1].fault_points : arena_new(arena, int64_t, schedule->fault_count);
     for (int kind = 0; kind < SCALE_COUNT; kind++) {
         cursor->scales[kind] = settings_scale(&schedule->settings, kind, info->rank);
     }

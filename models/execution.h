@@ -53,6 +53,9 @@ void execution_free(Execution *execution);
 // The execution must have an outlook.
 Subject execution_subject(Execution *execution);
 
+// Whether the fault's first rank gets to its point, were nothing to hold it up; if not, how many points it passes.
+bool fault_is_reached(const Schedule *schedule, int index, Draws draws, bool *reached, int64_t *points, Error *error);
+
 // The host and GPU time of the statements from `from` up to `to`, were each as slow as it can be.
 double estimate_time(Program program, const Scope *scope, int loop_depth, int from, int to);
 // About how many statements a run executes, from a look at a few ranks and without running any loop.

@@ -29,6 +29,7 @@ typedef struct {
     bool presumed;             // Recordings: it is not certain to be a member.
     bool batched;              // Recordings.
     bool unstarted;            // Recordings: it is unfinished, and no start was recorded.
+    Time watchdog_at;          // Simulated: when its watchdog fires, or 0 if none is running.
     int needs;                 // An attendee of the same gathering, or NEEDS_ALL.
     int64_t total;             // How many of this sequence's operations it has in all, or 0 if that is not known.
     const Hold *holds;         // The rank's own unfinished operations that keep it from this one.

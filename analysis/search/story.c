@@ -113,6 +113,29 @@ static void tell_lateness(Teller *teller, const Lateness *late, const Finding *f
          site);
 }
 
+// Calls that meet by accident are each right in themselves, so the advice is about the accident.
+static const char *advice_on_accident(const Teller *teller, const Witness *witness) {
+    if (!witness->picks.count) {
+        return "Two threads issue collectives on one group, and can do so in another order on each rank. A lock keeps "
+               "them apart but does not order them. Give the thread a group of its own, or join it first.";
+    }
+    if (teller->statements[teller->schedule->choices.items[witness->picks.items[0].choice]].kind == STMT_MAYBE) {
+        return "Each rank decides this branch on its own data, and it changes which collectives follow. Agree on it "
+               "first with an all_reduce of the flag, or issue the same collectives either way.";
+    }
+    return "Collectives meet by their order alone, and each rank has an order of its own here. Issue them in one "
+           "order on every rank. A group for each is not enough, since NCCL's kernels can block each other.";
+}
+
+// A wrapper's collectives have advice of their own.
+static bool is_accident(const Finding *finding) {
+    bool is_users = finding->kind <= FINDING_MISSING_COLLECTIVE;
+    vec_each (row, &finding->rows) {
+        is_users &= !row->site || !row->site->issuer;
+    }
+    return is_users;
+}
+
 void tell_story(const Schedule *schedule, const Witness *witness, const Trace *trace, Report *report, size_t first) {
     if (first == report->findings.count) {
         return;
@@ -130,20 +153,22 @@ void tell_story(const Schedule *schedule, const Witness *witness, const Trace *t
     if (witness->late.pass) {
         tell_lateness(&teller, &witness->late, &report->findings.items[first]);
     }
-    Row *rows = arena_new(&report->arena, Row, teller.rows.count);
-    for (size_t i = 0; i < teller.rows.count; i++) {
-        Ranks *ranks = &teller.rows.items[i].ranks;
-        ranks_tidy(ranks);
-        rows[i] = teller.rows.items[i];
-        rows[i].ranks.items = arena_copy(&report->arena, ranks->items, ranks->count * sizeof(int));
-        vec_free(ranks);
+    vec_each (row, &teller.rows) {
+        ranks_tidy(&row->ranks);
+    }
+    const Row *rows = report_keep_rows(report, teller.rows.items, teller.rows.count);
+    vec_each (row, &teller.rows) {
+        vec_free(&row->ranks);
     }
     Text text = {0};
     witness_write(witness, schedule, &text);
     Story story = {arena_take_text(&report->arena, &text), rows, teller.rows.count};
     const Story *kept = arena_copy(&report->arena, &story, sizeof story);
     for (size_t i = first; i < report->findings.count; i++) {
-        report->findings.items[i].story = kept;
+        Finding *finding = &report->findings.items[i];
+        finding->story = kept;
+        finding->advice =
+            kept->row_count && is_accident(finding) ? advice_on_accident(&teller, witness) : finding->advice;
     }
     vec_free(&teller.rows);
     map_free(&teller.by_content);

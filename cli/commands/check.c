@@ -1,7 +1,10 @@
 #include "analysis/check.h"
 
+#include "analysis/fixes/fixes.h"
+#include "cli/injection.h"
 #include "cli/input.h"
-#include "cli/output.h"
+
+static const Flag FLAG_NO_FIXES = {"--no-fixes", NULL, "do not look for repairs", NULL};
 
 static int check(const Options *options, Screen *messages, Error *error) {
     Schedule schedule;
@@ -9,8 +12,11 @@ static int check(const Options *options, Screen *messages, Error *error) {
     ProgressLine progress = progress_on(stderr);
     CheckRequest request = {.seed = options->seed, .budget = options->budget, .progress = &progress};
     int status = STATUS_BAD_INPUT;
-    if (read_input(options, FROM_DUMPS, &schedule, messages, error) &&
-        check_schedule(&schedule, request, &report, error)) {
+    if (read_input(options, FROM_DUMPS, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
+        check_schedule(&schedule, request, &report, error) && report_injection(options, &schedule, &report, error)) {
+        if (!option_value(options, &FLAG_NO_FIXES)) {
+            find_fixes(&schedule, request, &report);
+        }
         print_result(options, &(Result){.schedule = &schedule, .report = &report});
         status = status_of(report.verdict);
     }
@@ -29,7 +35,7 @@ const Command CHECK_COMMAND = {
         "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
         "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, &FLAG_BUDGET, NULL},
+                                   &FLAG_SEED, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_NO_FIXES, NULL},
     .examples = "  lockstep check examples/dumps\n"
                 "  lockstep check examples/exchange.sched --set size=1GiB\n"
                 "  lockstep check examples/ddp.sched --set world=1024 --json\n",
