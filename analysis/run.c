@@ -80,7 +80,7 @@ static bool run(const Schedule *schedule, Conditions conditions, bool follows_pa
         return false;
     }
     report->verdict = trial.finished && !trial.metrics.timeout.fires_at ? VERDICT_OK : VERDICT_FAIL;
-    if (!trial.finished && schedule->recorded) {
+    if (!trial.finished && schedule->recorded && !schedule->fault_count) {
         doubt_stuck_replay(report);
     } else if (trial.metrics.timeout.fires_at) {
         explain_timeout(schedule, &timing->metrics, report);

@@ -78,7 +78,10 @@ static void add_gathering(Snapshot *snapshot, Meeting *meeting, int sequence_ind
     Attendee *attendees = arena_new(&snapshot->standstill->arena, Attendee, sequence->size);
     for (int i = 0; i < sequence->size; i++) {
         const Seat *seat = &meeting->seats[i];
+        bool watched = sequence->kind <= MEET_MESSAGE && !seat->behind_set_up &&
+                       (seat->state == SEAT_ISSUED || seat->state == SEAT_STARTED);
         attendees[i] = (Attendee){.rank = sequence->ranks[i],
+                                  .watchdog_at = watched ? time_add(seat->issued, meeting->timeout) : 0,
                                   .presence = presence[seat->state],
                                   .has_operation = seat->state != SEAT_EMPTY,
                                   .operation = seat->operation,

@@ -1,5 +1,5 @@
+#include "cli/injection.h"
 #include "cli/input.h"
-#include "cli/output.h"
 #include "cli/witness.h"
 
 static bool simulate(const Options *options, const Schedule *schedule, Timing *timing, Report *report, Error *error) {
@@ -18,8 +18,8 @@ static int run(const Options *options, Screen *messages, Error *error) {
     Report report = {0};
     Timing timing = {0};
     int status = STATUS_BAD_INPUT;
-    if (read_input(options, FROM_PROFILES, &schedule, messages, error) &&
-        simulate(options, &schedule, &timing, &report, error)) {
+    if (read_input(options, FROM_PROFILES, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
+        simulate(options, &schedule, &timing, &report, error) && report_injection(options, &schedule, &report, error)) {
         print_result(options, &(Result){.schedule = &schedule, .report = &report, .timing = &timing});
         status = status_of(report.verdict);
     }
@@ -40,7 +40,7 @@ const Command RUN_COMMAND = {
         "The scales multiply durations: compute_scale for GPU kernels, cpu_scale for the host, comm_scale\n"
         "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, NULL},
+                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_INJECT, NULL},
     .examples = "  lockstep run examples/profiles\n"
                 "  lockstep run examples/profiles --set cpu_scale@1=1.5\n"
                 "  lockstep run examples/ddp.sched --set compute_scale@3=1.2\n",
