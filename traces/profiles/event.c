@@ -160,6 +160,10 @@ static void add_host_event(Timeline *timeline, const Event *event, Category cate
         return;
     }
     span.kind = kind;
+    if (kind == SPAN_OPERATOR) {
+        const char *name = event_text(event, KEY_NAME);
+        span.likeness = (uint32_t)hash_mix(hash_bytes(name, strlen(name)) + event_number(event, KEY_INPUT_DIMS, 0));
+    }
     bool has_size = kind == SPAN_ENQUEUE || kind == SPAN_COLLECTIVE || kind == SPAN_GLOO_WORK || kind == SPAN_GRADIENT;
     span.comm = has_size ? add_comm(timeline, event, true, interner) : NONE;
     vec_push(&timeline->spans, span);

@@ -30,6 +30,7 @@ static void rebuild(Timeline *timeline, Interner *interner) {
     infer_dependencies(timeline);
     measure_delays(timeline);
     find_gloo_waits(timeline);
+    find_hiccups(timeline);
     write_programs(timeline, &busy);
     timeline_trim(timeline);
 }
@@ -169,12 +170,31 @@ static void note_gaps(Schedule *schedule, const Timelines *timelines) {
     vec_free(&missing);
 }
 
+static void note_hiccups(const Timelines *timelines, Schedule *schedule) {
+    Ranks ranks = {0};
+    Time most = 0;
+    vec_each (timeline, timelines) {
+        if (timeline->hiccup_time) {
+            vec_push(&ranks, timeline->rank);
+            most = MAX(most, timeline->hiccup_time);
+        }
+    }
+    if (ranks.count) {
+        schedule_note(schedule,
+                      "On %s, a few operators took far longer than in the other steps, as often happens under the "
+                      "profiler. The replay gives them their usual time, which takes up to %s off a rank's run.",
+                      ranks_phrase(&ranks).text, format_time(most).text);
+    }
+    vec_free(&ranks);
+}
+
 static void build_schedule(Timelines *timelines, Schedule *schedule) {
     schedule->recorded = arena_new(&schedule->arena, Recorded, schedule->world);
     schedule->settings.launch = 0; // It is part of the recorded host time.
     // The job got through, so its own limit was long enough, whatever it was.
     schedule->settings.timeout = schedule->settings.timeout ? schedule->settings.timeout : TIME_MAX;
     match_ranks(timelines, schedule);
+    note_hiccups(timelines, schedule);
     Time job_start = INT64_MAX;
     vec_each (timeline, timelines) {
         job_start = timeline->meets_others ? MIN(job_start, shared_time(timeline, 0)) : job_start;

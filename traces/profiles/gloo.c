@@ -1,5 +1,5 @@
-// Gloo on CPUs. A worker thread is treated as a stream. No id ties its work to the call that asked for it, and
-// no event shows the host waiting, so both are read from order, sizes and gaps.
+// Gloo on CPUs. A worker thread is treated as a stream. No id ties its work to the call that asked for it, so
+// that is read from order and sizes.
 #include "traces/profiles/timeline.h"
 
 // Above any id of a GPU's stream.
@@ -133,100 +133,4 @@ void add_gloo_work(Timeline *timeline) {
     }
     vec_free(&pending);
     map_free(&last_span_of_lane);
-}
-
-// What a thread's own events show of it. Each list is ascending.
-typedef struct {
-    Int64Vec boundaries;    // Where an event starts or ends, outside operators.
-    Int64Vec operators;     // The start and the end of each outermost one.
-    Int64Vec accumulations; // Likewise.
-    Int64Vec after_backward;
-} HostView;
-
-static size_t first_from(const Int64Vec *times, Time time) {
-    size_t low = 0;
-    for (size_t high = times->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (times->items[middle] < time) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
-static void add_outermost(Int64Vec *intervals, const Span *span) {
-    if (!intervals->count || vec_last(intervals) <= span->start) {
-        vec_push(intervals, span->start);
-        vec_push(intervals, span->end);
-    }
-}
-
-static void add_to_view(HostView *view, const Span *span) {
-    if (span->kind == SPAN_GLOO_WORK || (view->operators.count && span->start < vec_last(&view->operators))) {
-        return;
-    }
-    vec_push(&view->boundaries, span->start);
-    vec_push(&view->boundaries, span->end);
-    if (span->kind == SPAN_OPERATOR) {
-        add_outermost(&view->operators, span);
-    } else if (span->kind == SPAN_ACCUMULATE) {
-        add_outermost(&view->accumulations, span);
-    } else if (follows_backward(span->kind) || span->kind == SPAN_STEP) {
-        vec_push(&view->after_backward, span->kind == SPAN_STEP ? span->end : span->start);
-    }
-}
-
-// The host waited, if at all, in the first gap between its events that reaches the end of the work.
-static void find_wait(Timeline *timeline, const HostView *view, int index) {
-    Work *work = &timeline->works.items[index];
-    const Int64Vec *boundaries = &view->boundaries;
-    Time called = timeline->spans.items[work->correlation].end;
-    Time earliest = MAX(work->end, called + 1);
-    size_t next = first_from(boundaries, called + 1);
-    if (first_from(&view->accumulations, work->issued) % 2) {
-        // DDP waits for its buckets only when the backward pass is over.
-        size_t after = first_from(&view->after_backward, called);
-        earliest = after < view->after_backward.count ? MAX(earliest, view->after_backward.items[after]) : earliest;
-    } else if (next < boundaries->count && boundaries->items[next] > work->start &&
-               (work->end - boundaries->items[next]) / 4 < (boundaries->items[next] - called) / 16) {
-        // A worker that wakes the host can lose its core before it notes its own end.
-        earliest = boundaries->items[next];
-    }
-    next = first_from(boundaries, earliest);
-    if (next == 0 || next == boundaries->count) {
-        return;
-    }
-    Time until = boundaries->items[next];
-    if (first_from(&view->operators, until) % 2) {
-        timeline_add_wait(timeline, work->thread, until, until, index); // It was computing until then.
-    } else {
-        work->end = MAX(MIN(work->end, until - 1), work->start);
-        timeline_add_wait(timeline, work->thread, boundaries->items[next - 1], until - 1, index);
-    }
-}
-
-void find_gloo_waits(Timeline *timeline) {
-    size_t threads = timeline->thread_ids.count;
-    HostView *views = memory_zeroed(threads, sizeof *views);
-    vec_each (span, &timeline->spans) {
-        add_to_view(&views[span->thread], span);
-    }
-    for (size_t i = 0; i < threads; i++) {
-        vec_sort(&views[i].boundaries, compare_int64s);
-        vec_sort(&views[i].after_backward, compare_int64s);
-    }
-    for (size_t i = 0; i < timeline->works.count; i++) {
-        if (timeline->works.items[i].activity == ACTIVITY_HOST_COMM) {
-            find_wait(timeline, &views[timeline->works.items[i].thread], (int)i);
-        }
-    }
-    for (size_t i = 0; i < threads; i++) {
-        vec_free(&views[i].boundaries);
-        vec_free(&views[i].operators);
-        vec_free(&views[i].accumulations);
-        vec_free(&views[i].after_backward);
-    }
-    free(views);
 }

@@ -34,7 +34,7 @@ static void advance_to(Writer *writer, int thread, Time time) {
     Time from = MAX(host->clock, writer->last_time);
     if (time > from && !host->blocked) {
         Statement *statement = emit(writer, thread, STMT_CPU, NONE);
-        statement->duration = time - from;
+        statement->duration = time - from - hiccups_within(timeline, thread, from, time);
         if (!timeline->has_gpu_work) {
             statement->activity = ACTIVITY_HOST_COMPUTE;
             edges_add(writer->busy, ACTIVITY_HOST_COMPUTE, from, time);

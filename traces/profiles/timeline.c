@@ -33,6 +33,19 @@ void timeline_add_wait(Timeline *timeline, int thread, Time from, Time until, in
     timeline_add_move(timeline, MOVE_RESUME, thread, MAX(resumed, from), work);
 }
 
+size_t first_from(const Int64Vec *times, Time time) {
+    size_t low = 0;
+    for (size_t high = times->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (times->items[middle] < time) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
 void timeline_trim(Timeline *timeline) {
     vec_free(&timeline->works);
     vec_free(&timeline->calls);
@@ -42,6 +55,7 @@ void timeline_trim(Timeline *timeline) {
     vec_free(&timeline->needs);
     vec_free(&timeline->moves);
     vec_free(&timeline->marks);
+    vec_free(&timeline->hiccups);
     map_free(&timeline->threads);
     map_free(&timeline->streams);
 }

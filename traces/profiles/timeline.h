@@ -2,10 +2,11 @@
 //
 //   events.c        streams the JSON, and keeps the events that matter
 //   launches.c      ties GPU work to the calls that launched it
-//   gloo.c          does the same for Gloo's worker threads, and finds where the host waited for them
+//   gloo.c          does the same for Gloo's worker threads; gloo_waits.c finds where the host waited for them
 //   gradients.c     finds DDP's buckets, and when each of their gradients was ready
 //   dependencies.c  infers what each piece of work and each blocking call waited for
 //   delays.c        finds the driver's typical delays, and the stalls that nothing explains
+//   hiccups.c       finds operators on CPUs that took far longer than in the other steps
 //   programs.c      writes a program of durations and dependencies for each host thread
 //   match.c         joins the ranks' communication, with align.c; meet.c keeps of each operation its transfer time
 //   unshare.c       takes out of that what it lost to other transfers on the same links
@@ -89,7 +90,8 @@ static inline bool follows_backward(SpanKind kind) {
 typedef struct {
     Time start, end;
     int thread;
-    int comm; // Or NONE.
+    int comm;          // Or NONE.
+    uint32_t likeness; // Of an operator: a hash of its name and of its input's size.
     uint8_t kind;
 } Span;
 
@@ -153,6 +155,9 @@ typedef struct {
     int unlaunched; // GPU work whose launch is not in the file.
     Time launch_lead, dispatch_gap;
     Time unexplained; // The longest that one stream stood idle, in all, for no reason that the file shows.
+    Int64Vec hiccups; // The start and the end of each one that the replay leaves out.
+    Time hiccup_time;
+    int hiccup_thread;
 
     int event_count;
     VEC(Statements) programs; // One for each thread; empty if it does nothing that matters.
@@ -174,6 +179,8 @@ void timeline_add_move(Timeline *timeline, MoveKind kind, int thread, Time time,
 void timeline_add_wait(Timeline *timeline, int thread, Time from, Time until, int work);
 // Gives `work` an event, if it has none.
 void timeline_await(Timeline *timeline, int work);
+// The place of the first of these ascending times that is not before `time`, or their count.
+size_t first_from(const Int64Vec *times, Time time);
 // Frees what only the writing of the programs needs.
 void timeline_trim(Timeline *timeline);
 void timeline_free(Timeline *timeline);
@@ -199,6 +206,8 @@ void order_work(Timeline *timeline);
 void find_gloo_waits(Timeline *timeline);
 void infer_dependencies(Timeline *timeline);
 void measure_delays(Timeline *timeline);
+void find_hiccups(Timeline *timeline);
+Time hiccups_within(const Timeline *timeline, int thread, Time from, Time until);
 // `busy` has the rank's GPU work already, and is measured and freed.
 void write_programs(Timeline *timeline, Edges *busy);
 // The timelines are in order of rank. Adds the schedule's groups and notes.
