@@ -3,11 +3,15 @@
 #include "analysis/passes.h"
 #include "analysis/slowness.h"
 
-static Time median_step(const Schedule *schedule, const Metrics *metrics) {
+typedef enum { HOST_STEPS, PACES, RECORDED_STEPS } StepKind;
+
+static Time median_step(const Schedule *schedule, const Metrics *metrics, StepKind kind) {
     Int64Vec steps = {0};
     for (int rank = 0; rank < schedule->world; rank++) {
-        const Figures *figures = metrics ? &metrics->ranks[rank].meter.figures : &schedule->recorded[rank].measured;
-        vec_each (step, &figures->steps) {
+        const Int64Vec *own = kind == HOST_STEPS ? &metrics->ranks[rank].meter.figures.steps
+                              : kind == PACES    ? &metrics->ranks[rank].paces
+                                                 : &schedule->recorded[rank].measured.steps;
+        vec_each (step, own) {
             vec_push(&steps, *step);
         }
     }
@@ -28,15 +32,18 @@ static void doubt_stuck_replay(Report *report) {
     report->collect = "Profile the same steps of one run on every rank, or replay one rank's file alone.";
 }
 
-void note_cost_basis(Report *report, const Schedule *schedule, int basis) {
-    if (basis == BASIS_UNCALIBRATED) {
+void note_doubts(Report *report, const Schedule *schedule, const Timing *timing) {
+    if (timing->basis == BASIS_UNCALIBRATED) {
         report_note(report,
                     "%s uncalibrated, and may well be a third off. 'lockstep calibrate' fits them to "
                     "measurements.",
                     schedule->recorded ? "The costs by which transfers were scaled are" : "Communication costs are");
-    } else if (basis == BASIS_EXTRAPOLATED) {
+    } else if (timing->basis == BASIS_EXTRAPOLATED) {
         report_note(report, "Some costs are extrapolated: the cluster was not measured with these operations, sizes, "
                             "ranks or settings.");
+    }
+    if (timing->metrics.shared_coarsely) {
+        report_note(report, "So many transfers share links at once that the sharing is approximate.");
     }
 }
 
@@ -56,7 +63,7 @@ Totals timing_totals(const Schedule *schedule, const Timing *timing) {
 
 static bool run(const Schedule *schedule, Conditions conditions, bool follows_path, Timing *timing, Report *report,
                 RaceList *races, Error *error) {
-    *timing = (Timing){.step = NONE, .recorded_step = NONE, .basis = NONE};
+    *timing = (Timing){.step = NONE, .pace = NONE, .recorded_step = NONE, .basis = NONE};
     if (schedule->origin == FROM_DUMPS) {
         return fail(error, NULL,
                     "Flight Recorder dumps hold no compute and no durations, so there is nothing to time; "
@@ -87,12 +94,10 @@ static bool run(const Schedule *schedule, Conditions conditions, bool follows_pa
         report_settle(report, 0, schedule->world);
     }
     report_note_node(report, schedule);
-    note_cost_basis(report, schedule, timing->basis);
-    if (trial.metrics.shared_coarsely) {
-        report_note(report, "So many transfers share links at once that the sharing is approximate.");
-    }
-    timing->step = median_step(schedule, &timing->metrics);
-    timing->recorded_step = schedule->recorded ? median_step(schedule, NULL) : NONE;
+    note_doubts(report, schedule, timing);
+    timing->step = median_step(schedule, &timing->metrics, HOST_STEPS);
+    timing->pace = median_step(schedule, &timing->metrics, PACES);
+    timing->recorded_step = schedule->recorded ? median_step(schedule, NULL, RECORDED_STEPS) : NONE;
     timing->stragglers = schedule->hides_waiting ? (IntVec){0} : metrics_stragglers(&timing->metrics);
     return true;
 }

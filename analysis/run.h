@@ -8,6 +8,7 @@ typedef struct {
     bool finished; // Otherwise the figures are those up to the hang.
     Metrics metrics;
     Time step; // The median, or NONE if there are no steps.
+    Time pace; // The same, where a step lasts until its GPU work is done.
     Time recorded_step;
     IntVec stragglers;
     struct Slowness *slowness; // NULL unless it was asked for, and the run finished.
@@ -30,13 +31,21 @@ bool run_and_explain(const Schedule *schedule, Conditions conditions, Timing *ti
                      Error *error);
 void timing_free(Timing *timing);
 
-// What a change is judged by: the step, or without steps the run.
-static inline Time timing_period(const Timing *timing) {
-    return timing->step == NONE ? timing->metrics.total : timing->step;
+// A host that never waits for its GPU gets through its steps as fast, however slow the GPU is.
+static inline bool runs_ahead(Time step, Time pace) {
+    const double margin = 1.02;
+    return step != NONE && (double)pace > margin * (double)step;
 }
 
-// Says so, if the costs are not calibrated ones.
-void note_cost_basis(Report *report, const Schedule *schedule, int basis);
+// What a change is judged by: the step, or without steps the run.
+static inline Time timing_period(const Timing *timing) {
+    return timing->step == NONE                     ? timing->metrics.total
+           : runs_ahead(timing->step, timing->pace) ? timing->pace
+                                                    : timing->step;
+}
+
+// Says so if the costs are not calibrated ones, or their sharing is not exact.
+void note_doubts(Report *report, const Schedule *schedule, const Timing *timing);
 
 // Sums over the ranks that are present.
 typedef struct {

@@ -54,7 +54,8 @@ static Gain *propose(const Advisor *advisor, double bound, const char *change) {
     if (bound < WORTH_TRYING) {
         return NULL;
     }
-    vec_push(&slowness->gains, (Gain){.change = change, .gain = bound, .time = NONE, .basis = NONE});
+    vec_push(&slowness->gains,
+             (Gain){.change = change, .gain = bound, .time = NONE, .step = NONE, .pace = NONE, .basis = NONE});
     return &vec_last(&slowness->gains);
 }
 
@@ -162,13 +163,29 @@ static bool try_change(void *context, size_t index, Arena *scratch, Error *error
     Report report = {0};
     bool ran = vary_schedule(advisor->schedule, &gain->settings, &changed, error) &&
                run_under(&changed, advisor->conditions, &timing, &report, NULL, error) && timing.finished;
-    gain->time = ran ? timing_period(&timing) : NONE;
-    gain->gain = ran ? 1 - (double)gain->time / (double)MAX(timing_period(advisor->timing), 1) : 0;
-    gain->basis = ran ? timing.basis : NONE;
+    if (ran) {
+        gain->time = timing.metrics.total;
+        gain->step = timing.step;
+        gain->pace = timing.pace;
+        gain->basis = timing.basis;
+    }
     timing_free(&timing);
     report_free(&report);
     schedule_free(&changed);
     return true;
+}
+
+// All are judged by one figure, so that they can be compared.
+static void measure_gains(const Timing *timing, Slowness *slowness) {
+    bool by_pace = runs_ahead(timing->step, timing->pace);
+    vec_each (gain, &slowness->gains) {
+        by_pace |= runs_ahead(gain->step, gain->pace);
+    }
+    Time before = timing->step == NONE ? timing->metrics.total : by_pace ? timing->pace : timing->step;
+    vec_each (gain, &slowness->gains) {
+        gain->time = timing->step == NONE ? gain->time : by_pace ? gain->pace : gain->step;
+        gain->gain = gain->time == NONE ? 0 : 1 - (double)gain->time / (double)MAX(before, 1);
+    }
 }
 
 // Ties go to the one that was proposed first. Each kind of change stays once.
@@ -231,8 +248,11 @@ Slowness *explain_slowness(const Schedule *schedule, Conditions conditions, cons
     vec_sort(&slowness->path, compare_stretches);
     advisor.conditions.record = NULL;
     propose_changes(&advisor);
-    Error ignored; // A change that the input refuses gains nothing.
-    parallel_for(advisor.repeats ? slowness->gains.count : 0, try_change, &advisor, &ignored);
+    if (advisor.repeats) {
+        Error ignored; // A change that the input refuses gains nothing.
+        parallel_for(slowness->gains.count, try_change, &advisor, &ignored);
+        measure_gains(timing, slowness);
+    }
     keep_largest_gains(slowness);
     return slowness;
 }

@@ -17,6 +17,7 @@ typedef struct {
     Assignments settings;
     double gain; // As a part of the step, or without steps of the run.
     Time time;   // Of that, after the change. NONE where the run is too large to be repeated, and `gain` is a bound.
+    Time step, pace;
     int basis;
 } Gain;
 

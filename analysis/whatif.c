@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "analysis/axis.h"
+#include "analysis/whatif_notes.h"
 #include "base/parallel.h"
 #include "traces/variant.h"
 
@@ -41,10 +42,12 @@ static void summarise(Variant *variant, const Schedule *schedule, const Report *
     ranks_tidy(&stragglers);
     variant->verdict = report->verdict;
     variant->step = timing->finished ? timing->step : NONE;
+    variant->pace = timing->finished ? timing->pace : NONE;
     variant->total = timing->finished ? timing->metrics.total : NONE;
     variant->exposed = (Time)((totals.comm - totals.overlapped) / MAX(totals.steps, totals.ranks));
     variant->hidden = totals.comm > 0 ? totals.overlapped / totals.comm : NONE;
     variant->basis = timing->basis;
+    variant->nodes = (schedule->world - 1) / schedule->settings.cluster.gpus_per_node + 1;
     variant->stragglers = stragglers.count ? arena_format(&variant->arena, "%s", ranks_phrase(&stragglers).text) : NULL;
     if (report->verdict != VERDICT_OK) {
         const Finding *first = report->findings.count ? report->findings.items : NULL;
@@ -64,7 +67,7 @@ static bool predict(const Sweep *sweep, const Schedule *schedule, Variant *varia
     bool sound = run_schedule(schedule, sweep->request.seed, &timing, &ran, error) &&
                  check_schedule(schedule, sweep->request, &checked, error);
     if (sound) {
-        note_cost_basis(&checked, schedule, timing.basis);
+        note_doubts(&checked, schedule, &timing);
         summarise(variant, schedule, &checked, &timing);
         variant->description =
             sweep->describe ? sweep->describe(&variant->settings, schedule, &checked, &timing, &variant->arena) : NULL;
@@ -114,12 +117,22 @@ static bool try_variant(void *context, size_t index, Arena *scratch, Error *erro
     return sound || (batch->searches && !is_baseline);
 }
 
+static void choose_times(Sweep *sweep) {
+    vec_each (variant, &sweep->variants) {
+        sweep->by_pace |= runs_ahead(variant->step, variant->pace);
+    }
+    vec_each (variant, &sweep->variants) {
+        variant->time = variant->step == NONE ? variant->total : sweep->by_pace ? variant->pace : variant->step;
+    }
+}
+
 static bool predict_new_variants(Sweep *sweep, bool searches, Error *error) {
     size_t count = sweep->variants.count - sweep->predicted;
     // A mistyped value should not have to wait for the runs before it.
     bool sound = searches || parallel_for(count, try_variant, &(Batch){.sweep = sweep, .only_reads = true}, error);
     sound = sound && parallel_for(count, try_variant, &(Batch){.sweep = sweep, .searches = searches}, error);
     sweep->predicted = sweep->variants.count;
+    choose_times(sweep);
     return sound;
 }
 
@@ -156,7 +169,7 @@ static bool add_grid(Sweep *sweep, int points, Error *error) {
            fail(error, "--set", "these values make more than %d combinations, which is the limit", VARIANT_LIMIT);
 }
 
-static bool agree_except_in(const Variant *a, const Variant *b, size_t axis) {
+bool variants_agree_except_in(const Variant *a, const Variant *b, size_t axis) {
     for (size_t i = 0; i < MIN(a->settings.count, b->settings.count); i++) {
         if (i != axis && strcmp(a->settings.items[i].value, b->settings.items[i].value) != 0) {
             return false;
@@ -172,7 +185,7 @@ static void look_closer(Sweep *sweep, int best, size_t axis, int points) {
     double centre = range_number(range, around.items[axis].value);
     VEC(double) tried = {0};
     vec_each (variant, &sweep->variants) {
-        if (agree_except_in(&sweep->variants.items[best], variant, axis)) {
+        if (variants_agree_except_in(&sweep->variants.items[best], variant, axis)) {
             double number = range_number(range, variant->settings.items[axis].value);
             range.low = number < centre ? MAX(range.low, number) : range.low;
             range.high = number > centre ? MIN(range.high, number) : range.high;
@@ -232,6 +245,7 @@ bool sweep_run(Sweep *sweep, Error *error) {
             predict_new_variants(sweep, true, error);
         }
     }
+    note_sweep(sweep);
     return true;
 }
 
@@ -246,8 +260,7 @@ int sweep_best(const Sweep *sweep) {
     const Variant *variants = sweep->variants.items;
     int best = NONE;
     for (int i = 1; i < (int)sweep->variants.count; i++) {
-        if (variant_passes(sweep, &variants[i]) &&
-            (best == NONE || variant_time(&variants[i]) < variant_time(&variants[best]))) {
+        if (variant_passes(sweep, &variants[i]) && (best == NONE || variants[i].time < variants[best].time)) {
             best = i;
         }
     }
@@ -264,6 +277,7 @@ void sweep_free(Sweep *sweep) {
         arena_free(&variant->arena);
     }
     vec_free(&sweep->axes);
+    vec_free(&sweep->notes);
     vec_free(&sweep->variants);
     arena_free(&sweep->arena);
 }

@@ -25,11 +25,13 @@ typedef struct {
     Assignments settings; // One for each axis.
     bool refused;         // The search came to a value that the input does not take.
     Verdict verdict;
-    Time step;    // NONE without steps,
-    Time total;   // or if it hangs.
-    Time exposed; // Communication on the average rank, in one step if there are any.
+    Time step, pace; // NONE without steps,
+    Time total;      // or if it hangs.
+    Time time;       // Whichever of those the sweep judges by.
+    Time exposed;    // Communication on the average rank, in one step if there are any.
     double hidden;
     int basis;
+    int nodes;
     const char *stragglers; // Or NULL, as are the next two.
     const char *finding;
     const char *description;
@@ -50,6 +52,8 @@ typedef struct {
     VEC(Axis) axes;
     VEC(Variant) variants; // The first is the baseline, which has no settings.
     size_t predicted;
+    bool by_pace; // In some variant the host runs ahead of its GPU, so a step is timed until its GPU work is done.
+    NameVec notes;
     Arena arena;
 } Sweep;
 
@@ -63,9 +67,7 @@ void sweep_free(Sweep *sweep);
 
 bool variant_passes(const Sweep *sweep, const Variant *variant);
 
-static inline Time variant_time(const Variant *variant) {
-    return variant->step == NONE ? variant->total : variant->step;
-}
+bool variants_agree_except_in(const Variant *a, const Variant *b, size_t axis);
 
 // As in "world=8 bucket_cap=4MiB".
 Text variant_name(const Variant *variant);

@@ -119,7 +119,12 @@ static void put_gain(yajl_gen json, const Timing *timing, const Gain *gain) {
     put_string(key(json, "change"), gain->change);
     put_settings(key(json, "settings"), &gain->settings);
     put_real(key(json, "gain"), gain->gain);
-    put_time(key(json, timing->step == NONE ? "total_us" : "step_us"), gain->time);
+    if (timing->step == NONE) {
+        put_time(key(json, "total_us"), gain->time);
+    } else {
+        put_time(key(json, "step_us"), gain->step);
+        put_time(key(json, "pace_us"), gain->pace);
+    }
     put_string(key(json, "cost_basis"), gain->basis == NONE ? NULL : basis_name(gain->basis));
     yajl_gen_map_close(json);
 }

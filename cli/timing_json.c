@@ -19,6 +19,7 @@ static void put_figures(yajl_gen json, const Figures *figures) {
 void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing) {
     put_time(key(json, "total_us"), timing->finished ? timing->metrics.total : NONE);
     put_time(key(json, "step_us"), timing->step);
+    put_time(key(json, "pace_us"), timing->pace);
     if (schedule->recorded) {
         put_time(key(json, "recorded_step_us"), timing->recorded_step);
     }

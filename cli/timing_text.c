@@ -127,6 +127,9 @@ static void print_headline(Screen *screen, const Result *result, const Totals *t
         if (timing->recorded_step != NONE) {
             add_recorded(&text, (double)timing->step, (double)timing->recorded_step);
         }
+        if (runs_ahead(timing->step, timing->pace)) {
+            text_add(&text, " on the host, and %s with its GPU work", format_time(timing->pace).text);
+        }
         text_add(&text, "; ");
     } else if (recorded_span(result->schedule) > 0) {
         text_add(&text, "the GPU's work spans %s", format_time((Time)(totals->span / totals->ranks)).text);

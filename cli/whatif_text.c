@@ -25,12 +25,12 @@ static bool is_baseline(const Variant *variant) {
 
 static Phrase change_of(const Sweep *sweep, const Variant *variant) {
     const Variant *baseline = sweep->variants.items;
-    Time before = variant_time(baseline);
+    Time before = baseline->time;
     if (is_baseline(variant) || before <= 0 || variant->total == NONE ||
         (baseline->step == NONE) != (variant->step == NONE)) {
         return phrase("%s", "");
     }
-    double change = 100 * ((double)variant_time(variant) / (double)before - 1);
+    double change = 100 * ((double)variant->time / (double)before - 1);
     return phrase("%+.1f%%", fabs(change) < 0.05 ? 0 : change);
 }
 
@@ -38,7 +38,7 @@ static Phrase figure_of(const Sweep *sweep, const Variant *variant, Column colum
     bool communicates = variant->total != NONE && variant->hidden >= 0;
     switch (column) {
     case COLUMN_TIME:
-        return variant->total == NONE ? phrase("hangs") : format_time(variant_time(variant));
+        return variant->total == NONE ? phrase("hangs") : format_time(variant->time);
     case COLUMN_CHANGE:
         return change_of(sweep, variant);
     case COLUMN_EXPOSED:
@@ -152,17 +152,22 @@ static void print_findings(Screen *screen, const Rows *rows, bool all) {
     map_free(&seen);
 }
 
-static void print_notes_once(Screen *screen, const Rows *rows) {
-    Map seen = {0};
-    vec_each (row, rows) {
-        vec_each (note, &(*row)->notes) {
-            if (!seen.count) {
-                print_heading(screen, "Notes");
-            }
-            if (is_first_use(&seen, *note)) {
-                print_item(screen, *note);
-            }
+static void print_new_notes(Screen *screen, const NameVec *notes, Map *seen) {
+    vec_each (note, notes) {
+        if (!seen->count) {
+            print_heading(screen, "Notes");
         }
+        if (is_first_use(seen, *note)) {
+            print_item(screen, *note);
+        }
+    }
+}
+
+static void print_notes_once(Screen *screen, const Sweep *sweep, const Rows *rows) {
+    Map seen = {0};
+    print_new_notes(screen, &sweep->notes, &seen);
+    vec_each (row, rows) {
+        print_new_notes(screen, &(*row)->notes, &seen);
     }
     map_free(&seen);
 }
@@ -174,9 +179,9 @@ static void print_best(Screen *screen, const Sweep *sweep, const Variant *best, 
         Text name = variant_name(best);
         Phrase change = change_of(sweep, best);
         text_add(&text, "%s is the fastest of %zu tried: %s takes %s", name.items, tried,
-                 best->step == NONE ? "the run" : "a step", format_time(variant_time(best)).text);
+                 best->step == NONE ? "the run" : "a step", format_time(best->time).text);
         text_add(&text, "%s", change.text[0] ? phrase(" (%s)", change.text).text : "");
-        if (variant_passes(sweep, baseline) && variant_time(baseline) <= variant_time(best)) {
+        if (variant_passes(sweep, baseline) && baseline->time <= best->time) {
             text_add(&text, ", which is no better than the baseline");
         }
         vec_free(&name);
@@ -193,7 +198,7 @@ static void print_best(Screen *screen, const Sweep *sweep, const Variant *best, 
 static int compare_times(const void *left, const void *right) {
     const Variant *a = *(const Variant *const *)left;
     const Variant *b = *(const Variant *const *)right;
-    int order = ORDER((uint64_t)variant_time(a), (uint64_t)variant_time(b));
+    int order = ORDER((uint64_t)a->time, (uint64_t)b->time);
     return order ? order : ORDER(a, b);
 }
 
@@ -202,7 +207,7 @@ static void drop_repeats(Rows *rows, const Variant *best) {
     for (size_t i = kept; i < rows->count; i++) {
         const Variant *row = rows->items[i];
         const Variant *last = rows->items[kept - 1];
-        if (row == best || row->verdict != last->verdict || variant_time(row) != variant_time(last)) {
+        if (row == best || row->verdict != last->verdict || row->time != last->time) {
             rows->items[kept++] = row;
         }
     }
@@ -247,6 +252,6 @@ void print_sweep(Screen *screen, const Sweep *sweep, bool ranked, bool all) {
                     phrase("and %zu more rows; --all shows them", tried + 1 - rows.count).text);
     }
     print_findings(screen, &rows, all);
-    print_notes_once(screen, &rows);
+    print_notes_once(screen, sweep, &rows);
     vec_free(&rows);
 }

@@ -134,6 +134,8 @@ static void finish(Engine *engine, Task *task) {
         depart(engine, task);
     } else if (task->kind == TASK_LAUNCH) {
         restart_watchdogs(engine, task);
+    } else if (task->kind == TASK_STEP) {
+        metrics_add_pace(&engine->metrics->ranks[task->rank], task->step_begin, engine->agenda.now);
     } else if (task->kind == TASK_RESUME) {
         thread = task->index;
         engine->threads[thread].waiting = NULL;

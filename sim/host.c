@@ -122,6 +122,24 @@ static void end_thread(Engine *engine, Thread *thread) {
     threads_release(engine, thread);
 }
 
+static void end_step(Engine *engine, const Thread *thread) {
+    RankState *rank = &engine->ranks[thread->rank];
+    RankMetrics *metrics = &engine->metrics->ranks[thread->rank];
+    Task *done = task_new(engine, TASK_STEP, thread->rank, thread->clock);
+    vec_push(&metrics->meter.figures.steps, thread->clock - thread->step_begin);
+    for (int i = 0; i < rank->stream_count; i++) {
+        task_after(engine, done, rank->streams[i]);
+    }
+    if (done->blockers == 1) {
+        metrics_add_pace(metrics, thread->step_begin, done->time);
+        task_drop(engine, done);
+        return;
+    }
+    done->step_begin = thread->step_begin;
+    add_to_backlog(rank, done);
+    task_unblock(engine, done, 0);
+}
+
 static void perform(Engine *engine, Thread *thread, const Primitive *primitive) {
     RankState *rank = &engine->ranks[thread->rank];
     switch (primitive->kind) {
@@ -189,7 +207,7 @@ static void perform(Engine *engine, Thread *thread, const Primitive *primitive) 
         thread->step_begin = thread->clock;
         break;
     case PRIM_STEP_END:
-        vec_push(&engine->metrics->ranks[thread->rank].meter.figures.steps, thread->clock - thread->step_begin);
+        end_step(engine, thread);
         break;
     case PRIM_END:
         end_thread(engine, thread);

@@ -13,12 +13,19 @@ static void timeout_free(Timeout *timeout) {
 void metrics_free(Metrics *metrics) {
     for (int rank = 0; rank < metrics->world; rank++) {
         vec_free(&metrics->ranks[rank].meter.figures.steps);
+        vec_free(&metrics->ranks[rank].paces);
     }
     free(metrics->ranks);
     timeout_free(&metrics->timeout);
     vec_free(&metrics->marks);
     vec_free(&metrics->path);
     *metrics = (Metrics){0};
+}
+
+void metrics_add_pace(RankMetrics *rank, Time begin, Time done) {
+    done = MAX(done, rank->steps_done);
+    vec_push(&rank->paces, done - MAX(begin, rank->steps_done));
+    rank->steps_done = done;
 }
 
 // How much of the time from `from` to `until` the rank itself spent waiting.

@@ -9,6 +9,8 @@
 typedef struct {
     Meter meter;
     Time end;
+    Int64Vec paces;    // For each step, the time that it adds until its GPU work is done too.
+    Time steps_done;   // When that was, for the latest.
     double waited_for; // Time that other ranks lost to this one, summed over them.
     double waited;     // Time that it lost to others.
     // Its latest wait. Lateness that this wait explains is passed on to the rank that caused it.
@@ -53,6 +55,7 @@ typedef struct {
 
 void metrics_init(Metrics *metrics, int world);
 void metrics_free(Metrics *metrics);
+void metrics_add_pace(RankMetrics *rank, Time begin, Time done);
 // For a meeting that all its members have finished.
 void metrics_add_meeting(Metrics *metrics, const Meeting *meeting);
 // The ranks that the others mostly wait for, the worst first.

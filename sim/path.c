@@ -2,12 +2,19 @@
 // up last. A trail always ends at its holder's time, so the later of two trails is the one that counts.
 #include "sim/state.h"
 
+// A rank is idle while it waits for others and does not compute.
+typedef struct {
+    Time compute_ended, communication_ended;
+    Time time; // Since it was last without communication.
+    Time counted_until;
+} Idling;
+
 struct Tracer {
     Trails trails;
     Trail **of_thread;
-    Time *compute_ended; // For each rank.
-    Thread *host;        // The one that is running, or NULL,
-    const Site *site;    // and its primitive's.
+    Idling *idling;   // For each rank.
+    Thread *host;     // The one that is running, or NULL,
+    const Site *site; // and its primitive's.
     Use host_use;
     Trail *cause; // Otherwise, the trail of the task that is starting or ending.
     Trail *last;
@@ -18,7 +25,7 @@ Tracer *path_begin(Engine *engine) {
     Tracer *tracer = arena_new(&engine->arena, Tracer, 1);
     tracer->trails.longest = MAX(STRETCHES_KEPT / engine->workload->thread_count, SHORTEST);
     tracer->of_thread = arena_new(&engine->arena, Trail *, engine->workload->thread_count);
-    tracer->compute_ended = arena_new(&engine->arena, Time, engine->workload->world);
+    tracer->idling = arena_new(&engine->arena, Idling, engine->workload->world);
     return tracer;
 }
 
@@ -87,35 +94,62 @@ void path_reach(Engine *engine, Task *task, Time time) {
     }
 }
 
+// Must be called before the rank's meter changes.
+static Idling *count_idling(const Engine *engine, int rank) {
+    const Meter *meter = &engine->metrics->ranks[rank].meter;
+    Idling *idling = &engine->tracer->idling[rank];
+    idling->time += meter->waiting && !meter->computing ? engine->agenda.now - idling->counted_until : 0;
+    idling->counted_until = engine->agenda.now;
+    return idling;
+}
+
 // How long the others have been idle for the last to come, on average. Waiting behind compute costs them nothing.
-static Time idle_time(const Engine *engine, const Meeting *meeting, int last) {
+static IdleTime idle_time(const Engine *engine, const Meeting *meeting, int last) {
     const Sequence *sequence = meeting->sequence;
-    double idle = 0;
+    double here = 0;
+    double in_all = 0;
     for (int i = 0; i < sequence->size; i++) {
         const Seat *seat = &meeting->seats[i];
         int rank = sequence->ranks[i];
+        const Idling *idling = count_idling(engine, rank);
         bool waits = i != last && seat->task && seat->task->state == TASK_MEETING;
         if (waits && !engine->metrics->ranks[rank].meter.computing) {
-            idle += (double)(engine->agenda.now - MAX(seat->started, engine->tracer->compute_ended[rank]));
+            Time idle = engine->agenda.now - MAX(seat->started, idling->compute_ended);
+            here += (double)idle;
+            in_all += (double)MAX(idle, idling->time);
         }
     }
-    return (Time)(idle / MAX(sequence->size - 1, 1));
+    int others = MAX(sequence->size - 1, 1);
+    return (IdleTime){(Time)(here / others), (Time)(in_all / others)};
+}
+
+static void start_part(Engine *engine, Task *task, Idling *idling) {
+    if (!engine->metrics->ranks[task->rank].meter.communicating &&
+        engine->agenda.now - task->latency > idling->communication_ended) {
+        idling->time = 0;
+    }
+    if (task->meeting->started + 1 == task->meeting->sequence->size) {
+        trail_mark_late(&engine->tracer->trails, &task->trace->trail, task->rank,
+                        idle_time(engine, task->meeting, task->index));
+    }
 }
 
 void path_start(Engine *engine, Task *task) {
     Tracer *tracer = engine->tracer;
     Trail **trail = &task->trace->trail;
+    Idling *idling = count_idling(engine, task->rank);
     bool on_gpu = task->activity >= ACTIVITY_COMPUTE && task->activity <= ACTIVITY_COMM;
     extend_to(tracer, trail, engine->agenda.now - task->latency, on_gpu ? USE_LAUNCH : USE_HOST, NULL);
     extend_to(tracer, trail, engine->agenda.now, on_gpu ? USE_DELAY : USE_HOST, NULL);
-    if (task->kind == TASK_PART && task->meeting->started + 1 == task->meeting->sequence->size) {
-        trail_mark_late(&tracer->trails, trail, task->rank, idle_time(engine, task->meeting, task->index));
+    if (task->kind == TASK_PART) {
+        start_part(engine, task, idling);
     }
     trail_store(&tracer->trails, &tracer->cause, *trail);
 }
 
 void path_release(Engine *engine, Task *task) {
     Tracer *tracer = engine->tracer;
+    count_idling(engine, task->rank);
     // On a tie it takes the last rank's trail as well, so that a collective leaves all its members with one.
     if (trail_end(tracer->cause) == engine->agenda.now && !task->meeting->seats[task->index].buffered) {
         trail_store(&tracer->trails, &task->trace->trail, tracer->cause);
@@ -139,13 +173,17 @@ static void add_transfer(Engine *engine, Task *task) {
 
 void path_finish(Engine *engine, Task *task) {
     Tracer *tracer = engine->tracer;
+    Idling *idling = count_idling(engine, task->rank);
     bool computes = task->activity == ACTIVITY_COMPUTE || task->activity == ACTIVITY_HOST_COMPUTE;
     if (task->kind == TASK_PART) {
         add_transfer(engine, task);
+        idling->communication_ended = engine->agenda.now;
     } else {
         Use other = task->activity == ACTIVITY_COPY ? USE_COPY : task->kind == TASK_LAUNCH ? USE_LAUNCH : USE_HOST;
         extend_to(tracer, &task->trace->trail, engine->agenda.now, computes ? USE_COMPUTE : other, task->trace->site);
     }
-    tracer->compute_ended[task->rank] = computes ? engine->agenda.now : tracer->compute_ended[task->rank];
+    if (computes) {
+        idling->compute_ended = engine->agenda.now;
+    }
     trail_store(&tracer->trails, &tracer->cause, task->trace->trail);
 }

@@ -22,6 +22,7 @@ typedef enum {
     TASK_PART,   // Has a seat in a meeting.
     TASK_LAUNCH, // Issues an operation that had to wait for its communicator.
     TASK_RESUME, // Lets a host go on.
+    TASK_STEP,   // Ends when the host and the streams are all through with a step.
     TASK_ALARM,  // Ends the passages that sharing has slowed.
 } TaskKind;
 
@@ -48,6 +49,7 @@ struct Task {
     union {
         Meeting *meeting;
         Task *next_spare;
+        Time step_begin;
     };
     int rank;
     int index; // Its seat, or its thread.

@@ -4,7 +4,7 @@ struct Trail {
     Trail *before;
     Stretch stretch;
     Time end;
-    Time lateness; // If not 0, this is only a mark, of the stretch's rank.
+    IdleTime lateness; // If there is any, this is only a mark, of the stretch's rank.
     int references;
     int room; // Stretches until the next folding.
 };
@@ -56,21 +56,23 @@ static void add_to_sums(Stretches *sums, Map *places, Stretch stretch) {
 Stretches trail_sums(const Trail *trail) {
     Stretches sums = {0};
     Map places = {0};
-    Time lateness = 0; // What is left of it, going back.
+    IdleTime lateness = {0}; // What is left of it, going back.
     int late_rank = NONE;
     for (; trail; trail = trail->before) {
-        if (trail->lateness) {
+        if (trail->lateness.in_all) {
             // Whoever kept a late rank waiting is the one to blame.
             late_rank = trail->stretch.late_rank;
-            lateness = MAX(lateness, trail->lateness);
+            lateness.here = MAX(lateness.here, trail->lateness.here);
+            lateness.in_all = MAX(lateness.in_all, trail->lateness.in_all);
             continue;
         }
         Stretch in_time = trail->stretch;
         Stretch late = trail->stretch;
-        late.time = MIN(lateness, late.time);
+        lateness.in_all = late.group == NONE ? lateness.in_all : lateness.here;
+        late.time = MIN(lateness.in_all, late.time);
         late.late_rank = late.late_rank == NONE ? late_rank : late.late_rank;
         in_time.time -= late.time;
-        lateness -= late.time;
+        lateness = (IdleTime){MAX(lateness.here - late.time, 0), lateness.in_all - late.time};
         add_to_sums(&sums, &places, late);
         add_to_sums(&sums, &places, in_time);
     }
@@ -98,9 +100,9 @@ void trail_extend(Trails *trails, Trail **holder, Stretch stretch) {
     *holder = append(trails, *holder, stretch);
 }
 
-void trail_mark_late(Trails *trails, Trail **holder, int rank, Time time) {
-    if (time > 0) {
+void trail_mark_late(Trails *trails, Trail **holder, int rank, IdleTime lateness) {
+    if (lateness.in_all > 0) {
         *holder = append(trails, *holder, (Stretch){.late_rank = rank});
-        (*holder)->lateness = time;
+        (*holder)->lateness = lateness;
     }
 }

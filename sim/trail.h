@@ -30,6 +30,11 @@ typedef struct {
 
 typedef VEC(Stretch) Stretches;
 
+typedef struct {
+    Time here;   // At one operation.
+    Time in_all; // At those just before it too, as at DDP's last buckets. It reaches back no further than a transfer.
+} IdleTime;
+
 // NULL is the empty one, which ends at 0.
 typedef struct Trail Trail;
 
@@ -44,8 +49,8 @@ Time trail_end(const Trail *trail);
 // Each of these changes what `holder` refers to, and leaves other holders of the same trail as they are.
 void trail_store(Trails *trails, Trail **holder, Trail *trail);
 void trail_extend(Trails *trails, Trail **holder, Stretch stretch);
-// Others have been idle for `rank` during the last `time` of it.
-void trail_mark_late(Trails *trails, Trail **holder, int rank, Time time);
+// Others have been idle for `rank` during the end of it.
+void trail_mark_late(Trails *trails, Trail **holder, int rank, IdleTime lateness);
 // A sum for each kind of stretch, the latest first.
 Stretches trail_sums(const Trail *trail);
 

@@ -24,6 +24,20 @@ static const char *as_json(const Assignments *settings, const Schedule *schedule
     return kept;
 }
 
+static void print_notes_json(const NameVec *notes) {
+    const unsigned char *text = NULL;
+    size_t length = 0;
+    yajl_gen json = yajl_gen_alloc(NULL);
+    yajl_gen_array_open(json);
+    vec_each (note, notes) {
+        put_string(json, *note);
+    }
+    yajl_gen_array_close(json);
+    yajl_gen_get_buf(json, &text, &length);
+    fwrite(text, 1, length, stdout);
+    yajl_gen_free(json);
+}
+
 static void print_sweep_json(const Sweep *sweep, bool searched) {
     int best = sweep_best(sweep);
     int best_printed = NONE;
@@ -35,7 +49,9 @@ static void print_sweep_json(const Sweep *sweep, bool searched) {
             printf("%s%s", printed++ ? "," : "", sweep->variants.items[i].description);
         }
     }
-    printf("]%s%s}\n", searched ? ",\"best\":" : "",
+    printf("],\"notes\":");
+    print_notes_json(&sweep->notes);
+    printf("%s%s}\n", searched ? ",\"best\":" : "",
            !searched      ? ""
            : best == NONE ? "null"
                           : phrase("%d", best_printed).text);

@@ -31,6 +31,9 @@ def shares(answer):
         (2, "if rank { cpu 7ms }\nall_reduce 4 time=1ms", ["backend=gloo"], [0, 1, 7, 0]),
         (2, "if rank { compute 9ms }\nall_reduce 4 time=1ms async=h\nif rank == 0 { compute 6ms }", [], [6, 1, 3, 0]),
         (2, "compute 8ms; all_reduce 4 time=0us async=h; compute 4ms", ["overlap_slowdown=1.5"], [12, 0, 0, 0]),
+        (2, "repeat 10 { compute 1ms; all_reduce 4 time=0us async=h }", ["compute_scale@1=3"], [10, 0, 20, 0]),
+        (2, "repeat 3 { cpu (10ms + 7ms * rank); all_reduce 4 time=1ms }", ["backend=gloo"], [0, 3, 21, 30]),
+        (2, "group g = all\nrepeat 3 { all_reduce 4 time=2ms; all_reduce 4 time=1ms group=g }", [], [0, 9, 0, 0]),
         (1, "repeat 300000 { cpu 1us; compute 2us; sync }", [], [600, 0, 0, 300]),
     ],
     ids=[
@@ -43,6 +46,9 @@ def shares(answer):
         "late-host",
         "waiting-behind-compute",
         "nothing-to-overlap",
+        "waiting-at-many-buckets",
+        "late-again-and-again",
+        "two-groups-in-turn",
         "long",
     ],
 )
@@ -113,3 +119,12 @@ def test_a_change_that_gains_nothing_is_not_proposed(lockstep):
 
 def test_a_hang_has_no_path(lockstep):
     assert "critical_path" not in run(lockstep, 2, "if rank { barrier }")
+
+
+@pytest.mark.parametrize(("ending", "step_us"), [("", 1000), ("; sync", 16_000)], ids=["ahead", "in-step"])
+def test_gains_count_a_step_until_its_gpu_work_is_done(lockstep, ending, step_us):
+    answer = run(lockstep, 2, f"repeat 9 {{ step {{ cpu 1ms; compute 10ms; all_reduce 4 time=5ms{ending} }} }}")
+    pace_us = max(step_us, 15_000)
+    assert (answer["step_us"], answer["pace_us"]) == (step_us, pace_us)
+    assert answer["gains"][0]["settings"] == {"compute_scale": "0.5"}
+    assert answer["gains"][0]["gain"] == pytest.approx(5000 / pace_us, abs=1e-4)

@@ -160,3 +160,26 @@ def test_an_error_in_a_run_names_its_variant(lockstep):
 
 def test_dumps_have_no_times_to_vary(lockstep):
     assert "nothing to time" in lockstep.refuse("whatif", "examples/dumps", "--set=world=8")
+
+
+def test_a_host_that_runs_ahead_is_judged_by_its_gpu(lockstep):
+    done = lockstep("whatif", "-", "--best", "--set=work=20ms,4ms", stdin=STEPS.replace("; sync", ""))
+    assert done.stdout.startswith("BEST  work=4ms is the fastest of 2 tried: a step takes 9 ms (-40.0%)")
+    assert "runs ahead of its GPU" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("schedule", "settings", "note"),
+    [
+        (STEPS, ["nic_gbps=1,2"], "nic_gbps change nothing: no transfer takes its time from the cost model"),
+        (STEPS.replace("time=link", ""), ["work=1ms,2ms", "nic_gbps=1,2"], "nothing: all the ranks are on one node"),
+        (STEPS, ["bucket_cap=1MiB"], "only to a model with wrap=ddp"),
+        (STEPS.replace("time=link", ""), ["cluster=v100"], "For faster GPUs, set compute_scale too"),
+        (STEPS.replace("time=link", ""), ["world=4,16", "nic_gbps=1,2"], None),
+        (STEPS, ["work=10ms,20ms"], None),
+    ],
+    ids=["given-times", "one-node", "no-buckets", "other-gpus", "matters-sometimes", "matters"],
+)
+def test_a_setting_that_cannot_show_its_effect_is_pointed_out(lockstep, schedule, settings, note):
+    done = lockstep("whatif", "-", "--json", *(f"--set={setting}" for setting in settings), stdin=schedule)
+    assert [note in given for given in json.loads(done.stdout)["notes"]] == ([True] if note else [])
