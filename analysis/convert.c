@@ -12,6 +12,8 @@
 typedef struct {
     Report report;
     Timing timing;
+    bool has_schedule;
+    Schedule parsed; // That the report points into, if it is not the input.
 } Answers;
 
 static bool ask(const Schedule *schedule, Answers *answers, Error *error) {
@@ -22,6 +24,9 @@ static bool ask(const Schedule *schedule, Answers *answers, Error *error) {
 static void answers_free(Answers *answers) {
     report_free(&answers->report);
     timing_free(&answers->timing);
+    if (answers->has_schedule) {
+        schedule_free(&answers->parsed);
+    }
 }
 
 static bool same_ranks(const Ranks *a, const Ranks *b) {
@@ -73,48 +78,77 @@ static Map find_orders(const Schedule *schedule) {
     return orders;
 }
 
-static bool try_text(const Schedule *schedule, const Text *text, const Answers *wanted, bool *faithful, Error *error) {
+// The settings are not part of the text, so a recording's are lent to it.
+static bool ask_text(const Schedule *schedule, const Text *text, Answers *answers, Error *error) {
     if (text->count > SCHEDULE_SIZE_LIMIT) {
         return fail(error, NULL, "as a schedule this would take %s, and the limit is %s; record fewer steps or ranks",
                     format_size((int64_t)text->count / MIB * MIB).text, format_size(SCHEDULE_SIZE_LIMIT).text);
     }
-    Schedule again;
-    Answers answers = {0};
-    schedule_init(&again);
-    bool sound = parse_schedule("the converted schedule", text->items, &(Assignments){0}, &again, error);
-    // The settings are not part of this text.
-    Settings own = again.settings;
-    again.settings = schedule->settings;
-    sound = sound && ask(&again, &answers, error);
-    again.settings = own;
-    *faithful = sound && same_answers(wanted, &answers);
-    answers_free(&answers);
-    schedule_free(&again);
+    answers_free(answers);
+    *answers = (Answers){0};
+    schedule_init(&answers->parsed);
+    bool sound = parse_schedule(CONVERTED_NAME, text->items, &(Assignments){0}, &answers->parsed, error);
+    Settings own = answers->parsed.settings;
+    answers->parsed.settings = answers->parsed.origin == FROM_TEXT ? own : schedule->settings;
+    sound = sound && ask(&answers->parsed, answers, error);
+    answers->parsed.settings = own;
+    answers->has_schedule = true;
     return sound;
 }
 
-bool convert_schedule(const Schedule *schedule, Text *text, bool *faithful, Error *error) {
-    *faithful = true;
+static Phrase gist_of(const Report *report) {
+    const Finding *first = report->findings.items;
+    if (!report->findings.count) {
+        return phrase("%s", verdict_name(report->verdict));
+    }
+    return phrase("%s [%s]%s%.40s", verdict_name(report->verdict), finding_kind_name(first->kind),
+                  first->culprits.count ? " at " : "",
+                  first->culprits.count ? ranks_phrase(&first->culprits).text : "");
+}
+
+bool convert_plainly(const Schedule *schedule, Text *text, Text *caveat, Error *error) {
+    Answers wanted = {0};
+    Answers got = {0};
+    print_plain(schedule, text);
+    bool sound =
+        check_schedule(schedule, (CheckRequest){0}, &wanted.report, error) && ask_text(schedule, text, &got, error);
+    if (sound && strcmp(gist_of(&wanted.report).text, gist_of(&got.report).text) != 0) {
+        text_add(caveat,
+                 "the plain schedule gives %s, and the recording %s; it leaves out what was not recorded and how far "
+                 "each rank got, so trust the recording",
+                 gist_of(&got.report).text, gist_of(&wanted.report).text);
+    }
+    answers_free(&got);
+    answers_free(&wanted);
+    return sound;
+}
+
+bool convert_schedule(const Schedule *schedule, Text *text, Text *caveat, Error *error) {
     if (schedule->source.text) {
         text_add(text, "%s", schedule->source.text);
         return true;
     }
     Answers wanted = {0};
+    Answers got = {0};
     bool sound = ask(schedule, &wanted, error);
     if (sound) {
         // A replay that is stuck is the job's fault only if it was not stuck to begin with.
         Schedule judged = *schedule;
         judged.has_doubts |= schedule->origin == FROM_PROFILES && !wanted.timing.finished;
         print_recording(&judged, &(Map){0}, text);
-        sound = try_text(schedule, text, &wanted, faithful, error);
+        sound = ask_text(schedule, text, &got, error);
     }
-    if (sound && !*faithful && schedule->origin == FROM_DUMPS) {
+    if (sound && !same_answers(&wanted, &got) && schedule->origin == FROM_DUMPS) {
         Map orders = find_orders(schedule);
         text->count = 0;
         print_recording(schedule, &orders, text);
-        sound = try_text(schedule, text, &wanted, faithful, error);
+        sound = ask_text(schedule, text, &got, error);
         map_free(&orders);
     }
+    if (sound && !same_answers(&wanted, &got)) {
+        text_add(caveat, "the schedule does not give quite the same answers as the recording; trust the recording's");
+    }
+    answers_free(&got);
     answers_free(&wanted);
     return sound;
 }

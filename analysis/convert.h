@@ -4,8 +4,12 @@
 
 #include "models/schedule.h"
 
+#define CONVERTED_NAME "the converted schedule"
+
+// Each reads its text back and asks it again, and writes a caveat if the answers differ. False if it cannot be read.
 // Text that gives the same answers. A written schedule's is its own, without what --set changed.
-// For a recording that is tried out, and `*faithful` says whether it held. False if the text cannot be read back.
-bool convert_schedule(const Schedule *schedule, Text *text, bool *faithful, Error *error);
+bool convert_schedule(const Schedule *schedule, Text *text, Text *caveat, Error *error);
+// What dumps or profiles issued, as a schedule that is simulated like a written one.
+bool convert_plainly(const Schedule *schedule, Text *text, Text *caveat, Error *error);
 
 #endif

@@ -98,20 +98,17 @@ bool convert_input(const Options *options, bool plain, Conversion *conversion, S
     bool made_plain = plain && input->origin != FROM_TEXT;
     bool is_text = input->source.path && !made_plain;
     conversion->is_written = is_text && input->origin == FROM_TEXT;
-    conversion->name = is_text ? input->source.path : "the converted schedule";
+    conversion->name = is_text ? input->source.path : CONVERTED_NAME;
 
     Text bare = {0};
-    bool faithful = true;
-    if (made_plain) {
-        print_plain(input, &bare);
-    }
-    bool sound = (made_plain || convert_schedule(input, &bare, &faithful, error)) &&
+    Text caveat = {0};
+    bool sound = (made_plain ? convert_plainly : convert_schedule)(input, &bare, &caveat, error) &&
                  add_settings(options, made_plain, &bare, conversion, error) &&
                  (!hostfile || add_machines(hostfile, conversion, error));
-    if (sound && !faithful) {
-        screen_warning(messages,
-                       "the schedule does not give quite the same answers as the recording; trust the recording's");
+    if (sound && caveat.count) {
+        screen_warning(messages, caveat.items);
     }
+    vec_free(&caveat);
     vec_free(&bare);
     return sound;
 }

@@ -18,9 +18,19 @@ static void add_place(Map *seen, uint64_t *details, const char *action, const Si
     *details += (size_t)map_number(seen, place) == known ? hash_mix(place) : 0;
 }
 
+// The advice tells causes apart. From its first number on, it is about particular ranks and times.
+static uint64_t hash_advice(const char *advice) {
+    size_t length = advice ? strcspn(advice, "0123456789") : 0;
+    while (length && strchr(" s", advice[length - 1])) {
+        length--;
+    }
+    return length ? hash_mix(hash_bytes(advice, length)) : 0;
+}
+
 Failure failure_of(const Report *report, const Ranks *origins, Marks marks) {
     const Finding *finding = report->findings.items;
-    Failure failure = {report->verdict, finding->kind, hash_text(finding->open_point, ""), {0}};
+    Failure failure = {
+        report->verdict, finding->kind, hash_text(finding->open_point, "") + hash_advice(finding->advice), {0}};
     Map seen = {0};
     vec_each (edge, &finding->edges) {
         add_place(&seen, &failure.details, edge->operation, edge->site, marks);

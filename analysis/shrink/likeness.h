@@ -1,5 +1,5 @@
 // What it is to fail in the same way: the same verdict, and a first finding of the same kind, about the same
-// operations at the same lines, that depends on the same open point. A certain failure also blames the same ranks.
+// operations at the same lines, with the same open point and advice. A certain failure also blames the same ranks.
 #ifndef LOCKSTEP_ANALYSIS_SHRINK_LIKENESS_H
 #define LOCKSTEP_ANALYSIS_SHRINK_LIKENESS_H
 
@@ -9,7 +9,7 @@
 typedef struct {
     Verdict verdict;
     FindingKind kind;
-    uint64_t details; // A hash of the operations, their lines and the open point.
+    uint64_t details; // A hash of the operations, their lines, the open point and the advice.
     Ranks culprits;   // By their original numbers.
 } Failure;
 

@@ -41,6 +41,31 @@ static Specimen *examine(Shrinker *shrinker, const char *text, Ranks origins, Ma
     return specimen;
 }
 
+// Whether the text passes under the settings that the original's finding says would rule it out.
+static bool is_cured(Shrinker *shrinker, const char *text) {
+    Schedule schedule;
+    Report report = {0};
+    Error ignored;
+    schedule_init(&schedule);
+    bool cured = parse_schedule(shrinker->file, text, &shrinker->cure, &schedule, &ignored) &&
+                 check_schedule(&schedule, shrinker->request, &report, &ignored) && report.verdict == VERDICT_OK;
+    report_free(&report);
+    schedule_free(&schedule);
+    return cured;
+}
+
+static void find_cure(Shrinker *shrinker, const Specimen *original) {
+    const char *settings = original->report.findings.items[0].setting;
+    char *rest = settings ? arena_format(&shrinker->arena, "%s", settings) : NULL;
+    for (char *value; (value = strsep(&rest, " ")) && strchr(value, '=');) {
+        const char *key = strsep(&value, "=");
+        vec_push(&shrinker->cure, (Assignment){key, value, {.file = shrinker->file}, {.file = shrinker->file}});
+    }
+    if (shrinker->cure.count && !is_cured(shrinker, original->outline.schedule.source.text)) {
+        vec_free(&shrinker->cure);
+    }
+}
+
 static void make_best(Shrinker *shrinker, Specimen *specimen) {
     specimen_free(shrinker->best);
     free(shrinker->cuts);
@@ -62,12 +87,15 @@ static bool try_text(Shrinker *shrinker, const Text *text, const Ranks *ranks, M
         vec_free(&origins);
         return false;
     }
+    progress_show(shrinker->progress, "shrinking: %d ranks and %zu statements are left, after %d tries",
+                  shrinker->best->outline.schedule.world, shrinker->best->outline.clauses.count,
+                  shrinker->result->checks);
     Error ignored;
     Specimen *specimen = examine(shrinker, text_string(text), origins, marks, &ignored);
     bool alike = specimen && specimen->report.findings.count && specimen->outline.schedule.world == (int)ranks->count;
     if (alike) {
         Failure failure = failure_of(&specimen->report, &specimen->origins, marks);
-        alike = fails_alike(&shrinker->wanted, &failure);
+        alike = fails_alike(&shrinker->wanted, &failure) && (!shrinker->cure.count || is_cured(shrinker, text->items));
         vec_free(&failure.culprits);
     }
     if (alike) {
@@ -86,10 +114,24 @@ static Ranks first_ranks(int count) {
     return ranks;
 }
 
+// The result should run where the original did, even if it would fail on either backend.
+static void spare_backends(Shrinker *shrinker) {
+    const Outline *outline = &shrinker->best->outline;
+    vec_each (clause, &outline->top) {
+        const Branch *words = outline->clauses.items[*clause].branches.items;
+        bool for_all = clause_is(outline, *clause, "set") ||
+                       (clause_is(outline, *clause, "group") && word_is(outline, words->first + 1, "world"));
+        for (int word = words->first; for_all && word < words->end; word++) {
+            shrinker->cuts[*clause].dropped &= !word_is(outline, word, "backend");
+        }
+    }
+}
+
 bool try_excerpt(Shrinker *shrinker, const Ranks *ranks) {
     const Specimen *best = shrinker->best;
     Ranks all = first_ranks(ranks ? 0 : best->outline.schedule.world);
-    Excerpt excerpt = {ranks ? ranks : &all, shrinker->cuts, best->marks};
+    Excerpt excerpt = {ranks ? ranks : &all, shrinker->cuts, best->marks, shrinker->without_callers};
+    spare_backends(shrinker);
     Text text = {0};
     shrinker->work_left -= (double)best->outline.clauses.count * (double)excerpt.ranks->count / WORK_OF_A_WORD;
     bool printed = has_work_left(shrinker) && print_excerpt(&best->outline, &excerpt, &text);
@@ -136,7 +178,7 @@ static Extent extent_of(const Outline *outline) {
     for (int clause = 0; clause < (int)outline->clauses.count; clause++) {
         extent.statements +=
             !is_declaration(outline->words.items[outline->clauses.items[clause].branches.items[0].first].token.text);
-        extent.loops += clause_is(outline, clause, "repeat") || clause_is(outline, clause, "for");
+        extent.loops += clause_is_loop(outline, clause);
     }
     return extent;
 }
@@ -150,6 +192,8 @@ static void shrink_best(Shrinker *shrinker) {
         lower_world(shrinker);
     }
     try_excerpt(shrinker, NULL);
+    shrinker->without_callers = true;
+    shrinker->without_callers = try_excerpt(shrinker, NULL);
     for (bool smaller = true; smaller && has_work_left(shrinker);) {
         smaller = false;
         for (size_t i = 0; i < COUNT_OF(passes); i++) {
@@ -171,11 +215,15 @@ bool shrink_schedule(const char *file, const char *text, bool written, CheckRequ
     bool fails = original->report.findings.count > 0;
     if (fails) {
         shrinker.wanted = failure_of(&original->report, &original->origins, original->marks);
+        shrinker.progress = request.progress;
+        shrinker.request.progress = NULL;
+        find_cure(&shrinker, original);
         shrinker.work_left = USUAL_WORK * (request.budget ? request.budget : 1);
         shrunk->verdict = shrinker.wanted.verdict;
         shrunk->kind = shrinker.wanted.kind;
         shrunk->before = extent_of(&original->outline);
         shrink_best(&shrinker);
+        progress_clear(request.progress);
         shrunk->after = extent_of(&shrinker.best->outline);
         shrunk->cut_short = !has_work_left(&shrinker);
         text_add(&shrunk->text, "%s", shrinker.best->outline.schedule.source.text);
@@ -189,6 +237,8 @@ bool shrink_schedule(const char *file, const char *text, bool written, CheckRequ
     specimen_free(shrinker.best);
     free(shrinker.cuts);
     map_free(&shrinker.tried);
+    vec_free(&shrinker.cure);
+    arena_free(&shrinker.arena);
     vec_free(&shrinker.wanted.culprits);
     return fails;
 }

@@ -18,6 +18,10 @@ typedef struct {
     const char *file;
     CheckRequest request;
     Failure wanted;
+    Assignments cure; // Settings under which the original passes, and so must what is kept of it.
+    Arena arena;
+    bool without_callers;
+    ProgressLine *progress;
     Specimen *best;
     Cut *cuts; // For the best's clauses. They are cleared after each attempt.
     Map tried; // Texts, by their hash.

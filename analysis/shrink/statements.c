@@ -132,10 +132,24 @@ bool drop_kinds_of_statement(Shrinker *shrinker) {
     return (clause_count(shrinker) <= MOST_CLAUSES_BY_TEXT && drop_kinds(shrinker, BY_TEXT)) || found;
 }
 
+// Unwrapping it would give ranks statements that they never had.
+static bool branches_by_rank(const Outline *outline, int clause) {
+    vec_each (branch, &outline->clauses.items[clause].branches) {
+        if (word_is(outline, branch->first, "if") &&
+            expr_mentions(outline->words.items[branch->first + 1].formula, EXPR_RANK)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool unwrap_blocks(Shrinker *shrinker) {
     bool found = false;
     for (int clause = clause_count(shrinker); clause-- > 0 && has_work_left(shrinker);) {
-        bool unwrapped = clause >= clause_count(shrinker);
+        if (clause >= clause_count(shrinker) || branches_by_rank(&shrinker->best->outline, clause)) {
+            continue;
+        }
+        bool unwrapped = false;
         for (size_t i = 0; !unwrapped && i < shrinker->best->outline.clauses.items[clause].branches.count; i++) {
             if (shrinker->best->outline.clauses.items[clause].branches.items[i].has_block) {
                 shrinker->cuts[clause].branch_plus_one = (int)i + 1;

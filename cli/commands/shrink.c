@@ -22,12 +22,13 @@ static void add_origins(Text *text, const Shrunk *shrunk) {
 }
 
 static Phrase kept_of(int kept, int all, const char *what) {
-    return phrase("%d of %d %s%s", kept, all, what, all == 1 ? "" : "s");
+    const char *plural = MAX(kept, all) == 1 ? "" : "s";
+    return kept < all ? phrase("%d of %d %s%s", kept, all, what, plural) : phrase("%d %s%s", kept, what, plural);
 }
 
 // Sentences, each on a line that starts with `lead`.
 static void add_summary(Text *text, const Shrunk *shrunk, const char *lead) {
-    text_add(text, "%sStill %s [%s], with %s and %s", lead, verdict_name(shrunk->verdict),
+    text_add(text, "%sThe verdict is still %s [%s], with %s and %s", lead, verdict_name(shrunk->verdict),
              finding_kind_name(shrunk->kind), kept_of(shrunk->after.ranks, shrunk->before.ranks, "rank").text,
              kept_of(shrunk->after.statements, shrunk->before.statements, "statement").text);
     text_add(text, "%s.\n%s", shrunk->before.loops && !shrunk->after.loops ? ", and no loop" : "", lead);
@@ -73,9 +74,11 @@ static int shrink(const Options *options, Screen *messages, Error *error) {
     Conversion conversion;
     Shrunk shrunk = {0};
     Text file = {0};
-    bool sound = convert_input(options, false, &conversion, messages, error) &&
-                 shrink_schedule(conversion.name, text_string(&conversion.text), conversion.is_written,
-                                 (CheckRequest){.seed = options->seed}, &shrunk, error);
+    ProgressLine progress = progress_on(stderr);
+    CheckRequest request = {.seed = options->seed, .budget = options->budget, .progress = &progress};
+    bool sound =
+        convert_input(options, false, &conversion, messages, error) &&
+        shrink_schedule(conversion.name, text_string(&conversion.text), conversion.is_written, request, &shrunk, error);
     if (sound) {
         add_summary(&file, &shrunk, "# ");
         text_add(&file, "%s", text_string(&shrunk.text));

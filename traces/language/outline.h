@@ -38,6 +38,10 @@ static inline bool clause_is(const Outline *outline, int clause, const char *key
     return word_is(outline, outline->clauses.items[clause].branches.items[0].first, keyword);
 }
 
+static inline bool clause_is_loop(const Outline *outline, int clause) {
+    return clause_is(outline, clause, "for") || clause_is(outline, clause, "repeat");
+}
+
 // The word after this one, or after the formula that it starts.
 static inline int word_after(const Outline *outline, int word) {
     return outline->words.items[word].formula ? outline->words.items[word].formula_end : word + 1;

@@ -19,6 +19,7 @@ typedef struct {
     const Ranks *ranks;
     const Cut *cuts; // By clause.
     Marks marks;     // A statement can end in a comment that gives its line in the first text.
+    bool without_callers;
 } Excerpt;
 
 // False if it is too long, or a formula cannot be worked out. The text need not be a valid schedule.

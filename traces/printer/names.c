@@ -6,7 +6,7 @@
 
 // The text's letters and digits, as a name that starts with a letter. Empty if it has no letter.
 static Phrase as_name(const char *text, size_t length) {
-    enum { LONGEST = 32 };
+    enum { LONGEST = 64 };
     Phrase name = {""};
     size_t count = 0;
     for (size_t i = 0; i < length && count < LONGEST; i++) {
@@ -59,6 +59,9 @@ static void name_group(Namer *namer, int index) {
     const Group *group = &printer->schedule->groups.items[index];
     // PyTorch's names are numbers, and a description may follow.
     Phrase word = as_name(group->name, strlen(group->name));
+    if (ends_with(word.text, "_group")) {
+        word.text[strlen(word.text) - strlen("_group")] = '\0';
+    }
     int spacing = group->size > 1 ? group->members[1] - group->members[0] : 0;
     uint64_t shape =
         hash_bytes(word.text, strlen(word.text)) + hash_mix(key_of_pair(group->size, spacing)) + group->on_host;

@@ -7,8 +7,7 @@ static int peer_number(PeerStyle style, int rank, int peer, int world) {
     if (style == PEERS_ABSOLUTE) {
         return peer;
     }
-    int ahead = (peer - rank + world) % world;
-    return style == PEERS_RELATIVE ? peer - rank : ahead - (2 * ahead > world ? world : 0);
+    return style == PEERS_RELATIVE ? peer - rank : steps_around(rank, peer, world);
 }
 
 void choose_peer_style(Printer *printer) {
@@ -78,9 +77,10 @@ static void add_peer(Printer *printer, const Operation *operation, int rank) {
         text_add(line, "unknown");
     } else if (printer->peers == PEERS_ABSOLUTE) {
         text_add(line, "%d", number);
+    } else if (printer->peers == PEERS_RELATIVE) {
+        text_add(line, "(rank %c %d)", number < 0 ? '-' : '+', abs(number));
     } else {
-        Phrase sum = phrase("(rank %c %d)", number < 0 ? '-' : '+', abs(number));
-        text_add(line, printer->peers == PEERS_AROUND ? "(%s %% world)" : "%s", sum.text);
+        text_add(line, "%s", peer_around(rank, operation->peer, printer->schedule->world).text);
     }
 }
 

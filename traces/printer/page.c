@@ -30,7 +30,7 @@ static const Ranks *guard_of(const Page *page, int item, const Ranks *present) {
 
 static void print_body(Page *page, Items body, const Ranks *present, int depth, bool on_one_line) {
     const Node *only = body.count == 1 ? page->folder->nodes.items[body.items[0]] : NULL;
-    if (on_one_line && only && !only->body.items && *only->text != '#' && !guard_of(page, body.items[0], present)) {
+    if (on_one_line && only && !only->body.items && !guard_of(page, body.items[0], present)) {
         text_add(&page->text, " { ");
         print_line(page, only->text);
         text_add(&page->text, " }");

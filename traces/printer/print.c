@@ -14,7 +14,8 @@ static const char PROFILES_HEADING[] =
     "# time= is an operation's transfer alone, since the replay brings the waiting back.\n"
     "# The figures after 'ranks' were measured, and are shown beside the replay's.\n";
 static const char PLAIN_HEADING[] =
-    "# What a recorded job issued, without how far it got. Roots and sizes that were not recorded are made up.\n";
+    "# What a recorded job issued, without how far it got. Roots and sizes that were not recorded are made up,\n"
+    "# and a rank that was stuck goes on to the collectives that others were waiting in.\n";
 
 int end_line(Printer *printer) {
     int item = folder_line(&printer->folder, printer->line.items);
@@ -120,6 +121,16 @@ static void add_group_facts(const Printer *printer, int index, Text *text) {
     vec_free(&outsiders);
 }
 
+// A plain schedule's groups need not say so if all are on Gloo.
+static bool is_all_on_host(const Schedule *schedule) {
+    vec_each (group, &schedule->groups) {
+        if (!group->on_host) {
+            return false;
+        }
+    }
+    return schedule->groups.count > 0;
+}
+
 static void add_group(const Printer *printer, int index, Text *text) {
     const Schedule *schedule = printer->schedule;
     const Group *group = &schedule->groups.items[index];
@@ -133,7 +144,8 @@ static void add_group(const Printer *printer, int index, Text *text) {
     }
     everybody &= members.count == (size_t)schedule->world;
     bool redeclares_world = printer->plain && strcmp(name, "world") == 0;
-    if (redeclares_world && everybody && !group->on_host) {
+    bool names_backend = group->on_host && !printer->on_gloo;
+    if (redeclares_world && everybody && !names_backend) {
         members.count = 0;
     }
     if (members.count) {
@@ -141,7 +153,7 @@ static void add_group(const Printer *printer, int index, Text *text) {
         if (!everybody) {
             add_rank_list(text, members.items, members.count);
         }
-        text_add(text, "%s", group->on_host ? " backend=gloo" : "");
+        text_add(text, "%s", names_backend ? " backend=gloo" : "");
         if (printer->shares_name[index] || redeclares_world || strcmp(name, group->name) != 0) {
             text_add(text, " name=");
             add_quoted(text, group->name);
@@ -226,8 +238,9 @@ void print_recording(const Schedule *schedule, const Map *orders, Text *text) {
 }
 
 void print_plain(const Schedule *schedule, Text *text) {
+    Printer printer = {.schedule = schedule, .plain = true, .on_gloo = is_all_on_host(schedule)};
     // A profile's launches are part of its host time, and it has shown that its streams overlap.
-    text_add(text, "%sworld %d\nset init=warm%s\n", PLAIN_HEADING, schedule->world,
-             schedule->origin == FROM_PROFILES ? " overlap=yes launch=0" : "");
-    print_rest(&(Printer){.schedule = schedule, .plain = true}, text);
+    text_add(text, "%sworld %d\nset init=warm%s%s\n", PLAIN_HEADING, schedule->world,
+             printer.on_gloo ? " backend=gloo" : "", schedule->origin == FROM_PROFILES ? " overlap=yes launch=0" : "");
+    print_rest(&printer, text);
 }

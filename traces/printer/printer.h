@@ -16,7 +16,8 @@ typedef enum { PEERS_ABSOLUTE, PEERS_RELATIVE, PEERS_AROUND, PEER_STYLE_COUNT } 
 typedef struct {
     const Schedule *schedule;
     bool plain;
-    Pins pins; // Dumps.
+    bool on_gloo; // The text sets that backend for all.
+    Pins pins;    // Dumps.
     const Map *orders;
     Arena arena;
     Folder folder;
@@ -51,6 +52,13 @@ void add_group_option(Printer *printer, int group);
 // samples.c. Lines that differ only in their times fold, since those are left out at first.
 #define TIME_TO_COME "\001"
 void print_with_samples(Printer *printer, Text *text);
+
+// dumps.c
+int statement_group(const Printer *printer, const Statement *statement, int rank);
+// Like end_line, after the operation's place.
+int end_operation(Printer *printer, const Operation *operation);
+// Empties `parts`.
+int batch_of(Printer *printer, int group, const char *options, IntVec *parts);
 
 void fold_dumps(Printer *printer);
 void fold_plain_dumps(Printer *printer);

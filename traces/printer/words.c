@@ -55,6 +55,16 @@ void add_rank_list(Text *text, const int *ranks, size_t count) {
     text_add(text, "]");
 }
 
+int steps_around(int rank, int peer, int world) {
+    int ahead = (peer - rank + world) % world;
+    return ahead - (2 * ahead > world ? world : 0);
+}
+
+Phrase peer_around(int rank, int peer, int world) {
+    int steps = steps_around(rank, peer, world);
+    return phrase("((rank %c %d) %% world)", steps < 0 ? '-' : '+', abs(steps));
+}
+
 static size_t place_among(const Ranks *among, int rank) {
     const int *found = bsearch(&rank, among->items, among->count, sizeof rank, compare_ints);
     return (size_t)(found - among->items);

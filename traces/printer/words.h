@@ -11,6 +11,10 @@ void add_quoted(Text *text, const char *untrusted);
 // "[0, 2, 4..7]", in the order given.
 void add_rank_list(Text *text, const int *ranks, size_t count);
 
+// How far the peer is ahead in a ring of all ranks, the shorter way, and the formula for that.
+int steps_around(int rank, int peer, int world);
+Phrase peer_around(int rank, int peer, int world);
+
 // A longer condition would pass the limit on an expression's size.
 enum { RUNS_OF_A_CONDITION = 200 };
 

@@ -1,7 +1,7 @@
 // A statement's words for one rank of an excerpt.
 #include <string.h>
 
-#include "traces/printer/excerpting.h"
+#include "traces/printer/excerpt/excerpting.h"
 
 static bool is_open(const Excerpting *state, const Expr *formula) {
     if (!formula || !formula->varies) {
@@ -131,7 +131,11 @@ static bool add_argument(Excerpting *state, int word, int rank, int stand_in, Te
         add_formula(state, formula, rank, text);
     } else if (names_rank) {
         int peer = renumbered(state, value.whole);
-        text_add(text, "%d", peer == NONE ? stand_in : peer);
+        if (state->peers_around) {
+            text_add(text, "%s", peer_around(rank, peer, (int)state->excerpt->ranks->count).text);
+        } else {
+            text_add(text, "%d", peer == NONE ? stand_in : peer);
+        }
         return peer != NONE || !partner;
     } else if (is_literal(outline, word)) {
         for (int i = word; i < word_after(outline, word); i++) {
@@ -176,6 +180,10 @@ bool add_words(Excerpting *state, int first, int end, int rank, int stand_in, Te
     size_t before_option = text->count;
     state->failed |= --state->steps_left < 0;
     for (int word = first; applies && word < end;) {
+        if (state->excerpt->without_callers && word + 2 < end && follows_key(outline, word + 2, "caller")) {
+            word += 3;
+            continue;
+        }
         before_option = word_is(outline, word + 1, "=") ? text->count : before_option;
         text_add_bytes(text, " ", word > first && is_spaced(outline, word));
         if (opens_rank_list(outline, word)) {
