@@ -82,17 +82,14 @@ static void write_settings(const Job *job, Text *text) {
 // A group that names no backend is one that a finished run is also checked with on NCCL.
 static void write_groups(const Job *job, Text *text) {
     vec_each (group, &job->groups) {
+        bool is_world = group == job->groups.items;
         bool stays_on_host = group->on_host && (job->has_gpu || (job->has_stand_in && !group->stands_in));
-        if (group == job->groups.items && !stays_on_host) {
+        if (!group->members.count || (is_world && !stays_on_host)) {
             continue;
         }
         text_add(text, "group %s = ", group->name);
-        if (group == job->groups.items) {
-            text_add(text, "all");
-        } else {
-            add_rank_list(text, group->members.items, group->members.count);
-        }
-        text_add(text, "%s\n", stays_on_host ? " backend=gloo" : "");
+        add_rank_list(text, group->members.items, group->members.count);
+        text_add(text, "%s%s\n", stays_on_host ? " backend=gloo" : "", is_world ? " name=\"world\"" : "");
     }
 }
 
