@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import runpy
 import subprocess
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-PYTHON = HERE.parents[1] / "build/torch/bin/python"
+PYTHON = os.environ.get("LOCKSTEP_GPU_PYTHON", HERE.parents[1] / "build/torch/bin/python")
 Lockstep = runpy.run_path(str(HERE.parent / "e2e/conftest.py"))["Lockstep"]
 OPERATIONS = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all", "barrier"}
 OPERATIONS |= {"broadcast", "reduce", "gather", "scatter", "send", "recv"}
@@ -46,17 +47,19 @@ def python():
 
 @pytest.fixture(scope="session")
 def record(lockstep, tmp_path_factory):
-    """Records `main(rank, world, *args)` of a program, in a job on Gloo whose default group is made already."""
+    """Records `main(rank, world, *args)` of a program, in a job whose default group is made already."""
     home = tmp_path_factory.mktemp("recordings")
     numbers = itertools.count()
     command = [lockstep.program, "record", "-o", home, "--", PYTHON, HERE / "launcher.py"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=lockstep.environment, **pipes) as launcher:
 
-        def run(program, world, *args, hangs=False, stop="terminate"):
+        def run(program, world, *args, backend="gloo", hangs=False, stop="terminate"):
             folder = home / f"{next(numbers)}_{args[0] if args and str(args[0]).isidentifier() else Path(program).stem}"
             job = {"program": str(program), "folder": str(folder), "world": world, "args": args}
-            print(json.dumps({**job, "hangs": hangs, "stop": stop}), file=launcher.stdin, flush=True)
+            print(
+                json.dumps({**job, "backend": backend, "hangs": hangs, "stop": stop}), file=launcher.stdin, flush=True
+            )
             return Recording(folder, json.loads(launcher.stdout.readline()))
 
         yield run
