@@ -184,6 +184,7 @@ static void find_what_matters(Outlook *outlook, const Survey *survey) {
     }
     find_steps(outlook, survey, idle_locks);
     vec_each (at, &survey->schedule->choices) {
+        outlook->matters[*at] |= survey->schedule->fault_count > 0; // Any branch can hold a fault's point.
         outlook->has_choices |= outlook->matters[*at];
     }
 }

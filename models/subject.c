@@ -22,6 +22,7 @@ static size_t move_rank(Execution *execution, int rank, Direction direction, cha
     Cursor *cursor = &execution->cursors[rank * threads];
     size_t size = move(direction, bytes, 0, cursor->handles, schedule->events.count * sizeof(Handle));
     size = move(direction, bytes, size, cursor->destroyed, schedule->families.count);
+    size = move(direction, bytes, size, cursor->fault_points, schedule->fault_count * sizeof(int64_t));
     for (int slot = 0; slot < threads; slot++, cursor++) {
         size = move(direction, bytes, size, &cursor->place, sizeof(Place));
         size = move(direction, bytes, size, cursor->loops, schedule->loop_depth * sizeof(Loop));

@@ -1,5 +1,6 @@
 // Two ranks can change places if they are in the same groups, every formula that steers them or that matching
 // compares has the same value for both, and nobody names either.
+#include "models/faults.h"
 #include "models/outlook.h"
 #include "models/rules.h"
 
@@ -86,6 +87,9 @@ int *interchangeable_ranks(const Schedule *schedule, bool alone) {
         uint64_t signature =
             hash_mix(any_is_named ? (uint64_t)rank : signatures[rank]) + pattern_of_peers(schedule, &peers, rank);
         signature = hash_mix(signature) + barrier_wait(&schedule->settings, rank);
+        for (int i = 0; i < schedule->fault_count; i++) {
+            signature = hash_mix(signature + 1) + fault_strikes(&schedule->faults[i], rank);
+        }
         vec_each (part, &parts) {
             signature = hash_mix(signature + 1) + value_on(schedule, *part, rank);
         }
