@@ -18,13 +18,10 @@ static void add_place(Map *seen, uint64_t *details, const char *action, const Si
     *details += (size_t)map_number(seen, place) == known ? hash_mix(place) : 0;
 }
 
-// The advice tells causes apart. From its first number on, it is about particular ranks and times.
+// The advice tells causes apart. Its opening is enough, and the rest changes with the ranks that are kept.
 static uint64_t hash_advice(const char *advice) {
-    size_t length = advice ? strcspn(advice, "0123456789") : 0;
-    while (length && strchr(" s", advice[length - 1])) {
-        length--;
-    }
-    return length ? hash_mix(hash_bytes(advice, length)) : 0;
+    const char *second_word = advice ? strchr(advice, ' ') : NULL;
+    return second_word ? hash_mix(hash_text(advice, " ")) + hash_text(second_word + 1, " s") : 0;
 }
 
 Failure failure_of(const Report *report, const Ranks *origins, Marks marks) {
