@@ -1,6 +1,7 @@
 #include "analysis/run.h"
 
 #include "analysis/passes.h"
+#include "analysis/recordings/recording.h"
 #include "analysis/slowness.h"
 
 typedef enum { HOST_STEPS, PACES, RECORDED_STEPS } StepKind;
@@ -99,7 +100,7 @@ static bool run(const Schedule *schedule, Conditions conditions, bool follows_pa
     timing->pace = median_step(schedule, &timing->metrics, PACES);
     timing->recorded_step = schedule->recorded ? median_step(schedule, NULL, RECORDED_STEPS) : NONE;
     timing->stragglers = schedule->hides_waiting ? (IntVec){0} : metrics_stragglers(&timing->metrics);
-    return true;
+    return !schedule->endings || judge_recorded_times(schedule, timing, report, error);
 }
 
 bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
