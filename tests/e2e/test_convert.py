@@ -173,8 +173,6 @@ def test_a_profiles_steps_and_ranks_fold_and_can_be_edited(lockstep, tmp_path):
     truth = lockstep.run(source, "--set", "comm_scale=3")["step_us"]
     assert lockstep.run("-", stdin=slower)["step_us"] == pytest.approx(truth, rel=0.01)
 
-    means = edited(text, r" measured=\w+", "")
-    assert lockstep.run("-", stdin=means)["step_us"] == pytest.approx(step_us, rel=0.05)
     plain = convert(lockstep, source, "--plain")
     assert lockstep.run("-", stdin=plain)["step_us"] == pytest.approx(step_us, rel=0.05)
 
@@ -195,6 +193,10 @@ SAMPLES = 'measured m [0] "k1000, k2000 k1000"\n'
 def test_samples_are_taken_in_turn_and_scaled(lockstep, statement, compute_us):
     answer = lockstep.run("-", stdin=f"{PROFILES}{statement}\n{SAMPLES}")
     assert [rank["compute_us"] for rank in answer["ranks"]] == compute_us
+
+
+def test_without_samples_the_host_time_comes_before_one_kernel(lockstep):
+    assert lockstep.run("-", stdin=PROFILES + "compute 2ms host=3ms")["total_us"] == 5000
 
 
 DUMPS = "recorded dumps\nworld 2\n"
