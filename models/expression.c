@@ -179,6 +179,10 @@ bool expr_value(const Expr *expr, const Scope *scope, Value *value, Error *error
         *value = expr->kind == EXPR_NOT ? whole_value(!is_true(left)) : negated(left);
         return true;
     }
+    if (expr->kind == EXPR_LOOKUP) {
+        *value = whole_value(expr->table[MAX(MIN(left.whole, expr->value.whole - 1), 0)]);
+        return true;
+    }
     bool logical = expr->kind == EXPR_AND || expr->kind == EXPR_OR;
     if (logical && is_true(left) == (expr->kind == EXPR_OR)) {
         *value = whole_value(is_true(left));

@@ -39,6 +39,7 @@ typedef enum {
     EXPR_DIVIDE,
     EXPR_REMAINDER,
     EXPR_RANGE,
+    EXPR_LOOKUP, // The `left`-th of `table`, whose length is the value. Only models make these.
 } ExprKind;
 
 typedef struct Expr {
@@ -48,6 +49,7 @@ typedef struct Expr {
     int size;    // Nodes that an evaluation may visit.
     bool varies; // With the rank, a loop or what is stored.
     const struct Expr *left, *right;
+    const int64_t *table;
     Site site;
 } Expr;
 
