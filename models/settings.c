@@ -7,7 +7,7 @@
 #include "models/clusters/load.h"
 
 enum { NEWEST_TORCH = TORCH(2, 14) };
-enum { TIMED = FROM_TEXT | FROM_PROFILES, ANY = TIMED | FROM_DUMPS };
+enum { TIMED = FROM_TEXT | FROM_PROFILES, ANY = TIMED | FROM_DUMPS | FROM_LOGS };
 
 typedef struct {
     Property property;
@@ -170,8 +170,9 @@ static bool refuse(const char *name, const Site *site, Origin origin, Error *err
         settings_offer_names(&suggestion);
         return fail_at(error, site, "there is no setting '%s'%s", name, suggestion_text(&suggestion).text);
     }
-    if (origin == FROM_DUMPS) {
-        return fail_at(error, site, "%s does not apply to dumps, which take world and gpus_per_node", name);
+    if (origin == FROM_DUMPS || origin == FROM_LOGS) {
+        return fail_at(error, site, "%s does not apply to %s, which take world and gpus_per_node", name,
+                       origin == FROM_DUMPS ? "dumps" : "logs");
     }
     return fail_at(error, site,
                    "%s does not apply to profiles, which take the scales, world, bucket_cap, compression, timeout "

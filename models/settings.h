@@ -10,7 +10,7 @@ typedef enum { BACKEND_NCCL, BACKEND_GLOO } Backend;
 typedef enum { SCALE_COMPUTE, SCALE_CPU, SCALE_COMM, SCALE_COUNT } ScaleKind;
 
 // Where a schedule came from.
-typedef enum { FROM_TEXT = 1, FROM_DUMPS = 2, FROM_PROFILES = 4 } Origin;
+typedef enum { FROM_TEXT = 1, FROM_DUMPS = 2, FROM_PROFILES = 4, FROM_LOGS = 8 } Origin;
 
 typedef struct {
     ScaleKind kind;
