@@ -228,6 +228,8 @@ typedef struct {
     int basis;            // Profiles: the weakest Basis of the costs that what-ifs have used, or NONE.
     NameVec notes;        // What was assumed, for the report.
     NameVec warnings;     // What is odd about the input.
+
+    const struct Testimony *testimony; // What logs say, alone or beside dumps; or NULL. It is in the arena.
 } Schedule;
 
 void schedule_init(Schedule *schedule);
