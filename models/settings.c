@@ -22,6 +22,10 @@ static const char *init_name(int init) {
     return (const char *[]){"lazy", "warm", "eager", NULL}[init];
 }
 
+static const char *debug_name(int debug) {
+    return (const char *[]){"off", "detail", NULL}[debug];
+}
+
 #define MEMBER(member) .offset = offsetof(Settings, member)
 
 // Besides these, there are the clusters and their keys.
@@ -32,6 +36,7 @@ static const Setting SETTINGS[] = {
     {{"init", TYPE_CHOICE, MEMBER(init), init_name}, FROM_TEXT},
     {{"set_device", TYPE_SWITCH, MEMBER(set_device)}, FROM_TEXT},
     {{"launch_blocking", TYPE_SWITCH, MEMBER(launch_blocking)}, FROM_TEXT},
+    {{"debug", TYPE_CHOICE, MEMBER(debug_detail), debug_name}, FROM_TEXT},
     {{"overlap", TYPE_SWITCH, MEMBER(overlap)}, FROM_TEXT},
     {{"p2p_buffer", TYPE_SIZE, MEMBER(p2p_buffer)}, FROM_TEXT},
     {{"timeout", TYPE_LIMIT, MEMBER(timeout)}, TIMED},

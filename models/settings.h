@@ -27,6 +27,7 @@ typedef struct {
     int set_device;
     int launch_blocking;
     int overlap;
+    int debug_detail;   // TORCH_DISTRIBUTED_DEBUG=DETAIL.
     int64_t p2p_buffer; // NONE unless the user vouches for one.
     Time timeout;       // 0 for the backend's default.
     Time launch;        // The cluster's.
