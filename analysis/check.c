@@ -1,6 +1,7 @@
 #include "analysis/check.h"
 
 #include "analysis/dumps/causes.h"
+#include "analysis/recordings/recording.h"
 #include "analysis/run.h"
 #include "analysis/search/explore.h"
 
@@ -58,6 +59,9 @@ static bool check_profiles(const Schedule *schedule, uint64_t seed, Report *repo
 }
 
 bool check_schedule(const Schedule *schedule, CheckRequest request, Report *report, Error *error) {
+    if (schedule->endings) {
+        return check_recording(schedule, request, report, error);
+    }
     if (schedule->origin == FROM_PROFILES) {
         return check_profiles(schedule, request.seed, report, error);
     }

@@ -201,7 +201,7 @@ static bool fill_one_node(const Schedule *schedule, const Ranks *ranks) {
 void report_note_node(Report *report, const Schedule *schedule) {
     Ranks culprits = report_culprits(report);
     int per_node = schedule->settings.cluster.gpus_per_node;
-    if (culprits.count > 1 && fill_one_node(schedule, &culprits)) {
+    if (culprits.count > 1 && culprits.count < (size_t)schedule->world && fill_one_node(schedule, &culprits)) {
         if (schedule->hosts) {
             report_note(report, "The culprits, %s, are exactly one node: %s. Look at that machine first.",
                         ranks_phrase(&culprits).text, schedule->hosts[culprits.items[0]]);

@@ -247,7 +247,7 @@ static bool mend(Mender *mender, Version *version) {
 }
 
 static bool can_be_edited(const Schedule *schedule) {
-    return schedule->origin == FROM_TEXT && schedule->source.text && !schedule->fault_count;
+    return schedule->origin == FROM_TEXT && schedule->source.text && !schedule->fault_count && !schedule->endings;
 }
 
 void find_fixes(const Schedule *schedule, CheckRequest request, Report *report) {
