@@ -3,6 +3,8 @@
 
 #include <strings.h>
 
+#include "traces/variant.h"
+
 static bool end_alike(const Variant *a, const Variant *b) {
     return a->total == b->total && a->step == b->step && a->exposed == b->exposed && a->verdict == b->verdict;
 }
@@ -28,7 +30,7 @@ static bool changes_nothing(const Sweep *sweep, size_t axis) {
 }
 
 static bool uses_cost_model(const Sweep *sweep) {
-    bool uses = sweep->base->origin != FROM_TEXT;
+    bool uses = sweep->base->origin != FROM_TEXT || is_from_recorder(sweep->base);
     vec_each (variant, &sweep->variants) {
         uses |= !variant->refused && variant->basis != NONE;
     }

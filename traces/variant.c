@@ -1,7 +1,10 @@
 #include "traces/variant.h"
 
+#include <sys/stat.h>
+
 #include "traces/format.h"
 #include "traces/language/parser.h"
+#include "traces/load.h"
 #include "traces/profiles/what_ifs.h"
 
 #define copy_items(to, from)                                                                                           \
@@ -30,6 +33,26 @@ static void borrow_profiles(const Schedule *base, Schedule *variant) {
     }
 }
 
+// The scales apply to the text as it is. Whatever else a recording takes has to be known while that is written.
+static bool needs_files(const Schedule *base, const Assignments *changes) {
+    bool needs = false;
+    vec_each (change, changes) {
+        needs |= !strcasestr(change->key, "_scale");
+    }
+    return needs && is_from_recorder(base) && base->files.count;
+}
+
+static bool load_again(const Schedule *base, const Assignments *overrides, Schedule *variant, Error *error) {
+    vec_each (path, &base->files) {
+        struct stat status;
+        if (stat(*path, &status) != 0 || !S_ISREG(status.st_mode)) {
+            return fail(error, *path, "a recording is read again for each setting, so it must be in files");
+        }
+    }
+    return load_input(&(LoadRequest){.paths = base->files, .overrides = *overrides, .preferred = FROM_TEXT}, variant,
+                      error);
+}
+
 static bool parse_again(const Schedule *base, const Assignments *changes, Schedule *variant, Error *error) {
     const ScheduleSource *source = &base->source;
     Assignments overrides = {0};
@@ -37,7 +60,10 @@ static bool parse_again(const Schedule *base, const Assignments *changes, Schedu
         vec_push(&overrides, source->overrides[i]);
     }
     copy_items(&overrides, changes);
-    bool sound = parse_schedule(source->path, source->text, &overrides, variant, error);
+    bool reloads = needs_files(base, changes);
+    bool sound = reloads ? load_again(base, &overrides, variant, error)
+                         : parse_schedule(source->path, source->text, &overrides, variant, error);
+    variant->basis = reloads ? variant->basis : base->basis;
     variant->hosts = variant->world <= base->world ? base->hosts : NULL;
     vec_free(&overrides);
     return sound;
