@@ -62,7 +62,7 @@ Totals timing_totals(const Schedule *schedule, const Timing *timing) {
     return totals;
 }
 
-static bool run(const Schedule *schedule, Conditions conditions, bool follows_path, Timing *timing, Report *report,
+static bool run(const Schedule *schedule, Conditions conditions, Extras extras, Timing *timing, Report *report,
                 RaceList *races, Error *error) {
     *timing = (Timing){.step = NONE, .pace = NONE, .recorded_step = NONE, .basis = NONE};
     if (schedule->origin == FROM_DUMPS) {
@@ -71,7 +71,7 @@ static bool run(const Schedule *schedule, Conditions conditions, bool follows_pa
                     "use 'lockstep check' on them, or give 'run' the traces of torch.profiler");
     }
     Trial trial;
-    bool sound = (follows_path ? trial_follow : trial_run)(schedule, conditions, &trial, error);
+    bool sound = trial_with(schedule, conditions, extras, &trial, error);
     timing->metrics = trial.metrics;
     timing->finished = trial.finished;
     timing->statements = trial.statements;
@@ -105,14 +105,19 @@ static bool run(const Schedule *schedule, Conditions conditions, bool follows_pa
 
 bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
                Error *error) {
-    return run(schedule, conditions, false, timing, report, races, error);
+    return run(schedule, conditions, (Extras){0}, timing, report, races, error);
 }
 
 bool run_and_explain(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
                      Error *error) {
-    bool sound = run(schedule, conditions, true, timing, report, races, error);
+    bool sound = run(schedule, conditions, (Extras){.follows_path = true}, timing, report, races, error);
     timing->slowness = sound && timing->finished ? explain_slowness(schedule, conditions, timing) : NULL;
     return sound;
+}
+
+bool run_chronicled(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report,
+                    struct Chronicle *chronicle, Error *error) {
+    return run(schedule, conditions, (Extras){.chronicle = chronicle}, timing, report, NULL, error);
 }
 
 bool run_schedule(const Schedule *schedule, uint64_t seed, Timing *timing, Report *report, Error *error) {

@@ -29,6 +29,9 @@ bool run_under(const Schedule *schedule, Conditions conditions, Timing *timing, 
 // As run_under, and finds the critical path and what would gain most.
 bool run_and_explain(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report, RaceList *races,
                      Error *error);
+// As run_under, and fills a zeroed chronicle, whose spans are the caller's to free.
+bool run_chronicled(const Schedule *schedule, Conditions conditions, Timing *timing, Report *report,
+                    struct Chronicle *chronicle, Error *error);
 void timing_free(Timing *timing);
 
 // A host that never waits for its GPU gets through its steps as fast, however slow the GPU is.

@@ -21,16 +21,15 @@ Share share_of(const Stretch *stretch) {
     static const Share shares[] = {
         [USE_COMPUTE] = SHARE_COMPUTE,  [USE_COPY] = SHARE_COMPUTE, [USE_TRANSFER] = SHARE_TRANSFER,
         [USE_SHARING] = SHARE_TRANSFER, [USE_HOST] = SHARE_HOST,    [USE_LAUNCH] = SHARE_HOST,
-        [USE_DELAY] = SHARE_COMPUTE};
+        [USE_START_UP] = SHARE_HOST,    [USE_DELAY] = SHARE_COMPUTE};
     return stretch->late_rank == NONE ? shares[stretch->use] : SHARE_WAITING;
 }
 
 Phrase stretch_name(const Schedule *schedule, const Stretch *stretch) {
-    static const char *const names[] = {[USE_COMPUTE] = "compute",
-                                        [USE_COPY] = "copies",
-                                        [USE_HOST] = "host time",
-                                        [USE_LAUNCH] = "launching kernels",
-                                        [USE_DELAY] = "gaps before GPU work starts"};
+    static const char *const names[] = {
+        [USE_COMPUTE] = "compute",          [USE_COPY] = "copies",
+        [USE_HOST] = "host time",           [USE_START_UP] = "host time before the first step",
+        [USE_LAUNCH] = "launching kernels", [USE_DELAY] = "gaps before GPU work starts"};
     if (stretch->group == NONE) {
         return phrase("%s", names[stretch->use]);
     }
@@ -43,19 +42,20 @@ typedef struct {
     const Timing *timing;
     Conditions conditions;
     Slowness *slowness;
-    double uses[USE_DELAY + 1]; // As parts of the path.
+    double uses[USE_DELAY + 1]; // As parts of `span`.
+    double span;                // What the steps take together, or else the run.
     double reducing;
     bool repeats;
 } Advisor;
 
-// `bound` is the most that it can gain, as a part of the run. NULL if that is too little.
+// `bound` is the most that it can gain, as a part of the span. NULL if that is too little.
 static Gain *propose(const Advisor *advisor, double bound, const char *change) {
     Slowness *slowness = advisor->slowness;
     if (bound < WORTH_TRYING) {
         return NULL;
     }
     vec_push(&slowness->gains,
-             (Gain){.change = change, .gain = bound, .time = NONE, .step = NONE, .pace = NONE, .basis = NONE});
+             (Gain){.change = change, .gain = MIN(bound, 1), .time = NONE, .step = NONE, .pace = NONE, .basis = NONE});
     return &vec_last(&slowness->gains);
 }
 
@@ -103,7 +103,6 @@ static void propose_cure(const Advisor *advisor) {
     bool adjacent = vec_last(&ranks) - ranks.items[0] + 1 == (int)ranks.count;
     double own = (double)advisor->timing->metrics.ranks[worst].meter.figures.compute;
     double excess = own - (double)typical_compute(advisor);
-    double total = (double)advisor->timing->metrics.total;
     double waiting = (double)advisor->slowness->shares[SHARE_WAITING];
     bool computes_longer = own > 0 && excess > waiting / 2;
     ScaleKind kind = computes_longer && !computes_on_host(advisor) ? SCALE_COMPUTE : SCALE_CPU;
@@ -114,7 +113,7 @@ static void propose_cure(const Advisor *advisor) {
     const char *change = arena_format(&advisor->slowness->arena,
                                       computes_longer ? "%s as fast as the others" : "the host of %s twice as fast",
                                       ranks_phrase(&ranks).text);
-    Gain *gain = propose(advisor, computes_longer ? excess / total : advisor->uses[USE_HOST] / 2, change);
+    Gain *gain = propose(advisor, computes_longer ? excess / advisor->span : advisor->uses[USE_HOST] / 2, change);
     for (size_t i = 0; i < (adjacent ? 1 : ranks.count) && settings->scales[kind] > 0; i++) {
         Phrase key = adjacent && ranks.count > 1
                          ? phrase("%s@%d-%d", scale_name(kind), ranks.items[0], vec_last(&ranks))
@@ -230,22 +229,40 @@ static int compare_stretches(const void *left, const void *right) {
     return ORDER(keys[key][0], keys[key][1]);
 }
 
+static double span_of_steps(const Schedule *schedule, const Timing *timing) {
+    Totals totals = timing_totals(schedule, timing);
+    double steps = (double)timing->pace * totals.steps / MAX(totals.ranks, 1);
+    return steps > 0 ? MIN(steps, (double)timing->metrics.total) : (double)timing->metrics.total;
+}
+
+static void add_up_path(Advisor *advisor) {
+    Slowness *slowness = advisor->slowness;
+    Map places = {0};
+    vec_each (each, &advisor->timing->metrics.path) {
+        Stretch stretch = *each;
+        stretch.use = stretch.use == USE_START_UP && advisor->timing->step == NONE ? USE_HOST : stretch.use;
+        // Nobody can look up a line of the text that a recording is read into.
+        stretch.site = stretch.site && strcmp(stretch.site->file, RECORDING_NAME) == 0 ? NULL : stretch.site;
+        double part = (double)stretch.time / advisor->span;
+        bool reduces = stretch.operation == OP_ALL_REDUCE || stretch.operation == OP_REDUCE_SCATTER;
+        slowness->shares[share_of(&stretch)] += stretch.time;
+        advisor->uses[stretch.use] += part;
+        advisor->reducing += stretch.group != NONE && reduces ? part : 0;
+        stretches_add(&slowness->path, &places, stretch);
+    }
+    vec_sort(&slowness->path, compare_stretches);
+    map_free(&places);
+}
+
 Slowness *explain_slowness(const Schedule *schedule, Conditions conditions, const Timing *timing) {
     Slowness *slowness = memory_zeroed(1, sizeof *slowness);
     Advisor advisor = {.schedule = schedule,
                        .timing = timing,
                        .conditions = conditions,
                        .slowness = slowness,
+                       .span = span_of_steps(schedule, timing),
                        .repeats = timing->statements <= MOST_STATEMENTS_REPEATED};
-    vec_each (stretch, &timing->metrics.path) {
-        double part = (double)stretch->time / (double)timing->metrics.total;
-        bool reduces = stretch->operation == OP_ALL_REDUCE || stretch->operation == OP_REDUCE_SCATTER;
-        slowness->shares[share_of(stretch)] += stretch->time;
-        advisor.uses[stretch->use] += part;
-        advisor.reducing += stretch->group != NONE && reduces ? part : 0;
-        vec_push(&slowness->path, *stretch);
-    }
-    vec_sort(&slowness->path, compare_stretches);
+    add_up_path(&advisor);
     advisor.conditions.record = NULL;
     propose_changes(&advisor);
     if (advisor.repeats) {

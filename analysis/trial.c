@@ -15,7 +15,7 @@ static double find_route(const void *context, int group, const int *ranks, int c
     return route_of(&schedule->settings.cluster, ranks, count, schedule->groups.items[group].on_host, kind, loads);
 }
 
-static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, bool follows_path, Trial *trial,
+static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, Extras extras, Trial *trial,
                           Error *error) {
     RaceWatch races = {0};
     EngineOptions options = {.serial_gpu = holds_gpu_work_back(schedule, conditions.resolution),
@@ -24,7 +24,8 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
                              .window = window,
                              .find_route = find_route,
                              .route_context = schedule,
-                             .follows_path = follows_path};
+                             .follows_path = extras.follows_path,
+                             .chronicle = extras.chronicle};
     Execution execution;
     Standstill standstill;
     execution_init(&execution, schedule, conditions);
@@ -51,13 +52,12 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
     return outcome;
 }
 
-static bool run_to_an_end(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial,
-                          Error *error) {
+bool trial_with(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error) {
     // A root cause is permanent, whatever a paused host might still issue. Further causes are sought this far ahead.
     const int far_enough = (1 << 18) / schedule->world;
     *trial = (Trial){0};
     for (int window = first_window(schedule);;) {
-        RunOutcome outcome = attempt(schedule, conditions, window, follows_path, trial, error);
+        RunOutcome outcome = attempt(schedule, conditions, window, extras, trial, error);
         if (outcome == RUN_BAD_INPUT) {
             return false;
         }
@@ -74,11 +74,7 @@ static bool run_to_an_end(const Schedule *schedule, Conditions conditions, bool 
 }
 
 bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
-    return run_to_an_end(schedule, conditions, false, trial, error);
-}
-
-bool trial_follow(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
-    return run_to_an_end(schedule, conditions, true, trial, error);
+    return trial_with(schedule, conditions, (Extras){0}, trial, error);
 }
 
 void trial_free(Trial *trial) {

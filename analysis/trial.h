@@ -17,10 +17,15 @@ typedef struct {
     Report report;       // The root causes, if it did not finish.
 } Trial;
 
+// What takes time and memory, and so is kept only on request.
+typedef struct {
+    bool follows_path;           // The critical path goes into the metrics.
+    struct Chronicle *chronicle; // Or NULL.
+} Extras;
+
 // False on bad input. Free the trial either way.
 bool trial_run(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error);
-// The same, and gives the critical path in the metrics.
-bool trial_follow(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error);
+bool trial_with(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error);
 void trial_free(Trial *trial);
 
 static inline bool holds_gpu_work_back(const Schedule *schedule, Resolution resolution) {

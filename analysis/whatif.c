@@ -60,30 +60,29 @@ static void summarise(Variant *variant, const Schedule *schedule, const Report *
     vec_free(&stragglers);
 }
 
-static bool predict(const Sweep *sweep, const Schedule *schedule, Variant *variant, Error *error) {
+typedef enum { PREDICTED, REFUSED, NOT_KEPT } Outcome;
+
+static Outcome predict(const Sweep *sweep, const Schedule *schedule, Variant *variant, Error *error) {
+    const SweepStore *store = sweep->store;
     Report ran = {0};
     Report checked = {0};
     Timing timing;
-    bool sound = run_schedule(schedule, sweep->request.seed, &timing, &ran, error) &&
-                 check_schedule(schedule, sweep->request, &checked, error);
-    if (sound) {
+    Outcome outcome = REFUSED;
+    if (run_schedule(schedule, sweep->request.seed, &timing, &ran, error) &&
+        check_schedule(schedule, sweep->request, &checked, error)) {
         note_doubts(&checked, schedule, &timing);
         summarise(variant, schedule, &checked, &timing);
         variant->description =
             sweep->describe ? sweep->describe(&variant->settings, schedule, &checked, &timing, &variant->arena) : NULL;
+        size_t place = (size_t)(variant - sweep->variants.items);
+        outcome =
+            !store || store->keep(store->context, place, variant, schedule, &checked, error) ? PREDICTED : NOT_KEPT;
     }
     timing_free(&timing);
     report_free(&ran);
     report_free(&checked);
-    return sound;
+    return outcome;
 }
-
-typedef struct {
-    Sweep *sweep;
-    bool only_reads;
-    bool searches; // A value that the input refuses is then passed over.
-    atomic_size_t done;
-} Batch;
 
 static void name_in_error(const Variant *variant, Error *error) {
     Text name = variant_name(variant);
@@ -94,27 +93,62 @@ static void name_in_error(const Variant *variant, Error *error) {
     vec_free(&name);
 }
 
+// A mistyped value should not have to wait for the runs before it.
+static bool read_variant(void *context, size_t index, Arena *scratch, Error *error) {
+    (void)scratch;
+    const Sweep *sweep = context;
+    const Variant *variant = &sweep->variants.items[index + 1];
+    Schedule varied;
+    bool sound = vary_schedule(sweep->base, &variant->settings, &varied, error);
+    schedule_free(&varied);
+    if (!sound) {
+        name_in_error(variant, error);
+    }
+    return sound;
+}
+
+static Outcome vary_and_predict(const Sweep *sweep, Variant *variant, Error *error) {
+    if (!variant->settings.count) {
+        return predict(sweep, sweep->base, variant, error);
+    }
+    Schedule varied;
+    Outcome outcome = vary_schedule(sweep->base, &variant->settings, &varied, error)
+                          ? predict(sweep, &varied, variant, error)
+                          : REFUSED;
+    schedule_free(&varied);
+    return outcome;
+}
+
+static bool is_shared(const Sweep *sweep) {
+    return sweep->store && sweep->store->shares > 1;
+}
+
+typedef struct {
+    Sweep *sweep;
+    bool searches; // A value that the input refuses is then passed over.
+    atomic_size_t done;
+} Batch;
+
 static bool try_variant(void *context, size_t index, Arena *scratch, Error *error) {
     (void)scratch;
     Batch *batch = context;
     Sweep *sweep = batch->sweep;
-    Variant *variant = &sweep->variants.items[sweep->predicted + index];
-    bool is_baseline = !variant->settings.count;
-    Schedule varied;
-    bool sound = is_baseline || vary_schedule(sweep->base, &variant->settings, &varied, error);
-    sound = sound && (batch->only_reads || predict(sweep, is_baseline ? sweep->base : &varied, variant, error));
-    if (!is_baseline) {
-        schedule_free(&varied);
+    const SweepStore *store = sweep->store;
+    size_t place = sweep->predicted + index;
+    Variant *variant = &sweep->variants.items[place];
+    Outcome outcome = PREDICTED;
+    if (is_shared(sweep) && place % (size_t)store->shares != (size_t)store->share) {
+        variant->refused = true;
+    } else if (!store || !store->recall(store->context, place, variant)) {
+        outcome = vary_and_predict(sweep, variant, error);
+        variant->refused = outcome != PREDICTED;
     }
-    if (!sound) {
+    if (outcome == REFUSED) {
         name_in_error(variant, error);
     }
-    if (!batch->only_reads) {
-        progress_show(sweep->progress, "%zu of %zu predictions made", sweep->predicted + ++batch->done,
-                      sweep->variants.count);
-    }
-    variant->refused = !sound;
-    return sound || (batch->searches && !is_baseline);
+    progress_show(sweep->progress, "%zu of %zu predictions made", sweep->predicted + ++batch->done,
+                  sweep->variants.count);
+    return outcome == PREDICTED || (outcome == REFUSED && batch->searches && place > 0);
 }
 
 static void choose_times(Sweep *sweep) {
@@ -128,9 +162,7 @@ static void choose_times(Sweep *sweep) {
 
 static bool predict_new_variants(Sweep *sweep, bool searches, Error *error) {
     size_t count = sweep->variants.count - sweep->predicted;
-    // A mistyped value should not have to wait for the runs before it.
-    bool sound = searches || parallel_for(count, try_variant, &(Batch){.sweep = sweep, .only_reads = true}, error);
-    sound = sound && parallel_for(count, try_variant, &(Batch){.sweep = sweep, .searches = searches}, error);
+    bool sound = parallel_for(count, try_variant, &(Batch){.sweep = sweep, .searches = searches}, error);
     sweep->predicted = sweep->variants.count;
     choose_times(sweep);
     return sound;
@@ -222,31 +254,41 @@ static bool takes_some_value(Sweep *sweep, Error *error) {
     return predict_new_variants(sweep, false, error);
 }
 
+enum { CLOSER_LOOKS = 3, CLOSER_POINTS = 9 };
+
+static bool search_on(Sweep *sweep, Error *error) {
+    bool sound = takes_some_value(sweep, error);
+    for (size_t look = 0; sound && look < CLOSER_LOOKS * sweep->axes.count; look++) {
+        size_t axis = look % sweep->axes.count;
+        int best = sweep_best(sweep);
+        if (best != NONE && is_range(&sweep->axes.items[axis])) {
+            look_closer(sweep, best, axis, CLOSER_POINTS);
+            sound = predict_new_variants(sweep, true, error);
+        }
+    }
+    return sound;
+}
+
 bool sweep_run(Sweep *sweep, Error *error) {
-    enum { CLOSER_LOOKS = 3, CLOSER_POINTS = 9 };
+    const SweepStore *store = sweep->store;
     size_t ranges = 0;
     vec_each (axis, &sweep->axes) {
         ranges += is_range(axis);
     }
     vec_push(&sweep->variants, (Variant){0});
     if (sweep->base->origin == FROM_DUMPS) {
-        return predict_new_variants(sweep, false, error); // The baseline's run says why dumps will not do.
+        return predict(sweep, sweep->base, sweep->variants.items, error) == PREDICTED; // It says why dumps will not do.
     }
     int points = ranges <= 1 ? 17 : ranges == 2 ? 7 : 3;
-    if (!add_grid(sweep, points, error) || !predict_new_variants(sweep, ranges > 0, error) ||
-        !takes_some_value(sweep, error)) {
-        return false;
+    bool sound = add_grid(sweep, points, error) &&
+                 (ranges || parallel_for(sweep->variants.count - 1, read_variant, sweep, error)) &&
+                 (!store ||
+                  store->begin(store->context, sweep->variants.count + ranges * CLOSER_LOOKS * CLOSER_POINTS, error)) &&
+                 predict_new_variants(sweep, ranges > 0, error) && (is_shared(sweep) || search_on(sweep, error));
+    if (sound && !is_shared(sweep)) {
+        note_sweep(sweep);
     }
-    for (size_t look = 0; look < CLOSER_LOOKS * sweep->axes.count; look++) {
-        size_t axis = look % sweep->axes.count;
-        int best = sweep_best(sweep);
-        if (best != NONE && is_range(&sweep->axes.items[axis])) {
-            look_closer(sweep, best, axis, CLOSER_POINTS);
-            predict_new_variants(sweep, true, error);
-        }
-    }
-    note_sweep(sweep);
-    return true;
+    return sound;
 }
 
 bool variant_passes(const Sweep *sweep, const Variant *variant) {

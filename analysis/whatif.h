@@ -43,12 +43,28 @@ typedef struct {
 typedef const char *Describer(const Assignments *settings, const Schedule *schedule, const Report *report,
                               const Timing *timing, Arena *arena);
 
-// Set the first four, and zero the rest.
+// Keeps predictions as they are made, so that a sweep can be taken up again, or shared between processes.
+typedef struct SweepStore {
+    void *context;
+    // Only variants whose place leaves the remainder `share` are predicted, and the others count as refused.
+    // With several shares, a search stops after its first grid.
+    int share, shares;
+    // Once the values are known to be good. `most_variants` includes the baseline, and what a search can add.
+    bool (*begin)(void *context, size_t most_variants, Error *error);
+    // Gives whether it has filled in the variant, whose settings are there already. Called from several threads,
+    bool (*recall)(void *context, size_t place, Variant *variant);
+    // as is this, after a prediction. Its failure ends the sweep.
+    bool (*keep)(void *context, size_t place, const Variant *variant, const Schedule *schedule, const Report *report,
+                 Error *error);
+} SweepStore;
+
+// Set the first five, and zero the rest.
 typedef struct {
     const Schedule *base;
     CheckRequest request;
     Describer *describe; // Or NULL.
     ProgressLine *progress;
+    const SweepStore *store; // Or NULL.
     VEC(Axis) axes;
     VEC(Variant) variants; // The first is the baseline, which has no settings.
     size_t predicted;

@@ -33,6 +33,7 @@ static bool can_be_slowed(const Engine *engine, const Task *task) {
 static void begin_transfer(Engine *engine, Seat *seat) {
     seat->released = engine->agenda.now;
     TRACE(path_release, engine, seat->task);
+    CHRONICLE(chronicler_release, engine, seat->task);
     measure(engine, seat->task, ACTIVITY_WAIT, -1);
     task_plan(engine, seat->task, TASK_RUNNING, time_add(engine->agenda.now, seat->task->duration));
 }
@@ -125,6 +126,7 @@ static void finish(Engine *engine, Task *task) {
     RankState *rank = &engine->ranks[task->rank];
     int thread = NONE;
     TRACE(path_finish, engine, task);
+    CHRONICLE(chronicler_finish, engine, task);
     measure(engine, task, task->activity, -1);
     change_communicating(engine, task, -1);
     if (can_be_slowed(engine, task)) {
@@ -157,6 +159,7 @@ static void start(Engine *engine, Task *task) {
     RankState *rank = &engine->ranks[task->rank];
     Time duration = task->duration;
     TRACE(path_start, engine, task);
+    CHRONICLE(chronicler_start, engine, task);
     measure(engine, task, task->activity, +1);
     change_communicating(engine, task, +1);
     if (task->kind == TASK_PART) {
@@ -196,7 +199,8 @@ static void advance(Engine *engine, Task *task) {
 static void engine_init(Engine *engine) {
     const Workload *workload = engine->workload;
     Arena *arena = &engine->arena;
-    engine->tracer = engine->options.follows_path ? path_begin(engine) : NULL;
+    engine->tracer = engine->options.follows_path || engine->options.chronicle ? path_begin(engine) : NULL;
+    engine->chronicler = engine->options.chronicle ? chronicler_begin(engine) : NULL;
     engine->ranks = arena_new(arena, RankState, workload->world);
     engine->threads = arena_new(arena, Thread, workload->thread_count);
     engine->group_communicators = arena_new(arena, Communicator *, workload->group_count);
@@ -235,11 +239,15 @@ static void engine_free(Engine *engine) {
     arena_free(&engine->arena);
 }
 
+static bool has_finished(const Engine *engine) {
+    return engine->threads_ended == engine->workload->thread_count && !engine->open_seats;
+}
+
 static RunOutcome conclude(Engine *engine, Standstill *standstill) {
     if (engine->failed || engine->paused_too_long) {
         return engine->failed ? RUN_BAD_INPUT : RUN_PAUSED_TOO_LONG;
     }
-    if (engine->threads_ended == engine->workload->thread_count && !engine->open_seats) {
+    if (has_finished(engine)) {
         return RUN_FINISHED;
     }
     bool paused = false;
@@ -274,6 +282,7 @@ RunOutcome engine_run(const Workload *workload, EngineOptions options, Metrics *
             contention_settle(&engine);
         }
     }
+    CHRONICLE(chronicler_end, &engine, has_finished(&engine));
     RunOutcome outcome = conclude(&engine, standstill);
     TRACE(path_end, &engine, &metrics->path);
     engine_free(&engine);

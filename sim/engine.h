@@ -18,6 +18,7 @@ typedef struct {
     double (*find_route)(const void *context, int group, const int *ranks, int count, OpKind kind, Loads *loads);
     const void *route_context;
     bool follows_path;
+    struct Chronicle *chronicle; // Is filled anew. Or NULL.
 } EngineOptions;
 
 typedef enum {

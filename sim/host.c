@@ -63,6 +63,7 @@ static void issue_work(Engine *engine, Thread *thread, const Primitive *primitiv
     Task *task = task_new(engine, TASK_WORK, thread->rank, thread->clock);
     task->duration = primitive->duration;
     task->activity = primitive->activity;
+    CHRONICLE(chronicler_add_work, engine, thread, task);
     host_order_work(engine, thread, primitive, task);
     host_submit_work(engine, thread, primitive, task);
     task_unblock(engine, task, 0);
@@ -239,9 +240,11 @@ void host_run(Engine *engine, int index) {
         if (engine->options.races) {
             race_watch_see(engine->options.races, index, rank->first_thread, &primitive);
         }
+        CHRONICLE(chronicler_enter_host, engine, thread, &primitive);
         TRACE(path_enter_host, engine, thread, &primitive);
         perform(engine, thread, &primitive);
         TRACE(path_leave_host, engine, thread);
+        CHRONICLE(chronicler_leave_host, engine, thread);
         if (engine->tasks_made + engine->open_seats > IN_FLIGHT_LIMIT) {
             error_set_at(engine->error, primitive.site,
                          "more than %d operations are issued and unfinished at once, which is the limit; "

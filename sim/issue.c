@@ -25,6 +25,7 @@ static Task *seated_task(Engine *engine, const Thread *thread, Sequence *sequenc
     Seat *seat = take_seat(meeting, member, operation, SEAT_ISSUED);
     seat->task = task;
     seat->issued = thread->clock;
+    CHRONICLE(chronicler_add_seat, engine, thread, task);
     return task;
 }
 

@@ -1,5 +1,6 @@
 // Follows the critical path, when that is asked for. Each task and each host carries the trail of whatever held it
 // up last. A trail always ends at its holder's time, so the later of two trails is the one that counts.
+#include "sim/chronicle.h"
 #include "sim/state.h"
 
 // A rank is idle while it waits for others and does not compute.
@@ -12,7 +13,8 @@ typedef struct {
 struct Tracer {
     Trails trails;
     Trail **of_thread;
-    Idling *idling;   // For each rank.
+    Idling *idling; // For each rank.
+    bool *has_stepped;
     Thread *host;     // The one that is running, or NULL,
     const Site *site; // and its primitive's.
     Use host_use;
@@ -24,8 +26,10 @@ Tracer *path_begin(Engine *engine) {
     enum { STRETCHES_KEPT = 1 << 18, SHORTEST = 32 };
     Tracer *tracer = arena_new(&engine->arena, Tracer, 1);
     tracer->trails.longest = MAX(STRETCHES_KEPT / engine->workload->thread_count, SHORTEST);
+    tracer->trails.may_fold = engine->options.chronicle ? &engine->options.chronicle->is_cut : NULL;
     tracer->of_thread = arena_new(&engine->arena, Trail *, engine->workload->thread_count);
     tracer->idling = arena_new(&engine->arena, Idling, engine->workload->world);
+    tracer->has_stepped = arena_new(&engine->arena, bool, engine->workload->world);
     return tracer;
 }
 
@@ -34,10 +38,18 @@ void path_end(Engine *engine, Stretches *path) {
     arena_free(&engine->tracer->trails.arena);
 }
 
-static void extend_to(Tracer *tracer, Trail **trail, Time time, Use use, const Site *site) {
-    trail_extend(
-        &tracer->trails, trail,
-        (Stretch){.site = site, .time = time - trail_end(*trail), .group = NONE, .late_rank = NONE, .use = use});
+IntVec path_spans(const Engine *engine) {
+    return trail_spans(engine->tracer->last);
+}
+
+static void extend_to(Tracer *tracer, Trail **trail, Time time, Use use, const Site *site, int span) {
+    trail_extend(&tracer->trails, trail,
+                 (Stretch){.site = site,
+                           .time = time - trail_end(*trail),
+                           .group = NONE,
+                           .late_rank = NONE,
+                           .span = span,
+                           .use = use});
 }
 
 static void take_if_later(Tracer *tracer, Trail **own, Trail *other) {
@@ -46,10 +58,14 @@ static void take_if_later(Tracer *tracer, Trail **own, Trail *other) {
     }
 }
 
+static Use host_use(const Tracer *tracer, int rank) {
+    return tracer->has_stepped[rank] ? USE_HOST : USE_START_UP;
+}
+
 static Trail **host_trail(const Engine *engine) {
     Tracer *tracer = engine->tracer;
     Trail **trail = &tracer->of_thread[tracer->host - engine->threads];
-    extend_to(tracer, trail, tracer->host->clock, tracer->host_use, tracer->site);
+    extend_to(tracer, trail, tracer->host->clock, tracer->host_use, tracer->site, engine->host_span);
     return trail;
 }
 
@@ -57,7 +73,10 @@ void path_enter_host(Engine *engine, Thread *thread, const Primitive *primitive)
     Tracer *tracer = engine->tracer;
     tracer->host = thread;
     tracer->site = primitive->site;
-    tracer->host_use = primitive->kind == PRIM_WORK || primitive->kind == PRIM_COMMUNICATE ? USE_LAUNCH : USE_HOST;
+    tracer->has_stepped[thread->rank] |= primitive->kind == PRIM_STEP_BEGIN;
+    tracer->host_use = primitive->kind == PRIM_WORK || primitive->kind == PRIM_COMMUNICATE
+                           ? USE_LAUNCH
+                           : host_use(tracer, thread->rank);
 }
 
 void path_leave_host(Engine *engine, const Thread *thread) {
@@ -139,8 +158,8 @@ void path_start(Engine *engine, Task *task) {
     Trail **trail = &task->trace->trail;
     Idling *idling = count_idling(engine, task->rank);
     bool on_gpu = task->activity >= ACTIVITY_COMPUTE && task->activity <= ACTIVITY_COMM;
-    extend_to(tracer, trail, engine->agenda.now - task->latency, on_gpu ? USE_LAUNCH : USE_HOST, NULL);
-    extend_to(tracer, trail, engine->agenda.now, on_gpu ? USE_DELAY : USE_HOST, NULL);
+    extend_to(tracer, trail, engine->agenda.now - task->latency, on_gpu ? USE_LAUNCH : USE_HOST, NULL, 0);
+    extend_to(tracer, trail, engine->agenda.now, on_gpu ? USE_DELAY : USE_HOST, NULL, 0);
     if (task->kind == TASK_PART) {
         start_part(engine, task, idling);
     }
@@ -163,6 +182,7 @@ static void add_transfer(Engine *engine, Task *task) {
                        .time = MIN(task->duration, engine->agenda.now - trail_end(*trail)),
                        .group = meeting->sequence->group,
                        .late_rank = NONE,
+                       .span = task->trace->span,
                        .use = USE_TRANSFER,
                        .operation = meeting->seats[task->index].operation.kind};
     trail_extend(&engine->tracer->trails, trail, stretch);
@@ -180,7 +200,8 @@ void path_finish(Engine *engine, Task *task) {
         idling->communication_ended = engine->agenda.now;
     } else {
         Use other = task->activity == ACTIVITY_COPY ? USE_COPY : task->kind == TASK_LAUNCH ? USE_LAUNCH : USE_HOST;
-        extend_to(tracer, &task->trace->trail, engine->agenda.now, computes ? USE_COMPUTE : other, task->trace->site);
+        extend_to(tracer, &task->trace->trail, engine->agenda.now, computes ? USE_COMPUTE : other, task->trace->site,
+                  task->trace->span);
     }
     if (computes) {
         idling->compute_ended = engine->agenda.now;

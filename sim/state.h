@@ -36,9 +36,11 @@ typedef struct Link {
 typedef struct {
     Trail *trail;
     const Site *site;
+    int span; // Its number in the chronicle, from 1, or 0.
 } Trace;
 
 typedef struct Tracer Tracer;
+typedef struct Chronicler Chronicler;
 
 struct Task {
     Time time; // The earliest start, then the planned end, then the end.
@@ -153,7 +155,9 @@ typedef struct {
     Map route_places; // By sequence and operation, in `routes`.
     VEC(TrafficRoute *) routes;
     Task *alarm;
-    Tracer *tracer; // NULL unless the critical path is followed.
+    Tracer *tracer;         // NULL unless the critical path is followed, which a chronicle needs too.
+    Chronicler *chronicler; // Or NULL.
+    int host_span;          // That in which the running host is busy, or 0.
 } Engine;
 
 // task.c
@@ -187,6 +191,8 @@ void contention_wake(Engine *engine);
 #define TRACE(function, engine, ...) ((engine)->tracer ? function(engine, __VA_ARGS__) : (void)0)
 Tracer *path_begin(Engine *engine);
 void path_end(Engine *engine, Stretches *path);
+// The numbers of the spans that it runs through.
+IntVec path_spans(const Engine *engine);
 // Around each primitive.
 void path_enter_host(Engine *engine, Thread *thread, const Primitive *primitive);
 void path_leave_host(Engine *engine, const Thread *thread);
@@ -200,6 +206,18 @@ void path_start(Engine *engine, Task *task);
 // The seat need wait no longer.
 void path_release(Engine *engine, Task *task);
 void path_finish(Engine *engine, Task *task);
+
+// chronicler.c. Likewise through CHRONICLE.
+#define CHRONICLE(function, engine, ...) ((engine)->chronicler ? function(engine, __VA_ARGS__) : (void)0)
+Chronicler *chronicler_begin(Engine *engine);
+void chronicler_end(Engine *engine, bool finished);
+void chronicler_enter_host(Engine *engine, const Thread *thread, const Primitive *primitive);
+void chronicler_leave_host(Engine *engine, const Thread *thread);
+void chronicler_add_work(Engine *engine, const Thread *thread, Task *task);
+void chronicler_add_seat(Engine *engine, const Thread *thread, Task *task);
+void chronicler_start(Engine *engine, const Task *task);
+void chronicler_release(Engine *engine, const Task *task);
+void chronicler_finish(Engine *engine, const Task *task);
 
 // host.c
 void host_run(Engine *engine, int index);

@@ -38,7 +38,7 @@ static Trail *append(Trails *trails, Trail *before, Stretch stretch) {
     return trail;
 }
 
-static void add_to_sums(Stretches *sums, Map *places, Stretch stretch) {
+void stretches_add(Stretches *sums, Map *places, Stretch stretch) {
     if (!stretch.time) {
         return;
     }
@@ -73,11 +73,21 @@ Stretches trail_sums(const Trail *trail) {
         late.late_rank = late.late_rank == NONE ? late_rank : late.late_rank;
         in_time.time -= late.time;
         lateness = (IdleTime){MAX(lateness.here - late.time, 0), lateness.in_all - late.time};
-        add_to_sums(&sums, &places, late);
-        add_to_sums(&sums, &places, in_time);
+        stretches_add(&sums, &places, late);
+        stretches_add(&sums, &places, in_time);
     }
     map_free(&places);
     return sums;
+}
+
+IntVec trail_spans(const Trail *trail) {
+    IntVec spans = {0};
+    for (; trail; trail = trail->before) {
+        if (trail->stretch.span) {
+            vec_push(&spans, trail->stretch.span);
+        }
+    }
+    return spans;
 }
 
 static void fold(Trails *trails, Trail **holder) {
@@ -94,7 +104,7 @@ void trail_extend(Trails *trails, Trail **holder, Stretch stretch) {
     if (stretch.time <= 0) {
         return;
     }
-    if (*holder && (*holder)->room <= 0) {
+    if (*holder && (*holder)->room <= 0 && (!trails->may_fold || *trails->may_fold)) {
         fold(trails, holder);
     }
     *holder = append(trails, *holder, stretch);

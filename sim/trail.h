@@ -13,6 +13,7 @@ typedef enum {
     USE_TRANSFER,
     USE_SHARING, // What a transfer lost to others on its links.
     USE_HOST,
+    USE_START_UP, // Host time before the rank's first step.
     USE_LAUNCH,
     USE_DELAY, // Before GPU work starts: the driver's, or a recorded stall, which is mostly work that a profile lacks.
 } Use;
@@ -24,6 +25,7 @@ typedef struct {
     Time time;
     int group;     // Of a transfer, or NONE.
     int late_rank; // If others were idle for it meanwhile: the rank, or SEVERAL_RANKS. Otherwise NONE.
+    int span;      // Its number in the chronicle, or 0.
     uint8_t use;
     uint8_t operation;
 } Stretch;
@@ -38,9 +40,10 @@ typedef struct {
 // NULL is the empty one, which ends at 0.
 typedef struct Trail Trail;
 
-// Set `longest`, and zero the rest.
+// Set the first two, and zero the rest.
 typedef struct {
-    int longest; // How many stretches a trail gains before it is folded.
+    int longest;          // How many stretches a trail gains before it is folded.
+    const bool *may_fold; // NULL if it always may. Folding loses the stretches' spans.
     Trail *spare;
     Arena arena;
 } Trails;
@@ -51,6 +54,9 @@ void trail_store(Trails *trails, Trail **holder, Trail *trail);
 void trail_extend(Trails *trails, Trail **holder, Stretch stretch);
 // Others have been idle for `rank` during the end of it.
 void trail_mark_late(Trails *trails, Trail **holder, int rank, IdleTime lateness);
+IntVec trail_spans(const Trail *trail);
+// Adds it to the sum of its kind. `places` starts zeroed, and stays with `sums`.
+void stretches_add(Stretches *sums, Map *places, Stretch stretch);
 // A sum for each kind of stretch, the latest first.
 Stretches trail_sums(const Trail *trail);
 
