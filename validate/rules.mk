@@ -60,6 +60,16 @@ build/lockstep-nccl:
 	@echo "The CUDA Toolkit or NCCL was not found. Put nvcc on the PATH, and set NCCL_HOME to NCCL's folder." >&2; exit 1
 endif
 
+# The tests run both workers under the sanitizers, the NCCL one on a stand-in for CUDA and NCCL.
+DOUBLE_SOURCES := $(call sources_in,tests/gpu_double)
+MORE_C_FILES += $(DOUBLE_SOURCES) $(wildcard tests/gpu_double/*.h) validate/nccl/kernels.cu
+build/sanitized/lockstep: | build/sanitized/lockstep-nccl $(if $(MPI_LIBRARIES),build/sanitized/lockstep-mpi)
+$(foreach kind,sanitized tidy,build/$(kind)/validate/nccl/% build/$(kind)/tests/gpu_double/%): STANDARD += -Itests/gpu_double
+tidy: $(addprefix build/tidy/,$(call sources_in,validate/worker validate/mpi validate/nccl) $(DOUBLE_SOURCES))
+
+build/sanitized/lockstep-nccl: $(patsubst %.c,build/sanitized/%.o,$(NCCL_SOURCES) $(DOUBLE_SOURCES))
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ -lm -pthread -o $@
+
 # lockstep with its libraries, to be copied to a machine that cannot install them.
 build/portable/lockstep: $(patsubst %.c,build/release/%.o,$(filter-out $(APART),$(ALL_SOURCES)))
 	@mkdir -p $(@D)
@@ -74,4 +84,5 @@ validate-gpu:
 	@$(MAKE) -s -j$(JOBS) build/lockstep-nccl $(LOCKSTEP)
 	@LOCKSTEP_WORKERS=build python3 -B validate/conformance/run.py $(LOCKSTEP) build/validation
 
+-include $(patsubst %.c,build/sanitized/%.d,$(NCCL_SOURCES) $(DOUBLE_SOURCES))
 -include $(NCCL_SOURCES:%.c=build/nccl/%.d) $(foreach kind,release sanitized,$(MPI_SOURCES:%.c=build/$(kind)/%.d))

@@ -1,6 +1,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cli/injection.h"
 #include "cli/input.h"
 #include "cli/validation_output.h"
 #include "cli/validation_sweep.h"
@@ -39,7 +40,8 @@ static bool read_request(const Options *options, ValidationRequest *request, Err
 
 static bool check_mode(const Options *options, Error *error) {
     const Flag *const *foreign = (const Flag *const[]){&FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, NULL};
-    const Flag *const *foreign_to_sweep = (const Flag *const[]){&FLAG_JSON, &FLAG_WITNESS, &FLAG_DEADLINE, NULL};
+    const Flag *const *foreign_to_sweep =
+        (const Flag *const[]){&FLAG_JSON, &FLAG_WITNESS, &FLAG_INJECT, &FLAG_DEADLINE, NULL};
     bool sweep = option_value(options, &FLAG_SWEEP);
     for (const Flag *const *flag = sweep ? foreign_to_sweep : foreign; *flag; flag++) {
         if (option_value(options, *flag)) {
@@ -72,7 +74,7 @@ static void warn_if_long(const Validation *validation, Screen *messages) {
     }
 }
 
-static int print_result(const Options *options, const Validation *validation) {
+static int print_outcome(const Options *options, const Validation *validation) {
     Screen screen = screen_for(stdout);
     if (option_value(options, &FLAG_JSON)) {
         print_validation_json(stdout, validation);
@@ -89,11 +91,11 @@ static int validate_input(const Options *options, const Launch *launch, Validati
     Validation validation = {0};
     int status = STATUS_BAD_INPUT;
     request.witness = option_value(options, &FLAG_WITNESS) ? &witness : NULL;
-    if (read_input(options, FROM_PROFILES, &schedule, messages, error) &&
+    if (read_input(options, FROM_PROFILES, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
         (!request.witness || read_witness(options, &schedule, &witness, error)) &&
         validation_plan(&schedule, launch, request, &validation, error)) {
         warn_if_long(&validation, messages);
-        status = validation_run(&validation, launch, error) ? print_result(options, &validation) : status;
+        status = validation_run(&validation, launch, error) ? print_outcome(options, &validation) : status;
     }
     status = dismiss(&validation.team, status, messages, error);
     validation_free(&validation);
@@ -138,9 +140,9 @@ const Command VALIDATE_COMMAND = {
         "torchrun.\n\n"
         "--sweep measures operations over sizes and group shapes, writes them to a CSV file beside CLUSTER, and fits\n"
         "CLUSTER to them. --set world=N gives its ranks, and --cluster and other settings describe the hardware.\n",
-    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_WITNESS,
-                                   &FLAG_BUDGET, &FLAG_BACKEND, &FLAG_DEADLINE, &FLAG_REPEATS, &FLAG_RENDEZVOUS,
-                                   &FLAG_SWEEP, &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, NULL},
+    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_INJECT,
+                                   &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_BACKEND, &FLAG_DEADLINE, &FLAG_REPEATS,
+                                   &FLAG_RENDEZVOUS, &FLAG_SWEEP, &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, NULL},
     .examples = "  lockstep validate examples/ddp.sched\n"
                 "  lockstep validate examples/exchange.sched --witness first\n"
                 "  lockstep validate --sweep -o ours.ini\n",
