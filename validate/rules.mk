@@ -21,7 +21,7 @@ build/release/validate/mpi/%.o build/sanitized/validate/mpi/%.o build/tidy/valid
 build/lockstep-mpi: $(MPI_SOURCES:%.c=build/release/%.o)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(MPI_LIBRARIES) -lm -pthread -o $@
 
-build/sanitized/lockstep-mpi: $(MPI_SOURCES:%.c=build/sanitized/%.o)
+build/sanitized/lockstep-mpi: $(MPI_SOURCES:%.c=build/sanitized/%.o) build/sanitized/tests/mpi_leaks.o
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(MPI_LIBRARIES) -lm -pthread -o $@
 
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
@@ -62,10 +62,10 @@ endif
 
 # The tests run both workers under the sanitizers, the NCCL one on a stand-in for CUDA and NCCL.
 DOUBLE_SOURCES := $(call sources_in,tests/gpu_double)
-MORE_C_FILES += $(DOUBLE_SOURCES) $(wildcard tests/gpu_double/*.h) validate/nccl/kernels.cu
+MORE_C_FILES += $(DOUBLE_SOURCES) tests/mpi_leaks.c $(wildcard tests/gpu_double/*.h) validate/nccl/kernels.cu
 build/sanitized/lockstep: | build/sanitized/lockstep-nccl $(if $(MPI_LIBRARIES),build/sanitized/lockstep-mpi)
 $(foreach kind,sanitized tidy,build/$(kind)/validate/nccl/% build/$(kind)/tests/gpu_double/%): STANDARD += -Itests/gpu_double
-tidy: $(addprefix build/tidy/,$(call sources_in,validate/worker validate/mpi validate/nccl) $(DOUBLE_SOURCES))
+tidy: $(addprefix build/tidy/,$(call sources_in,validate/worker validate/mpi validate/nccl) $(DOUBLE_SOURCES) tests/mpi_leaks.c)
 
 build/sanitized/lockstep-nccl: $(patsubst %.c,build/sanitized/%.o,$(NCCL_SOURCES) $(DOUBLE_SOURCES))
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ -lm -pthread -o $@
@@ -77,12 +77,17 @@ build/portable/lockstep: $(patsubst %.c,build/release/%.o,$(filter-out $(APART),
 	ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|pthread|dl)\./ { print $$3 }' | grep -v $(abspath $(@D)) | xargs -r cp -L -t $(@D)
 
 LOCKSTEP ?= build/lockstep
-.PHONY: validate-gpu portable
+.PHONY: validate-gpu portable bench-network
 portable: build/portable/lockstep
 
 validate-gpu:
 	@$(MAKE) -s -j$(JOBS) build/lockstep-nccl $(LOCKSTEP)
 	@LOCKSTEP_WORKERS=build python3 -B validate/conformance/run.py $(LOCKSTEP) build/validation
+
+bench-network:
+	@tools/setup build mpi network bench
+	@$(MAKE) -s -j$(JOBS) all
+	python3 -B bench/network/run.py build/lockstep
 
 -include $(patsubst %.c,build/sanitized/%.d,$(NCCL_SOURCES) $(DOUBLE_SOURCES))
 -include $(NCCL_SOURCES:%.c=build/nccl/%.d) $(foreach kind,release sanitized,$(MPI_SOURCES:%.c=build/$(kind)/%.d))

@@ -124,6 +124,22 @@ static void add_mesh(Route *route) {
     }
 }
 
+// The system's sockets can hold megabytes, which NCCL's buffers cannot. So a short message follows a long one, and the
+// sender ends only once that has been received.
+static bool run_message(Route *route) {
+    const int64_t longest_in_one_piece = 32 * KIB;
+    const Transfer *transfer = route->transfer;
+    int distance = transfer->peer - route->communicator->member;
+    add_leg(route, transfer->kind == OP_SEND, distance, transfer->bytes);
+    if (!run_legs(route)) {
+        return false;
+    }
+    if (transfer->bytes > longest_in_one_piece) {
+        add_leg(route, transfer->kind == OP_SEND, distance, 0);
+    }
+    return run_legs(route);
+}
+
 static bool follow(Route *route) {
     const Transfer *transfer = route->transfer;
     switch (transfer->kind) {
@@ -143,8 +159,7 @@ static bool follow(Route *route) {
         break;
     case OP_SEND:
     case OP_RECV:
-        add_leg(route, transfer->kind == OP_SEND, transfer->peer - route->communicator->member, transfer->bytes);
-        break;
+        return run_message(route);
     default:
         return run_ring(route, 2);
     }
