@@ -1,5 +1,7 @@
 #include "models/schedule.h"
 
+#include "models/framework/framework.h"
+
 _Static_assert(sizeof(Operation) == 32 && sizeof(Statement) == 80 && sizeof(Site) == 48,
                "interned structs must have no padding");
 
@@ -24,6 +26,7 @@ void schedule_free(Schedule *schedule) {
         vec_free(&schedule->recorded[rank].foreign_groups);
         vec_free(&schedule->recorded[rank].measured.steps);
     }
+    framework_free(schedule->framework);
     settings_free(&schedule->settings);
     interner_free(&schedule->interner);
     arena_free(&schedule->arena);

@@ -48,6 +48,7 @@ typedef enum {
     STMT_END,
     STMT_STEP,
     STMT_END_STEP,
+    STMT_CALL, // Of a model. `name` is its Call, and other statements have taken its place before anything runs.
     // These stand only in the text of a recording, and never in a program.
     STMT_LOST,
     STMT_COMPLETED,
@@ -63,6 +64,8 @@ typedef enum {
     PROGRESS_STARTED,
     PROGRESS_ISSUED, // It may have started too, unless the recording shows starts.
 } Progress;
+
+enum { MAIN_STREAM = 0, WORLD_FAMILY = 0 };
 
 // A recorded peer, so that all ranks that are their operation's root can share the statement.
 enum { PEER_IS_SELF = -2 };
@@ -215,7 +218,8 @@ typedef struct {
     int loop_depth;
     bool destroys;
     bool draws_times;
-    struct Fault *faults; // Injected ones; see faults.h.
+    struct Framework *framework; // The models, or NULL.
+    struct Fault *faults;        // Injected ones; see faults.h.
     int fault_count;
 
     Recorded *recorded;   // One for each rank of a recording.

@@ -42,7 +42,7 @@ SOUND = 'world 4\nparam size = 25MiB\nif rank == 3 { all_reduce size label="é" 
         ('barrier label="open', 15, "no closing quote"),
         ("batch { thread t { } }", 9, "inside a batch"),
         ("maybe 1.5 { }", 7, "from 0 to 1"),
-        ("model net { }", 1, "not supported yet"),
+        ("layer stem", 1, "inside a model"),
         ("compute 1ms writes=x[4:2]", 22, "not end before"),
     ],
 )

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "traces/language/framework/framework.h"
 #include "traces/language/recorded/recorded.h"
 
 static const Assignment *override_of(const Parser *parser, const char *key) {
@@ -173,9 +174,10 @@ static const struct {
     const char *word;
     bool (*parse)(Parser *parser, const Token *word);
 } DECLARATIONS[] = {
-    {"world", parse_world},   {"param", parse_parameter},   {"set", parse_set},           {"group", parse_group},
-    {"expect", parse_expect}, {"site", parse_site},         {"ranks", parse_ranks},       {"absent", parse_ranks},
-    {"note", parse_note},     {"recorded", parse_recorded}, {"measured", parse_measured}, {"ended", parse_ended},
+    {"world", parse_world},  {"param", parse_parameter}, {"set", parse_set},           {"group", parse_group},
+    {"mesh", parse_mesh},    {"expect", parse_expect},   {"site", parse_site},         {"ranks", parse_ranks},
+    {"absent", parse_ranks}, {"note", parse_note},       {"recorded", parse_recorded}, {"measured", parse_measured},
+    {"ended", parse_ended},
 };
 
 bool is_declaration(const char *word) {

@@ -90,7 +90,7 @@ static bool parse_group_option(Parser *parser, GroupDeclaration *group) {
     return sound;
 }
 
-static GroupDeclaration *declare_group(Parser *parser, const Token *name) {
+GroupDeclaration *declare_group(Parser *parser, const Token *name) {
     Name *known = name_mention(parser, &parser->groups, name);
     known->defined = true;
     vec_push(&parser->declarations,

@@ -5,12 +5,13 @@
 #include <strings.h>
 
 #include "models/execution.h"
+#include "traces/language/framework/framework.h"
 #include "traces/language/recorded/recorded.h"
 
 // Each rank has a slot for each stream, event and handle.
 enum { NAME_SLOT_LIMIT = 64 * 1000 * 1000 };
 
-static bool skip_breaks(Parser *parser) {
+bool skip_breaks(Parser *parser) {
     while (parser->token.kind == TOKEN_BREAK) {
         if (!advance(parser)) {
             return false;
@@ -200,24 +201,14 @@ static const struct {
     {"let", parse_let},     {"thread", parse_thread}, {"lock", parse_lock},
 };
 
-static const struct {
-    const char *word;
-    const char *feature;
-} UNSUPPORTED[] = {{"model", "models"}, {"layer", "models"}, {"forward", "models"}, {"backward", "models"}};
-
 static bool refuse_statement(Parser *parser, const Token *word) {
-    for (size_t i = 0; i < COUNT_OF(UNSUPPORTED); i++) {
-        if (strcasecmp(word->text, UNSUPPORTED[i].word) == 0) {
-            return fail_at(parser->error, &word->site, "%s are not supported yet, so '%s' cannot be checked",
-                           UNSUPPORTED[i].feature, word->text);
-        }
-    }
     if (strcasecmp(word->text, "else") == 0) {
         return fail_at(parser->error, &word->site, "this 'else' follows no 'if' or 'maybe'");
     }
     Suggestion suggestion = suggestion_for(word->text);
     offer_actions(parser, &suggestion);
     offer_declarations(&suggestion);
+    offer_framework_statements(&suggestion);
     for (size_t i = 0; i < COUNT_OF(BLOCKS); i++) {
         suggestion_offer(&suggestion, BLOCKS[i].word);
     }
@@ -235,6 +226,10 @@ static bool parse_by_word(Parser *parser) {
         if (strcasecmp(word.text, BLOCKS[i].word) == 0) {
             return BLOCKS[i].parse(parser, &word);
         }
+    }
+    bool sound = parse_framework_statement(parser, &word, &known);
+    if (known) {
+        return sound;
     }
     if (!parse_declaration(parser, &word, &known) || (!known && !parse_action(parser, &word, &known))) {
         return false;
@@ -311,13 +306,14 @@ static void warn_of_all_undefined(Parser *parser) {
 
 static bool finish_program(Parser *parser, const char *file) {
     Schedule *schedule = parser->schedule;
-    int streams = (int)parser->streams.names.count;
-    if (!assign_thread_slots(parser)) {
+    keep_all_names(parser);
+    if (!framework_expand(schedule, &parser->program, parser->error) || !assign_thread_slots(parser)) {
         return false;
     }
+    int streams = (int)schedule->streams.count;
+    int events = (int)schedule->events.count;
     int threads = (int)MAX(schedule->slots.count, 1);
-    int64_t slots =
-        streams + parser->event_count + threads * (int64_t)(8 + parser->stores.names.count + schedule->choices.count);
+    int64_t slots = streams + events + threads * (int64_t)(8 + schedule->stores.count + schedule->choices.count);
     if (slots * schedule->world > NAME_SLOT_LIMIT) {
         return fail(
             parser->error, file,
@@ -327,11 +323,9 @@ static bool finish_program(Parser *parser, const char *file) {
     Program program = {arena_copy(&schedule->arena, parser->program.items, parser->program.count * sizeof(Statement)),
                        (int)parser->program.count};
     for (int thread = 0; thread < threads * schedule->world; thread++) {
-        vec_push(&schedule->threads,
-                 (ThreadInfo){thread / threads, streams, parser->event_count, thread % threads > 0});
+        vec_push(&schedule->threads, (ThreadInfo){thread / threads, streams, events, thread % threads > 0});
         vec_push(&schedule->programs, program);
     }
-    keep_all_names(parser);
     double statements = estimate_statements(schedule);
     if (statements > (double)STATEMENT_LIMIT) {
         return fail(parser->error, file,

@@ -126,8 +126,13 @@ bool finish_declarations(Parser *parser);
 
 // Streams, events, marks, buffers, locks and threads may also be numbered.
 bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name);
+bool take_stream(Parser *parser, bool defines, int32_t *stream);
+bool take_group(Parser *parser, int32_t *family);
+bool take_dtype(Parser *parser, uint8_t *dtype);
+bool take_formula(Parser *parser, const char *what, const Expr **formula);
 
 // groups.c
+GroupDeclaration *declare_group(Parser *parser, const Token *name);
 void declare_world_group(Parser *parser);
 bool parse_group(Parser *parser, const Token *word);
 bool make_groups(Parser *parser);
@@ -161,6 +166,7 @@ bool parse_odds(Parser *parser, const Token *word, int at, Formulas *formulas);
 bool assign_thread_slots(Parser *parser);
 
 // parser.c
+bool skip_breaks(Parser *parser);
 bool parse_statement(Parser *parser);
 typedef bool ItemParser(Parser *parser);
 // Braces, and between them whatever `parse_item` reads, any number of times.

@@ -4,8 +4,6 @@
 
 #include "traces/language/recorded/recorded.h"
 
-enum { MAIN_STREAM = 0, WORLD_FAMILY = 0 };
-
 typedef enum {
     OPTION_STREAM,
     OPTION_GROUP,
@@ -147,7 +145,7 @@ bool take_mention(Parser *parser, Names *names, const char *what, bool defines, 
     return advance(parser);
 }
 
-static bool take_stream(Parser *parser, bool defines, int32_t *stream) {
+bool take_stream(Parser *parser, bool defines, int32_t *stream) {
     Name *name = NULL;
     if (!take_mention(parser, &parser->streams, "a stream's name", defines, &name)) {
         return false;
@@ -172,7 +170,7 @@ static bool take_event(Parser *parser, bool is_handle, bool defines, int32_t *ev
     return true;
 }
 
-static bool take_group(Parser *parser, int32_t *family) {
+bool take_group(Parser *parser, int32_t *family) {
     Token token;
     if (!take_name(parser, "a group's name", &token)) {
         return false;
@@ -188,7 +186,7 @@ static bool take_group(Parser *parser, int32_t *family) {
     return true;
 }
 
-static bool take_dtype(Parser *parser, uint8_t *dtype) {
+bool take_dtype(Parser *parser, uint8_t *dtype) {
     Token token;
     bool unknown = at_unknown(parser);
     if (!take_name(parser, "a dtype such as float32", &token)) {
@@ -372,7 +370,7 @@ Statement begin_statement(Parser *parser, StatementKind kind, const Token *word,
 }
 
 // An option where the argument should be would otherwise be reported as an unknown name.
-static bool take_formula(Parser *parser, const char *what, const Expr **formula) {
+bool take_formula(Parser *parser, const char *what, const Expr **formula) {
     const Token *token = &parser->token;
     if (at_statement_end(parser) || (token->kind == TOKEN_NAME && token->end[strspn(token->end, " \t")] == '=')) {
         return expected(parser, what);

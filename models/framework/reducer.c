@@ -1,0 +1,327 @@
+// DDP's backward. A gradient's hook copies it into its bucket, and launches the buckets that are then full, strictly in
+// their order and behind that hook's stream alone.
+//
+// Which hook launches which bucket is worked out here, except within an `any_order`, where stores count the gradients.
+#include "models/framework/ddp.h"
+
+typedef struct {
+    const Ddp *ddp;
+    const Buckets *buckets;
+    int *missing;      // By bucket: its gradients that have yet to come.
+    int next;          // The first bucket that has not been launched.
+    bool has_gradient; // Some hook has run.
+    bool in_fork;
+    int fork_end; // The first bucket that is still not launched after the fork.
+} Reduction;
+
+static const char *reduction_handle(Builder *builder, const Module *module) {
+    return build_text(builder, "%s.buckets", module->name);
+}
+
+static const char *bucket_label(Builder *builder, int bucket) {
+    return build_text(builder, "%s: gradient bucket %d", builder->model->name, bucket);
+}
+
+static BufferFormula *bucket_use(Builder *builder, const Module *module, int bucket) {
+    int buffer = buffer_named(builder, build_text(builder, "%s.bucket%d", module->name, bucket));
+    return arena_copy(&builder->schedule->arena, &(BufferFormula){.buffer = buffer, .writes = true},
+                      sizeof(BufferFormula));
+}
+
+static void reduce_bucket(Builder *builder, const Module *module, const Buckets *buckets, int bucket, int stream) {
+    static const char *const wire_types[] = {[COMM_HOOK_FP16] = "float16", [COMM_HOOK_BF16] = "bfloat16"};
+    const Model *model = builder->model;
+    int dtype = model->comm_hook ? dtype_named(wire_types[model->comm_hook]) : model->dtype;
+    int64_t bytes = buckets->bytes[bucket];
+    if (model->comm_hook) {
+        bytes = MAX(bytes / dtype_info(model->dtype)->bytes, 1) * dtype_info(dtype)->bytes;
+    }
+    build_transfer(
+        builder,
+        (Transfer){.kind = OP_ALL_REDUCE,
+                   .bytes = whole(builder, bytes),
+                   .dtype = dtype,
+                   .family = model->group,
+                   .stream = stream,
+                   .handle = reduction_handle(builder, module),
+                   .label = bucket_label(builder, bucket),
+                   .purpose = FOR_GRADIENTS,
+                   .use = ((const Ddp *)module->state)->can_race ? bucket_use(builder, module, bucket) : NULL});
+}
+
+static void reduce_usage(Builder *builder, const Module *module, int stream) {
+    int64_t bytes = ((const Ddp *)module->state)->parameters * (int64_t)sizeof(int32_t);
+    Transfer transfer = ddp_transfer(builder, OP_ALL_REDUCE, bytes, FOR_GRADIENTS, "which parameters were used");
+    transfer.dtype = dtype_named("int32");
+    transfer.stream = stream;
+    transfer.handle = reduction_handle(builder, module);
+    build_transfer(builder, transfer);
+}
+
+static bool searches_each_time(const Model *model) {
+    return model->find_unused_parameters && !model->static_graph;
+}
+
+static void launch(Builder *builder, const Module *module, const Buckets *buckets, int bucket, int stream) {
+    reduce_bucket(builder, module, buckets, bucket, stream);
+    if (bucket == buckets->count - 1 && searches_each_time(builder->model)) {
+        reduce_usage(builder, module, stream);
+    }
+}
+
+static void await_reduction(Builder *builder, const Module *module) {
+    build_ordering(builder, STMT_WAIT, handle_named(builder, reduction_handle(builder, module)), MAIN_STREAM);
+}
+
+static int missing_store(Builder *builder, const Pass *pass, int bucket) {
+    const Reduction *reduction = pass->context;
+    return module_store(builder, pass->module, phrase("missing %d", bucket - reduction->next).text);
+}
+
+static void enter_fork(Builder *builder, Pass *pass, const Instance *first, const Instance *end) {
+    Reduction *reduction = pass->context;
+    const Buckets *buckets = reduction->buckets;
+    int *before = arena_copy(&builder->scratch, reduction->missing, buckets->count * sizeof(int));
+    for (const Instance *unit = first; unit < end; unit++) {
+        if (ddp_reduces(unit) && pass_runs(pass, unit)) {
+            reduction->missing[buckets->of_unit[unit->index]]--;
+            reduction->has_gradient = true;
+        }
+    }
+    reduction->in_fork = true;
+    int bucket = reduction->next;
+    for (; reduction->has_gradient && bucket < buckets->count && !reduction->missing[bucket]; bucket++) {
+        build_let(builder, missing_store(builder, pass, bucket), before[bucket]);
+    }
+    reduction->fork_end = bucket;
+}
+
+// The store `launched` counts from the fork's first bucket.
+static void launch_in_fork(Builder *builder, Pass *pass, const Instance *unit) {
+    const Reduction *reduction = pass->context;
+    int launched = module_store(builder, pass->module, "launched");
+    int own = reduction->buckets->of_unit[unit->index];
+    if (own < reduction->fork_end) {
+        build_add(builder, missing_store(builder, pass, own), -1);
+    }
+    for (int bucket = reduction->next; bucket < reduction->fork_end && !builder->failed; bucket++) {
+        build_if(builder, combined(builder, store_is(builder, launched, bucket - reduction->next), EXPR_AND,
+                                   store_is(builder, missing_store(builder, pass, bucket), 0)));
+        launch(builder, pass->module, reduction->buckets, bucket, unit->layer->grad_stream);
+        build_add(builder, launched, 1);
+        build_end(builder);
+    }
+}
+
+static void leave_fork(Builder *builder, Pass *pass) {
+    Reduction *reduction = pass->context;
+    build_let(builder, module_store(builder, pass->module, "launched"), 0);
+    reduction->next = reduction->fork_end;
+    reduction->in_fork = false;
+}
+
+// It takes no time, and is there only where it can race.
+static void copy_into_bucket(Builder *builder, const Module *module, const Instance *unit, int bucket) {
+    Formulas *formulas = NULL;
+    BufferFormula *use = bucket_use(builder, module, bucket);
+    use->first = whole(builder, unit->index);
+    use->end = whole(builder, unit->index + 1);
+    Statement *copy =
+        build_statement(builder, STMT_COMPUTE, site_for(builder, FOR_BUCKET_COPY, unit->layer), &formulas);
+    copy->activity = ACTIVITY_COMPUTE;
+    copy->stream = unit->layer->grad_stream;
+    copy->operation.label = build_text(builder, "%s into its bucket", unit->name);
+    formulas->time = whole(builder, 0);
+    formulas->uses = use;
+    formulas->use_count = 1;
+}
+
+static void gradient_ready(Builder *builder, Pass *pass, const Instance *unit) {
+    Reduction *reduction = pass->context;
+    const Buckets *buckets = reduction->buckets;
+    if (!ddp_reduces(unit)) {
+        return;
+    }
+    if (reduction->ddp->can_race) {
+        copy_into_bucket(builder, pass->module, unit, buckets->of_unit[unit->index]);
+    }
+    if (reduction->in_fork) {
+        launch_in_fork(builder, pass, unit);
+        return;
+    }
+    reduction->has_gradient = true;
+    reduction->missing[buckets->of_unit[unit->index]]--;
+    for (; reduction->next < buckets->count && !reduction->missing[reduction->next]; reduction->next++) {
+        launch(builder, pass->module, buckets, reduction->next, unit->layer->grad_stream);
+    }
+}
+
+// Experts that several ranks hold are reduced among those, after the rest.
+static void reduce_experts(Builder *builder, const Module *module) {
+    const Model *model = builder->model;
+    int64_t bytes = 0;
+    for (int unit = 0; unit < module->count; unit++) {
+        bytes += module->units[unit].layer->experts ? module->units[unit].params : 0;
+    }
+    if (bytes && group_size(builder, model->edp) > 1) {
+        Transfer transfer = ddp_transfer(builder, OP_ALL_REDUCE, bytes, FOR_GRADIENTS, "experts' gradients");
+        transfer.family = model->edp;
+        transfer.dtype = model->dtype;
+        build_transfer(builder, transfer);
+    }
+}
+
+static void finish(Builder *builder, const Module *module, bool reads_usage) {
+    await_reduction(builder, module);
+    if (reads_usage) {
+        build_sync(builder, MAIN_STREAM);
+    }
+    build_ordering(builder, STMT_RECORD, ddp_reduced_event(builder, module), MAIN_STREAM);
+    build_let(builder, ((const Ddp *)module->state)->disarmed, true);
+    reduce_experts(builder, module);
+}
+
+// The last unit that one pass runs and the other does not. With no other pass, that the pass skips.
+static const Instance *unit_left_out(const Pass *pass, const Pass *other) {
+    for (int index = pass->module->count - 1; index >= 0; index--) {
+        const Instance *unit = &pass->module->units[index];
+        if (ddp_reduces(unit) && !pass_runs(pass, unit) && (!other || pass_runs(other, unit))) {
+            return unit;
+        }
+    }
+    return NULL;
+}
+
+// The reducer waits for the gradients that `expected` gives, or for all if it is NULL.
+static void reduce_as_ready(Builder *builder, Pass pass, const Buckets *buckets, const Pass *expected) {
+    const Module *module = pass.module;
+    const Ddp *ddp = module->state;
+    Reduction reduction = {
+        .ddp = ddp, .buckets = buckets, .missing = arena_new(&builder->scratch, int, buckets->count)};
+    for (const Instance *unit = module->units; unit < module->units + module->count; unit++) {
+        if (ddp_reduces(unit) && (!expected || pass_runs(expected, unit))) {
+            reduction.missing[buckets->of_unit[unit->index]]++;
+        }
+    }
+    pass.after = gradient_ready;
+    pass.enter_fork = enter_fork;
+    pass.leave_fork = leave_fork;
+    pass.context = &reduction;
+    run_backward(builder, pass);
+    const Instance *unused = unit_left_out(&pass, expected);
+    if (unused) {
+        build_trouble(builder, (Trouble){.kind = builder->model->static_graph ? TROUBLE_GRAPH_CHANGED : TROUBLE_UNUSED,
+                                         .layer = unused->layer,
+                                         .site = pass.graph->written,
+                                         .first_lost = bucket_label(builder, reduction.next)});
+        build_let(builder, ddp->unfinished, reduction.has_gradient);
+    } else if (reduction.has_gradient) {
+        finish(builder, module, searches_each_time(builder->model) && unit_left_out(&pass, NULL));
+    }
+}
+
+static void reduce_all(Builder *builder, const Module *module, const Buckets *buckets) {
+    for (int bucket = 0; bucket < buckets->count && !builder->failed; bucket++) {
+        launch(builder, module, buckets, bucket, MAIN_STREAM);
+    }
+}
+
+static void build_if_rebuilt(Builder *builder, const Ddp *ddp) {
+    build_if(builder, store_is(builder, ddp->phase, PHASE_REBUILT));
+}
+
+static void reduce_by_phase(Builder *builder, Pass pass, const Pass *expected) {
+    const Ddp *ddp = pass.module->state;
+    build_if_rebuilt(builder, ddp);
+    reduce_as_ready(builder, pass, &ddp->rebuilt, expected);
+    build_else(builder);
+    reduce_as_ready(builder, pass, &ddp->first, expected);
+    build_let(builder, ddp->phase, PHASE_ORDERED);
+    build_end(builder);
+}
+
+static void raise_at_once(Builder *builder, TroubleKind kind, const Layer *layer, const Site *site) {
+    build_trouble(builder, (Trouble){.kind = kind, .layer = layer, .site = site});
+    build_raise(builder);
+}
+
+// The first backward only notes which parameters are used, and every later one must use the same.
+static void reduce_static_graph(Builder *builder, Pass pass) {
+    const Plan *plan = plan_of(builder);
+    const Ddp *ddp = pass.module->state;
+    build_if(builder, store_is(builder, ddp->phase, PHASE_FIRST));
+    run_backward(builder, pass);
+    reduce_usage(builder, pass.module, MAIN_STREAM);
+    await_reduction(builder, pass.module);
+    build_sync(builder, MAIN_STREAM);
+    reduce_all(builder, pass.module, &ddp->first);
+    finish(builder, pass.module, false);
+    build_let(builder, ddp->phase, PHASE_SECOND);
+    build_let(builder, ddp->first_graph, pass.kind == PASS_ALONE ? graph_of(plan, pass.graph) : 0);
+    build_else(builder);
+    for (int graph = 0; graph < MAX(plan->graph_count, 1) && !builder->failed; graph++) {
+        Pass first = {.module = pass.module, .graph = plan->graph_count ? plan->graphs[graph] : pass.graph};
+        const Instance *new = unit_left_out(&first, &pass);
+        build_if(builder, store_is(builder, ddp->first_graph, graph));
+        if (new) {
+            raise_at_once(builder, TROUBLE_GRAPH_CHANGED, new->layer, pass.graph->written);
+        } else {
+            reduce_by_phase(builder, pass, &first);
+        }
+        build_end(builder);
+    }
+    build_end(builder);
+}
+
+// The search for unused parameters cannot see into a reentrant checkpoint, and so marks its parameters too early.
+static void reduce_what_is_used(Builder *builder, Pass pass) {
+    const Module *module = pass.module;
+    for (const Instance *unit = module->units; unit < module->units + module->count; unit++) {
+        if (ddp_reduces(unit) && pass_runs(&pass, unit) && unit->layer->checkpoint == CHECKPOINT_REENTRANT) {
+            raise_at_once(builder, TROUBLE_MARKED_TWICE, unit->layer, unit->layer->site);
+            return;
+        }
+    }
+    reduce_as_ready(builder, pass, &((const Ddp *)module->state)->first, &pass);
+}
+
+static void reduce(Builder *builder, Pass pass) {
+    const Model *model = builder->model;
+    const Ddp *ddp = pass.module->state;
+    ddp_raise_if_unfinished(builder, pass.module);
+    if (model->reduces_after_backward || !ddp->parameters) {
+        run_backward(builder, pass);
+        reduce_all(builder, pass.module, &ddp->first);
+        finish(builder, pass.module, false);
+    } else if (model->static_graph) {
+        reduce_static_graph(builder, pass);
+    } else if (model->find_unused_parameters) {
+        reduce_what_is_used(builder, pass);
+    } else {
+        reduce_by_phase(builder, pass, NULL);
+    }
+}
+
+// no_sync acts in the forward, by not arming the reducer. A pipeline arms it for a stage's last backward.
+void ddp_backward(Builder *builder, Pass pass) {
+    if (pass.kind == PASS_ALONE) {
+        build_if(builder, stored(builder, ((const Ddp *)pass.module->state)->disarmed));
+        run_backward(builder, pass);
+        build_else(builder);
+        reduce(builder, pass);
+        build_end(builder);
+    } else {
+        (pass.kind == PASS_LAST_MICROBATCH ? reduce : run_backward)(builder, pass);
+    }
+}
+
+void ddp_shadow_backward(Builder *builder, Module *module) {
+    const Ddp *ddp = module->state;
+    build_if_rebuilt(builder, ddp);
+    reduce_all(builder, module, &ddp->rebuilt);
+    build_else(builder);
+    reduce_all(builder, module, &ddp->first);
+    build_let(builder, ddp->phase, ddp->rebuilds ? PHASE_ORDERED : PHASE_FIRST);
+    build_end(builder);
+    await_reduction(builder, module);
+}

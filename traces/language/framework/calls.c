@@ -1,0 +1,171 @@
+// The statements that run a model.
+#include <stddef.h>
+#include <strings.h>
+
+#include "traces/language/framework/framework.h"
+#include "traces/language/recorded/recorded.h"
+
+#define OF_CALL(member) .offset = offsetof(Call, member)
+
+static const Keyword NO_KEYWORDS[] = {{0}};
+
+static const Keyword FORWARD_KEYWORDS[] = {
+    {"no_grad", ARGUMENT_SWITCH, OF_CALL(no_grad)}, {"eval", ARGUMENT_SWITCH, OF_CALL(eval)},
+    {"no_sync", ARGUMENT_SWITCH, OF_CALL(no_sync)}, {"unwrapped", ARGUMENT_SWITCH, OF_CALL(unwrapped)},
+    {"skip", ARGUMENT_LAYERS, OF_CALL(layers)},     {0},
+};
+
+static const Keyword GRAD_KEYWORDS[] = {{"layers", ARGUMENT_LAYERS, OF_CALL(layers)}, {0}};
+
+static const Keyword PIPELINE_KEYWORDS[] = {
+    {"schedule", ARGUMENT_CHOICE, OF_CALL(order),
+     .choices = (const char *const[]){"1f1b", "gpipe", "interleaved", NULL}},
+    {"microbatches", ARGUMENT_COUNT, OF_CALL(microbatches), .least = 1},
+    {"no_grad", ARGUMENT_SWITCH, OF_CALL(no_grad)},
+    {"eval", ARGUMENT_SWITCH, OF_CALL(eval)},
+    {0},
+};
+
+static const struct {
+    const char *word;
+    CallKind kind;
+    const Keyword *keywords;
+} CALLS[] = {
+    {"forward", CALL_FORWARD, FORWARD_KEYWORDS},
+    {"backward", CALL_BACKWARD, NO_KEYWORDS},
+    {"grad", CALL_GRAD, GRAD_KEYWORDS},
+    {"pipeline", CALL_PIPELINE, PIPELINE_KEYWORDS},
+    {"join", CALL_JOIN, NO_KEYWORDS},
+};
+
+int model_named(const Parser *parser, const char *name) {
+    const Framework *framework = parser->schedule->framework;
+    for (size_t model = 0; framework && model < framework->models.count; model++) {
+        if (strcmp(framework->models.items[model].name, name) == 0) {
+            return (int)model;
+        }
+    }
+    return NONE;
+}
+
+Statement begin_call(Parser *parser, const Token *word, Formulas **formulas) {
+    framework_of(parser->schedule);
+    return begin_statement(parser, STMT_CALL, word, formulas);
+}
+
+void add_call(Parser *parser, Statement statement, Call call) {
+    call.written = statement.formulas->written;
+    call.at = (int)parser->program.count;
+    call.in_branch = parser->nesting > (int)parser->loops.count + parser->in_step;
+    statement.kind = STMT_CALL;
+    statement.name = (int)vec_push(&parser->schedule->framework->calls, call);
+    vec_push(&parser->program, statement);
+}
+
+static bool take_model(Parser *parser, int *model) {
+    Token name;
+    if (!take_name(parser, "a model's name", &name)) {
+        return false;
+    }
+    *model = model_named(parser, name.text);
+    Suggestion suggestion = suggestion_for(name.text);
+    vec_each (known, &framework_of(parser->schedule)->models) {
+        suggestion_offer(&suggestion, known->name);
+    }
+    return *model != NONE || fail_at(parser->error, &name.site, "no model '%s' is declared above%s", name.text,
+                                     suggestion_text(&suggestion).text);
+}
+
+// Why the model cannot take this call, or NULL.
+static const char *objection_to(const Call *call, const Model *model) {
+    if (call->kind == CALL_PIPELINE) {
+        if (model->pp == NONE || !call->microbatches) {
+            return model->pp == NONE ? "this needs pp=GROUP on the model" : "this needs microbatches=N";
+        }
+        return model->stages_per_rank > 1 && call->order != PIPELINE_INTERLEAVED
+                   ? "with several stages on a rank, the schedule must be interleaved"
+                   : NULL;
+    }
+    if (model->stages_per_rank > 1) {
+        return "this model has several stages on a rank, so only 'pipeline' can run it";
+    }
+    if (call->kind == CALL_JOIN && (model->wrap != WRAP_DDP || model->pp != NONE)) {
+        return "join needs wrap=ddp, and no pipeline";
+    }
+    if (call->kind == CALL_JOIN && model->in_join) {
+        return "this is already inside a join of the model";
+    }
+    if (model->wrap == WRAP_FSDP && call->unwrapped) {
+        return "FSDP hooks into the layers themselves, so no forward goes around it";
+    }
+    if (model->wrap == WRAP_FSDP && call->kind == CALL_GRAD) {
+        return "grad is not modelled under FSDP";
+    }
+    return !model->body.end && call->kind != CALL_GRAD ? "only 'grad' can run a model from inside its own layers"
+                                                       : NULL;
+}
+
+static bool parse_join_block(Parser *parser, Statement statement, int model) {
+    Framework *framework = parser->schedule->framework;
+    framework->models.items[model].in_join = true;
+    if (!parse_block_of(parser, parse_statement)) {
+        return false;
+    }
+    framework->models.items[model].in_join = false;
+    add_call(parser, statement, (Call){.kind = CALL_END_JOIN, .model = model});
+    return true;
+}
+
+static bool parse_call(Parser *parser, const Token *word, CallKind kind, const Keyword *keywords) {
+    Call call = {.kind = kind};
+    Formulas *formulas = NULL;
+    if (!take_model(parser, &call.model)) {
+        return false;
+    }
+    const Model *model = &parser->schedule->framework->models.items[call.model];
+    Statement statement = begin_call(parser, word, &formulas);
+    call.in_join = model->in_join;
+    call.order = model->stages_per_rank > 1 ? PIPELINE_INTERLEAVED : PIPELINE_1F1B;
+    bool sound = parse_keywords(parser, word, (Keywords){keywords, &call, model, formulas});
+    add_call(parser, statement, call);
+    const char *objection = sound ? objection_to(&call, model) : NULL;
+    if (!sound || objection) {
+        return sound && fail_at(parser->error, &word->site, "%s", objection);
+    }
+    return kind == CALL_JOIN ? parse_join_block(parser, statement, call.model)
+                             : at_statement_end(parser) || expected(parser, "the end of the statement");
+}
+
+static bool may_stand_here(Parser *parser, const Token *word) {
+    if (parser->schedule->origin != FROM_TEXT) {
+        return refuse_for_origin(parser, &word->site, phrase("'%s'", word->text).text, FROM_TEXT);
+    }
+    return refuse_in_batch(parser, word);
+}
+
+bool parse_framework_statement(Parser *parser, const Token *word, bool *known) {
+    *known = true;
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
+        bool joins_thread = CALLS[i].kind == CALL_JOIN && model_named(parser, parser->token.text) == NONE;
+        if (strcasecmp(word->text, CALLS[i].word) == 0 && !joins_thread) {
+            return may_stand_here(parser, word) && parse_call(parser, word, CALLS[i].kind, CALLS[i].keywords);
+        }
+    }
+    if (strcasecmp(word->text, "model") == 0) {
+        return may_stand_here(parser, word) && parse_model(parser, word);
+    }
+    if (strcasecmp(word->text, "layer") == 0) {
+        return fail_at(parser->error, &word->site, "a layer must be inside a model");
+    }
+    int kind = object_collective_named(word->text);
+    *known = kind != NONE;
+    return !*known || (may_stand_here(parser, word) && parse_objects(parser, word, kind));
+}
+
+void offer_framework_statements(Suggestion *suggestion) {
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
+        suggestion_offer(suggestion, CALLS[i].word);
+    }
+    suggestion_offer(suggestion, "model");
+    offer_objects(suggestion);
+}
