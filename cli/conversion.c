@@ -83,6 +83,11 @@ static bool add_machines(const char *hostfile, Conversion *conversion, Error *er
     return sound;
 }
 
+// The recorder's files come to a text too, but nobody has seen its lines.
+static bool is_schedule_file(const Schedule *input) {
+    return input->source.path && input->files.count == 1 && strcmp(input->source.path, input->files.items[0]) == 0;
+}
+
 bool convert_input(const Options *options, bool plain, Conversion *conversion, Screen *messages, Error *error) {
     const char *output = option_value(options, &FLAG_OUTPUT);
     const char *hostfile = option_value(options, &FLAG_HOSTFILE);
@@ -96,7 +101,7 @@ bool convert_input(const Options *options, bool plain, Conversion *conversion, S
         return fail(error, FLAG_JSON.name, "the schedule would go to standard output too; give -o FILE");
     }
     bool made_plain = plain && input->origin != FROM_TEXT;
-    bool is_text = input->source.path && !made_plain;
+    bool is_text = !made_plain && is_schedule_file(input);
     conversion->is_written = is_text && input->origin == FROM_TEXT;
     conversion->name = is_text ? input->source.path : CONVERTED_NAME;
 

@@ -130,7 +130,7 @@ static void spare_backends(Shrinker *shrinker) {
 bool try_excerpt(Shrinker *shrinker, const Ranks *ranks) {
     const Specimen *best = shrinker->best;
     Ranks all = first_ranks(ranks ? 0 : best->outline.schedule.world);
-    Excerpt excerpt = {ranks ? ranks : &all, shrinker->cuts, best->marks, shrinker->without_callers};
+    Excerpt excerpt = {ranks ? ranks : &all, shrinker->cuts, best->marks, shrinker->dropped_option};
     spare_backends(shrinker);
     Text text = {0};
     shrinker->work_left -= (double)best->outline.clauses.count * (double)excerpt.ranks->count / WORK_OF_A_WORD;
@@ -183,6 +183,20 @@ static Extent extent_of(const Outline *outline) {
     return extent;
 }
 
+// Samples and outer frames are long, and rarely matter.
+static void drop_trimmings(Shrinker *shrinker) {
+    static const char *const options[] = {"measured", "caller"};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const Outline *outline = &shrinker->best->outline;
+        vec_each (clause, &outline->top) {
+            shrinker->cuts[*clause].dropped = clause_is(outline, *clause, options[i]);
+        }
+        shrinker->dropped_option = options[i];
+        try_excerpt(shrinker, NULL);
+    }
+    shrinker->dropped_option = NULL;
+}
+
 static void shrink_best(Shrinker *shrinker) {
     static bool (*const passes[])(Shrinker *) = {drop_rounds, keep_ranks_of_finding, drop_kinds_of_statement,
                                                  drop_ranks,  drop_statements,       unwrap_blocks};
@@ -192,8 +206,7 @@ static void shrink_best(Shrinker *shrinker) {
         lower_world(shrinker);
     }
     try_excerpt(shrinker, NULL);
-    shrinker->without_callers = true;
-    shrinker->without_callers = try_excerpt(shrinker, NULL);
+    drop_trimmings(shrinker);
     for (bool smaller = true; smaller && has_work_left(shrinker);) {
         smaller = false;
         for (size_t i = 0; i < COUNT_OF(passes); i++) {

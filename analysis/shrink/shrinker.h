@@ -20,7 +20,7 @@ typedef struct {
     Failure wanted;
     Assignments cure; // Settings under which the original passes, and so must what is kept of it.
     Arena arena;
-    bool without_callers;
+    const char *dropped_option; // In the next excerpt.
     ProgressLine *progress;
     Specimen *best;
     Cut *cuts; // For the best's clauses. They are cleared after each attempt.

@@ -368,6 +368,7 @@ static void parser_free(Parser *parser) {
         vec_free(&declaration->pieces);
     }
     vec_free(&parser->measured);
+    map_free(&parser->series_by_formulas);
     vec_free(&parser->roster);
     vec_free(&parser->site_values);
     vec_free(&parser->declarations);
@@ -406,7 +407,8 @@ bool parse_noting_words(const char *file, const char *text, const Assignments *o
         warn_of_all_undefined(&parser);
     }
     sound = sound && finish_declarations(&parser) &&
-            (schedule->origin == FROM_TEXT ? finish_program(&parser, file) : lower_recording(&parser));
+            (schedule->origin == FROM_TEXT ? look_up_samples(&parser) && finish_program(&parser, file)
+                                           : lower_recording(&parser));
     parser_free(&parser);
     return sound;
 }

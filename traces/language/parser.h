@@ -80,6 +80,7 @@ typedef struct {
     VEC(GroupDeclaration) declarations;
     VEC(RanksDeclaration) roster;
     VEC(MeasuredDeclaration) measured;
+    Map series_by_formulas;
     NameVec loops; // The variable of each open loop, or NULL.
     int event_count;
     int world; // As far as it is known yet.

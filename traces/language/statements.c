@@ -357,8 +357,7 @@ Statement begin_statement(Parser *parser, StatementKind kind, const Token *word,
     statement.formulas = *formulas = arena_new(arena, Formulas, 1);
     (*formulas)->written = statement.operation.site;
     if (in_recording(parser)) {
-        (*formulas)->observed =
-            arena_copy(arena, &(Observed){.progress = NONE, .activity = NONE, .series = NONE}, sizeof(Observed));
+        (*formulas)->observed = arena_copy(arena, &(Observed){.progress = NONE, .activity = NONE}, sizeof(Observed));
     }
     statement.operation.dtype = DTYPE_FLOAT32;
     int options = allowed_options(&statement);

@@ -17,9 +17,9 @@ typedef enum { MARKS_NONE, MARKS_NEW, MARKS_KEPT } Marks;
 
 typedef struct {
     const Ranks *ranks;
-    const Cut *cuts; // By clause.
-    Marks marks;     // A statement can end in a comment that gives its line in the first text.
-    bool without_callers;
+    const Cut *cuts;            // By clause.
+    Marks marks;                // A statement can end in a comment that gives its line in the first text.
+    const char *dropped_option; // One whose value is a name, or NULL.
 } Excerpt;
 
 // False if it is too long, or a formula cannot be worked out. The text need not be a valid schedule.

@@ -212,11 +212,7 @@ static void print_rest(Printer *printer, Text *text) {
         }
     }
     text_add(text, "\n%s%s", text_string(&printer->sites), printer->sites.count ? "\n" : "");
-    if (printer->pieces.count) {
-        print_with_samples(printer, text);
-    } else {
-        folder_print(&printer->folder, text);
-    }
+    print_with_samples(&printer->folder, &printer->pieces, text);
 
     folder_free(&printer->folder);
     arena_free(&printer->arena);

@@ -6,8 +6,7 @@
 #define LOCKSTEP_TRACES_PRINTER_PRINTER_H
 
 #include "traces/language/recorded/progress.h"
-#include "traces/language/recorded/series.h"
-#include "traces/printer/fold.h"
+#include "traces/printer/samples.h"
 #include "traces/printer/words.h"
 
 // Ranks fold only if they name their peers alike.
@@ -48,10 +47,6 @@ Operation plain_operation(const Printer *printer, Operation operation, int group
 // "all_reduce 4KiB dtype=int64". The operation has its whole size and a global peer.
 void add_operation(Printer *printer, const Operation *operation, int group, int rank);
 void add_group_option(Printer *printer, int group);
-
-// samples.c. Lines that differ only in their times fold, since those are left out at first.
-#define TIME_TO_COME "\001"
-void print_with_samples(Printer *printer, Text *text);
 
 // dumps.c
 int statement_group(const Printer *printer, const Statement *statement, int rank);

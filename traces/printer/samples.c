@@ -1,7 +1,8 @@
-// Puts a folded profile's times back: the means into its lines, and the samples after them.
+#include "traces/printer/samples.h"
+
 #include <string.h>
 
-#include "traces/printer/printer.h"
+#include "traces/printer/words.h"
 
 // One time that a rank came to a line.
 typedef struct {
@@ -99,13 +100,14 @@ static void spell(void *state, int number, const char *line, Text *text) {
     }
 }
 
-void print_with_samples(Printer *printer, Text *text) {
-    Sampling sampling = {.next = printer->pieces.items};
-    folder_print_spelt(&printer->folder, &(Speller){&sampling, visit, spell}, text);
+void print_with_samples(Folder *folder, const Pieces *pieces, Text *text) {
+    Sampling sampling = {.next = pieces->items};
+    folder_print_spelt(folder, pieces->count ? &(Speller){&sampling, visit, spell} : NULL, text);
     if (sampling.names) {
-        text_add(text,
-                 "\n# The samples, in nanoseconds. They follow the times above, so nothing below needs editing.\n%s",
-                 sampling.declarations.items);
+        text_add(
+            text,
+            "\n# Samples, in nanoseconds. A time beside measured= is their mean: change it, and they are scaled.\n%s",
+            sampling.declarations.items);
     }
     vec_each (series, &sampling.by_line) {
         vec_free(&series->samples);

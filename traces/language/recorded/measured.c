@@ -2,7 +2,7 @@
 #include "traces/language/recorded/recorded.h"
 
 bool parse_measured(Parser *parser, const Token *word) {
-    if (parser->schedule->origin != FROM_PROFILES) {
+    if (parser->schedule->origin == FROM_DUMPS) {
         return refuse_for_origin(parser, &word->site, "'measured'", FROM_PROFILES);
     }
     Name *name = NULL;
@@ -63,6 +63,29 @@ void sampler_free(Sampler *sampler) {
     vec_free(&sampler->sample);
 }
 
+bool parse_series(Parser *parser, const Formulas *formulas) {
+    Name *name = NULL;
+    if (map_get(&parser->series_by_formulas, (uintptr_t)formulas) != NONE) {
+        return fail_at(parser->error, &parser->token.site, "'measured=' is given twice");
+    }
+    if (!advance(parser) || !expect(parser, "=") ||
+        !take_mention(parser, &parser->series, "a series' name", false, &name)) {
+        return false;
+    }
+    map_put(&parser->series_by_formulas, (uintptr_t)formulas, name->index);
+    return true;
+}
+
+int series_of(const Parser *parser, const Statement *statement) {
+    return map_get(&parser->series_by_formulas, (uintptr_t)statement->formulas);
+}
+
+bool refuse_series(Parser *parser, const Statement *statement) {
+    return fail_at(parser->error, statement->formulas->written,
+                   "'%s' was measured of another kind of statement; leave 'measured=' out",
+                   parser->series.names.items[series_of(parser, statement)].text);
+}
+
 static bool suits(const SeriesSum *sum, const Statement *written) {
     bool on_device = sum->has[PIECE_KERNEL] || sum->has[PIECE_COPY];
     if (!on_device && !sum->has[PIECE_HOST] && !sum->has[PIECE_HOST_COMPUTE]) {
@@ -72,11 +95,8 @@ static bool suits(const SeriesSum *sum, const Statement *written) {
 }
 
 static Time scaled(Time time, const SeriesSum *sum, bool of_host, Time wanted) {
-    if (wanted == shown_mean(sum, of_host)) {
-        return time;
-    }
-    Time total = of_host ? sum->host : sum->device;
-    return total ? time_scale(time, (double)wanted * (double)sum->samples / (double)total) : 0;
+    Time mean = shown_mean(sum, of_host);
+    return mean ? time_scale(time, (double)wanted / (double)mean) : 0;
 }
 
 // Samples that took no time cannot be scaled, so the first piece gets it all.
@@ -94,7 +114,7 @@ static void fill_empty(Pieces *sample, const SeriesSum *sum, bool of_host, Time 
 }
 
 bool next_sample(Sampler *sampler, const Statement *written, int rank, Time host, Time device) {
-    int series = written->formulas->observed->series;
+    int series = series_of(sampler->parser, written);
     uint64_t key = key_of_pair(series, rank);
     int declaration = map_get(&sampler->declarations, key);
     sampler->sample.count = 0;
@@ -103,9 +123,7 @@ bool next_sample(Sampler *sampler, const Statement *written, int rank, Time host
     }
     const SeriesSum *sum = &sampler->sums[series];
     if (!suits(sum, written)) {
-        return fail_at(sampler->parser->error, written->formulas->written,
-                       "'%s' was measured of another kind of statement; leave 'measured=' out",
-                       sampler->parser->series.names.items[series].text);
+        return refuse_series(sampler->parser, written);
     }
     const Pieces *pieces = &sampler->parser->measured.items[declaration].pieces;
     size_t at = MAX(map_get(&sampler->places, key), 0);

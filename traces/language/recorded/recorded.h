@@ -15,7 +15,6 @@ enum { LOWERED_LIMIT = 100 * 1000 * 1000, KEPT_LIMIT = 10 * 1000 * 1000 };
 // The options that only a recording's statement has.
 typedef struct Observed {
     const Expr *number, *order, *stall, *awaited, *host_time;
-    int series;   // Or NONE.
     int progress; // Or NONE.
     int activity; // Or NONE.
     bool stuck;
@@ -34,6 +33,14 @@ bool refuse_for_origin(Parser *parser, const Site *site, const char *what, int o
 
 // measured.c
 bool parse_measured(Parser *parser, const Token *word);
+// Reads measured=NAME.
+bool parse_series(Parser *parser, const Formulas *formulas);
+// Or NONE.
+int series_of(const Parser *parser, const Statement *statement);
+// Always false: the statement's series does not suit it.
+bool refuse_series(Parser *parser, const Statement *statement);
+// lookups.c: in a written schedule, makes each measured time a formula of the rank and the rounds.
+bool look_up_samples(Parser *parser);
 
 // Deals out each series' samples in turn, and starts again when they run out.
 typedef struct {

@@ -40,7 +40,8 @@ void sum_add(SeriesSum *sum, const Piece *piece) {
 
 Time shown_mean(const SeriesSum *sum, bool of_host) {
     enum { THREE_DIGITS = 1000 };
-    Time mean = (of_host ? sum->host : sum->device) / MAX(sum->samples, 1);
+    Time total = of_host ? sum->host : sum->device;
+    Time mean = MAX(total / MAX(sum->samples, 1), total > 0);
     Time unit = 1;
     while (mean / unit >= THREE_DIGITS) {
         unit *= 10;

@@ -1,4 +1,4 @@
-// A profile's measured times, kept apart from its statements so that steps and ranks can fold.
+// A recording's measured times, kept apart from its statements so that steps and ranks can fold.
 //
 // A statement gives the mean, and names a series. That has a sample for each time that a rank comes to the statement.
 // A sample is the statement's own time, or else a run of host work and kernels, whose pieces have letters:

@@ -155,7 +155,7 @@ static const struct {
     [KEY_STALL] = {"stall", FROM_PROFILES, ON_WORK},
     [KEY_AWAITS] = {"awaits", FROM_PROFILES, ON_COMMUNICATION},
     [KEY_COUNTS] = {"counts", FROM_PROFILES, ON_WORK},
-    [KEY_MEASURED] = {"measured", FROM_PROFILES, ON_WORK | ON_GRADIENT},
+    [KEY_MEASURED] = {"measured", FROM_TEXT | FROM_PROFILES, ON_WORK | ON_GRADIENT},
     [KEY_HOST] = {"host", FROM_PROFILES, ON_DEVICE},
 };
 
@@ -170,13 +170,6 @@ static int sorts_of(const Statement *statement) {
     default:
         return statement->kind == STMT_GRADIENT_READY ? ON_GRADIENT : 0;
     }
-}
-
-static bool take_series(Parser *parser, int *series) {
-    Name *name = NULL;
-    bool sound = take_mention(parser, &parser->series, "a series' name", false, &name);
-    *series = sound ? name->index : NONE;
-    return sound;
 }
 
 static bool take_observation(Parser *parser, Key key, Statement *statement, Formulas *formulas) {
@@ -197,8 +190,6 @@ static bool take_observation(Parser *parser, Key key, Statement *statement, Form
         return take_formula_into(parser, &observed->stall);
     case KEY_HOST:
         return take_formula_into(parser, &observed->host_time);
-    case KEY_MEASURED:
-        return take_series(parser, &observed->series);
     case KEY_AWAITS:
         observed->awaits_nobody = looking_at(parser, "nobody");
         return observed->awaits_nobody || looking_at(parser, "all") ? advance(parser)
@@ -217,6 +208,9 @@ bool parse_observation(Parser *parser, Statement *statement, Formulas *formulas,
     *known = key < KEY_COUNT && (KEYS[key].statements & sorts_of(statement));
     if (!*known) {
         return true;
+    }
+    if (key == KEY_MEASURED && (KEYS[key].origins & parser->schedule->origin)) {
+        return parse_series(parser, formulas);
     }
     Token token = parser->token;
     if (!take_key(parser, KEYS[key].origins)) {

@@ -180,7 +180,8 @@ bool add_words(Excerpting *state, int first, int end, int rank, int stand_in, Te
     size_t before_option = text->count;
     state->failed |= --state->steps_left < 0;
     for (int word = first; applies && word < end;) {
-        if (state->excerpt->without_callers && word + 2 < end && follows_key(outline, word + 2, "caller")) {
+        const char *dropped = state->excerpt->dropped_option;
+        if (dropped && word + 2 < end && follows_key(outline, word + 2, dropped)) {
             word += 3;
             continue;
         }
