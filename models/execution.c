@@ -20,8 +20,10 @@ StageResult cursor_mark(const Execution *execution, Cursor *cursor, int mark, Pr
     primitive->kind = PRIM_MARK;
     primitive->event = mark;
     if (witness && witness->late.rank == cursor->scope.rank && witness->late.mark == mark &&
-        ++main_cursor(cursor)->late_passes == witness->late.pass) {
-        primitive->duration = witness->late.delay;
+        ++main_cursor(cursor)->late_passes >= witness->late.pass) {
+        // The rank's other threads must not pass the mark in its place.
+        int64_t since = main_cursor(cursor)->late_passes - witness->late.pass;
+        primitive->duration = since < (int64_t)MAX(execution->schedule->slots.count, 1) ? witness->late.delay : 0;
     }
     return yield_if(execution->conditions.shows_marks || primitive->duration);
 }
