@@ -85,7 +85,7 @@ static bool add_machines(const char *hostfile, Conversion *conversion, Error *er
 
 // The recorder's files come to a text too, but nobody has seen its lines.
 static bool is_schedule_file(const Schedule *input) {
-    return input->source.path && input->files.count == 1 && strcmp(input->source.path, input->files.items[0]) == 0;
+    return input->source.path && strcmp(input->source.path, "<recording>") != 0;
 }
 
 bool convert_input(const Options *options, bool plain, Conversion *conversion, Screen *messages, Error *error) {

@@ -61,3 +61,30 @@ bool fails_alike(const Failure *original, const Failure *smaller) {
     }
     return !original->culprits.count == !smaller->culprits.count;
 }
+
+static bool has_option(const Outline *outline, int clause, const char *key) {
+    const Branch *words = outline->clauses.items[clause].branches.items;
+    for (int word = words->first; word < words->end; word++) {
+        if (word_is(outline, word, key) && word_is(outline, word + 1, "=")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The result should run on the original's backend, and a skipped layer is not a forward pass that is missing.
+void spare_essentials(const Outline *outline, Cut *cuts) {
+    bool goes_backward = false;
+    for (int clause = 0; clause < (int)outline->clauses.count; clause++) {
+        goes_backward |= !cuts[clause].dropped && clause_is(outline, clause, "backward");
+    }
+    for (int clause = 0; clause < (int)outline->clauses.count; clause++) {
+        if (cuts[clause].dropped) {
+            int first = outline->clauses.items[clause].branches.items[0].first;
+            bool for_all = word_is(outline, first, "set") ||
+                           (word_is(outline, first, "group") && word_is(outline, first + 1, "world"));
+            bool skips = goes_backward && word_is(outline, first, "forward") && has_option(outline, clause, "skip");
+            cuts[clause].dropped = !skips && !(for_all && has_option(outline, clause, "backend"));
+        }
+    }
+}

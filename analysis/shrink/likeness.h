@@ -16,5 +16,7 @@ typedef struct {
 // The report has a finding. `origins` gives each rank's original number.
 Failure failure_of(const Report *report, const Ranks *origins, Marks marks);
 bool fails_alike(const Failure *original, const Failure *smaller);
+// Takes back the cuts that would change what the job is, though the finding would not show it.
+void spare_essentials(const Outline *outline, Cut *cuts);
 
 #endif

@@ -114,24 +114,11 @@ static Ranks first_ranks(int count) {
     return ranks;
 }
 
-// The result should run where the original did, even if it would fail on either backend.
-static void spare_backends(Shrinker *shrinker) {
-    const Outline *outline = &shrinker->best->outline;
-    vec_each (clause, &outline->top) {
-        const Branch *words = outline->clauses.items[*clause].branches.items;
-        bool for_all = clause_is(outline, *clause, "set") ||
-                       (clause_is(outline, *clause, "group") && word_is(outline, words->first + 1, "world"));
-        for (int word = words->first; for_all && word < words->end; word++) {
-            shrinker->cuts[*clause].dropped &= !word_is(outline, word, "backend");
-        }
-    }
-}
-
 bool try_excerpt(Shrinker *shrinker, const Ranks *ranks) {
     const Specimen *best = shrinker->best;
     Ranks all = first_ranks(ranks ? 0 : best->outline.schedule.world);
     Excerpt excerpt = {ranks ? ranks : &all, shrinker->cuts, best->marks, shrinker->dropped_option};
-    spare_backends(shrinker);
+    spare_essentials(&best->outline, shrinker->cuts);
     Text text = {0};
     shrinker->work_left -= (double)best->outline.clauses.count * (double)excerpt.ranks->count / WORK_OF_A_WORD;
     bool printed = has_work_left(shrinker) && print_excerpt(&best->outline, &excerpt, &text);
@@ -199,7 +186,8 @@ static void drop_trimmings(Shrinker *shrinker) {
 
 static void shrink_best(Shrinker *shrinker) {
     static bool (*const passes[])(Shrinker *) = {drop_rounds, keep_ranks_of_finding, drop_kinds_of_statement,
-                                                 drop_ranks,  drop_statements,       unwrap_blocks};
+                                                 drop_ranks,  drop_statements,       unwrap_blocks,
+                                                 drop_layers};
     try_plain(shrinker);
     // Any excerpt works the formulas out, and then the world's size can no longer change.
     if (!keep_ranks_of_finding(shrinker)) {

@@ -43,6 +43,7 @@ bool keep_ranks_of_finding(Shrinker *shrinker);
 bool lower_world(Shrinker *shrinker);
 bool drop_ranks(Shrinker *shrinker);
 bool drop_rounds(Shrinker *shrinker);
+bool drop_layers(Shrinker *shrinker);
 bool drop_statements(Shrinker *shrinker);
 bool drop_kinds_of_statement(Shrinker *shrinker);
 bool unwrap_blocks(Shrinker *shrinker);

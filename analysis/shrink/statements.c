@@ -45,6 +45,33 @@ bool drop_rounds(Shrinker *shrinker) {
     return found;
 }
 
+// A layer's `count=`, or 0.
+static int64_t count_of(const Outline *outline, int clause) {
+    const Branch *words = outline->clauses.items[clause].branches.items;
+    int64_t count = 0;
+    Error ignored;
+    for (int word = words->first; clause_is(outline, clause, "layer") && word + 2 < words->end; word++) {
+        const Expr *formula = word_is(outline, word, "count") ? outline->words.items[word + 2].formula : NULL;
+        if (formula && !formula->varies &&
+            expr_whole(formula, &(Scope){.world = outline->schedule.world}, &count, &ignored)) {
+            return count;
+        }
+    }
+    return 0;
+}
+
+bool drop_layers(Shrinker *shrinker) {
+    bool found = false;
+    for (int clause = clause_count(shrinker); clause-- > 0;) {
+        for (int64_t count = 1; count < count_of(&shrinker->best->outline, clause) && has_work_left(shrinker);
+             count += 1 + count / 4) {
+            shrinker->cuts[clause].count = count;
+            found |= try_excerpt(shrinker, NULL);
+        }
+    }
+    return found;
+}
+
 // Drops up to `chunk` clauses of this depth that come before `end`, and gives the first of them.
 static int cut_chunk(Shrinker *shrinker, int depth, int end, int chunk) {
     const Clause *clauses = shrinker->best->outline.clauses.items;

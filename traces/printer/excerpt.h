@@ -11,6 +11,7 @@ typedef struct {
     bool dropped;
     int branch_plus_one;               // This branch's statements take its place.
     int64_t first_rounds, last_rounds; // Left out of a loop.
+    int64_t count;                     // In place of its `count=`, unless it is 0.
 } Cut;
 
 typedef enum { MARKS_NONE, MARKS_NEW, MARKS_KEPT } Marks;

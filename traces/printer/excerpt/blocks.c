@@ -178,6 +178,7 @@ void add_clause(Excerpting *state, int clause, const Ranks *present, Text *text)
     if (cut->dropped || state->failed) {
         return;
     }
+    state->count = cut->count;
     if (cut->branch_plus_one) {
         Text body = block_text(state, &own->branches.items[cut->branch_plus_one - 1], present);
         text_add_bytes(text, text_string(&body), body.count);

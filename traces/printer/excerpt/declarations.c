@@ -1,4 +1,6 @@
 // The top level of an excerpt, with its settings and groups.
+#include <string.h>
+
 #include "traces/printer/excerpt/excerpting.h"
 
 enum { STEP_LIMIT = 20 * 1000 * 1000 };
@@ -37,23 +39,24 @@ static void add_settings(Excerpting *state, const Branch *words, Text *text) {
     }
 }
 
-// A line for each group of a family.
-static void add_split(Excerpting *state, const Branch *words, const Ranks *all, Text *text) {
-    const Outline *outline = state->outline;
-    const char *name = outline->words.items[words->first + 1].token.text;
+// A line for each group that the name stands for, with the words from `options` to `end` after it.
+static void add_family(Excerpting *state, const char *name, int options, int end, Text *text) {
+    const Schedule *schedule = &state->outline->schedule;
+    const Ranks *kept = state->excerpt->ranks;
     Cases cases = {0};
-    vec_each (rank, all) {
-        Text key = {0};
-        add_formula(state, outline->words.items[words->first + 4].formula, *rank, &key);
-        Ranks *members = case_of(&cases, &key);
-        vec_push(members, *rank);
+    vec_each (family, &schedule->families) {
+        for (size_t rank = 0; strcmp(family->name, name) == 0 && rank < kept->count; rank++) {
+            Text key = {0};
+            text_add(&key, "%d", family->by_rank[kept->items[rank]].group);
+            Ranks *members = case_of(&cases, &key);
+            vec_push(members, (int)rank);
+        }
     }
     vec_each (each, &cases.all) {
         text_add(text, "group %s = ", name);
         add_rank_list(text, each->ranks.items, each->ranks.count);
-        int options = word_after(outline, words->first + 4);
-        text_add(text, "%s", options < words->end ? " " : "");
-        add_words(state, options, words->end, 0, 0, text);
+        text_add(text, "%s", options < end ? " " : "");
+        add_words(state, options, end, 0, 0, text);
         if (cases.all.count > 1) {
             text_add(text, " name=");
             add_quoted(text, name);
@@ -61,6 +64,12 @@ static void add_split(Excerpting *state, const Branch *words, const Ranks *all, 
         text_add(text, "\n");
     }
     cases_free(&cases);
+}
+
+static void add_mesh(Excerpting *state, const Branch *words, Text *text) {
+    for (int name = words->first + 1; name < words->end; name = word_after(state->outline, name + 2)) {
+        add_family(state, state->outline->words.items[name].token.text, 0, 0, text);
+    }
 }
 
 static void add_top_clause(Excerpting *state, int clause, const Ranks *all, Text *text) {
@@ -73,7 +82,10 @@ static void add_top_clause(Excerpting *state, int clause, const Ranks *all, Text
     if (clause_is(outline, clause, "set")) {
         add_settings(state, words, text);
     } else if (clause_is(outline, clause, "group") && word_is(outline, words->first + 3, "split")) {
-        add_split(state, words, all, text);
+        add_family(state, outline->words.items[words->first + 1].token.text, word_after(outline, words->first + 4),
+                   words->end, text);
+    } else if (clause_is(outline, clause, "mesh")) {
+        add_mesh(state, words, text);
     } else {
         add_clause(state, clause, all, text);
     }

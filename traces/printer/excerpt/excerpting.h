@@ -16,6 +16,7 @@ typedef struct {
     Loop loops[OPEN_LOOP_LIMIT];
     const char *open_variables[OPEN_LOOP_LIMIT]; // Of the loops that are not unrolled.
     bool peers_around;                           // They are written as `(rank + 1) % world`.
+    int64_t count;                               // The present clause's, from its cut.
     int64_t steps_left;
     bool failed;
 } Excerpting;

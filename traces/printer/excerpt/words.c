@@ -126,7 +126,9 @@ static bool add_argument(Excerpting *state, int word, int rank, int stand_in, Te
     bool partner = follows_key(outline, word, "to") || follows_key(outline, word, "from");
     bool names_rank = partner || follows_key(outline, word, "root") || follows_key(outline, word, "awaits");
     Value value;
-    if (!work_out(state, formula, rank, &value)) {
+    if (state->count && follows_key(outline, word, "count")) {
+        text_add(text, "%lld", (long long)state->count);
+    } else if (!work_out(state, formula, rank, &value)) {
         state->failed |= names_rank && state->excerpt->ranks->count < (size_t)outline->schedule.world;
         add_formula(state, formula, rank, text);
     } else if (names_rank) {
