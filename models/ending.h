@@ -26,6 +26,14 @@ typedef struct {
     const Site *site;   // Or NULL.
 } RankEnding;
 
+// Details that the analysis has words for.
+#define DETAIL_EXIT "exit status "
+#define DETAIL_SILENT "silent"
+
+// The labels of statements that stand for calls which the language lacks.
+#define LABEL_NEW_GROUP "new_group"
+#define LABEL_SPLIT "split of all_to_all"
+
 static inline const char *ending_name(EndingKind kind) {
     static const char *const names[ENDING_KIND_COUNT] = {"finished", "raised",  "crashed", "killed",      "stalled",
                                                          "stuck",    "waiting", "failed",  "interrupted", "unrecorded"};

@@ -62,6 +62,9 @@ static void call_it_possible(Report *report, bool moved) {
         }
     }
     report_note(report, "The recorded run itself finished%s.", moved ? ", on Gloo" : "");
+    if (moved && report->findings.items[0].story) {
+        report_note(report, "To replay the witness, give 'run' --set backend=nccl too.");
+    }
 }
 
 static bool check_finished(const Schedule *schedule, CheckRequest request, Report *report, Error *error) {
@@ -85,14 +88,39 @@ static bool check_finished(const Schedule *schedule, CheckRequest request, Repor
     return sound;
 }
 
+static bool mentions(const Finding *finding, const char *label) {
+    Phrase quoted = phrase("\"%s\"", label);
+    vec_each (row, &finding->rows) {
+        if (strstr(row->action, quoted.text)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The usual advice is for the statements that stand in for these calls.
+static void advise_on_stand_ins(Finding *finding) {
+    if (mentions(finding, LABEL_SPLIT) && finding->kind == FINDING_SIZE_MISMATCH) {
+        finding->advice =
+            "What one rank sends to another in all_to_all must be what that one expects from it. Exchange "
+            "the split sizes first, with an all_to_all of the counts.";
+    } else if (mentions(finding, LABEL_NEW_GROUP) && finding->kind == FINDING_CYCLE) {
+        finding->advice = "Every rank of the job must call new_group for every group, with the same ranks and in the "
+                          "same order, even where it is no member.";
+    }
+}
+
 bool check_recording(const Schedule *schedule, CheckRequest request, Report *report, Error *error) {
     bool finished = recording_finished(schedule);
     if (!(finished ? check_finished(schedule, request, report, error) : explain_unfinished(schedule, report, error))) {
         return false;
     }
+    vec_each (finding, &report->findings) {
+        advise_on_stand_ins(finding);
+    }
     Ranks unrecorded = ranks_that_ended(schedule, ENDING(UNRECORDED));
     if (unrecorded.count) {
-        report_note(report, "There is no recording of %s, so the others were compared among themselves.",
+        report_note(report, "There is no whole recording of %s, so the others were compared among themselves.",
                     ranks_phrase(&unrecorded).text);
     }
     if (unrecorded.count && report->verdict == VERDICT_OK) {

@@ -22,15 +22,18 @@ Phrase describe_ending(const RankEnding *ending) {
     const char *detail = ending->detail ? ending->detail : "";
     switch (ending->kind) {
     case ENDED_FINISHED:
-        return phrase("ran to its end");
+        return phrase("ran to the end");
     case ENDED_RAISED:
+        if (starts_with(detail, DETAIL_EXIT)) {
+            return phrase("left with %.40s", detail);
+        }
         return phrase("raised %.*s", (int)MIN(strcspn(detail, ":"), 60), *detail ? detail : "an exception");
     case ENDED_CRASHED:
         return phrase("crashed%s%.60s", *detail ? ": " : "", detail);
     case ENDED_KILLED:
-        return phrase("was killed");
+        return strcmp(detail, DETAIL_SILENT) == 0 ? phrase("fell silent%s", spell(ending).text) : phrase("was killed");
     case ENDED_STALLED:
-        return phrase("waited for its GPU%s", spell(ending).text);
+        return phrase("waited for the GPU%s", spell(ending).text);
     case ENDED_STUCK:
         return phrase("stood still%s%s%.60s", spell(ending).text, *detail ? ", " : "", detail);
     case ENDED_WAITING:

@@ -160,7 +160,7 @@ typedef struct {
     const RankEnding *first_failure;
     int64_t failed_at;
     int64_t last_record;
-    bool told_to_stop;
+    Map stopped_hosts; // Where a rank was told to stop.
     bool someone_left; // By itself, which is enough to break its peers' connections.
 } Overview;
 
@@ -188,46 +188,60 @@ static Overview find_own_endings(Job *job) {
         if (ending->kind == ENDED_WAITING && has_stalled(job, tail.unfinished)) {
             ending->kind = ENDED_STALLED;
         } else if (ending->kind == ENDED_RAISED && !ending->detail) {
-            ending->detail = arena_format(&job->schedule->arena, "SystemExit: %d", log->leaving.status);
+            ending->detail = arena_format(&job->schedule->arena, DETAIL_EXIT "%d", log->leaving.status);
         } else if (ending->kind == ENDED_FAILED) {
             note_failure(&overview, ending, when);
         }
         overview.last_record = MAX(overview.last_record, log->started + log->last_record);
-        overview.told_to_stop |= was_told_to_stop(log);
+        if (was_told_to_stop(log)) {
+            map_number(&overview.stopped_hosts, (uintptr_t)log->host);
+        }
         overview.someone_left |= ending->kind <= ENDED_CRASHED || (ending->kind == ENDED_FAILED && log->fatal_signal);
     }
     return overview;
 }
 
-// kill -9 leaves no trace, and neither does a rank that is still running. Only the others can tell them apart.
-static bool has_vanished(const Log *log, const Overview *overview) {
-    if (log->ended || log->signalled || log->leaving.seen) {
-        return false;
+// kill -9 leaves no trace, and neither does a rank that is still running. Only the others can tell them apart: they
+// lose their connections, or their launcher, which is one for each machine, stops them.
+static bool was_killed(const Log *log, const Overview *overview) {
+    bool lost = overview->first_failure && is_lost_peer(overview->first_failure->detail) &&
+                log->started + log->last_record < overview->failed_at;
+    return !log->ended && !log->signalled && !log->leaving.seen && !overview->someone_left &&
+           (lost || map_get(&overview->stopped_hosts, (uintptr_t)log->host) != NONE);
+}
+
+// How long the others went on after its last record, if its watcher should have written one by then; or else 0.
+static Time overdue_silence(const Log *log, const Overview *overview) {
+    Time silence = MIN(overview->last_record - log->started - log->last_record, TIME_MAX);
+    return !log->ended && !log->leaving.seen && silence > MIN(log->quiet_for + 10 * SECOND, LONGEST_SILENCE) ? silence
+                                                                                                             : 0;
+}
+
+// Gives whether the rank was killed.
+static bool weigh_disappearance(const Log *log, const Overview *overview, RankEnding *ending) {
+    bool killed = log && was_killed(log, overview);
+    if (ending->kind == ENDED_STUCK && killed) {
+        ending->detail = "then killed";
+    } else if (ending->kind == ENDED_INTERRUPTED && killed) {
+        ending->kind = ENDED_KILLED;
+    } else if (log && ending->kind == ENDED_INTERRUPTED && !log->signalled && overdue_silence(log, overview)) {
+        *ending = (RankEnding){ENDED_KILLED, DETAIL_SILENT, overdue_silence(log, overview), ending->site};
     }
-    int64_t last_record = log->started + log->last_record;
-    bool lost = overview->first_failure && is_lost_peer(overview->first_failure->detail) && !overview->someone_left;
-    Time silence = MIN(log->quiet_for + 10 * SECOND, LONGEST_SILENCE);
-    return (lost && last_record < overview->failed_at) || (overview->told_to_stop && !overview->someone_left) ||
-           overview->last_record - last_record > silence;
+    return killed && (ending->kind == ENDED_STUCK || ending->kind == ENDED_KILLED);
 }
 
 void job_find_endings(Job *job) {
     Overview overview = find_own_endings(job);
     bool killed = false;
     for (int rank = 0; rank < job->world; rank++) {
-        RankEnding *ending = &job->endings[rank];
-        if (ending->kind == ENDED_INTERRUPTED && has_vanished(job->logs[rank], &overview)) {
-            ending->kind = ENDED_KILLED;
-            killed = true;
-        } else if (ending->kind == ENDED_STUCK && has_vanished(job->logs[rank], &overview)) {
-            ending->detail = "then killed";
-            killed = true;
-        }
+        killed |= weigh_disappearance(job->logs[rank], &overview, &job->endings[rank]);
     }
+    bool told_to_stop = overview.stopped_hosts.count > 0;
+    map_free(&overview.stopped_hosts);
     const RankEnding *first = overview.first_failure;
     if (first && is_timeout(first->detail) && !is_lost_peer(first->detail)) {
         job->timed_out_after = first->after;
-    } else if (first && is_lost_peer(first->detail) && overview.told_to_stop && !overview.someone_left && !killed &&
+    } else if (first && is_lost_peer(first->detail) && told_to_stop && !overview.someone_left && !killed &&
                !job->missing.count) {
         // A launcher stops the ranks one after another, and the later ones see their peers go.
         for (int rank = 0; rank < job->world; rank++) {

@@ -8,7 +8,10 @@
 #include "traces/json.h"
 #include "traces/language/parser.h"
 #include "traces/recorder/job.h"
+#include "traces/recorder/plain.h"
 #include "traces/stack.h"
+
+#define TEXT_NAME "<recording>"
 
 static bool recognises(const Source *source) {
     return json_opening(source) == '{' && memmem(source->chunk, strcspn(source->chunk, "\n"), "\"lockstep_recording\"",
@@ -63,7 +66,6 @@ static bool seat_logs(const Reading *reading, const Log *first, Job *job, Error 
                         job->logs[log->rank]->path, log->rank);
         }
         job->logs[log->rank] = log;
-        job->call_count += log->calls.count;
     }
     for (const Log *part = reading->logs; part < reading->logs + reading->files->count; part++) {
         Log *log = part->signalled && part->attempt == first->attempt && part->rank < job->world ? job->logs[part->rank]
@@ -84,6 +86,7 @@ static void survey(Job *job) {
     for (int rank = 0; rank < job->world; rank++) {
         if (job->logs[rank]) {
             job->finished &= log_finished(job->logs[rank]);
+            job->call_count += job->logs[rank]->calls.count;
             captures |= job->logs[rank]->captures;
         } else {
             vec_push(&job->missing, rank);
@@ -91,6 +94,7 @@ static void survey(Job *job) {
     }
     job_join_groups(job);
     job_line_up(job);
+    job->endings = memory_zeroed(job->world, sizeof *job->endings);
     job_find_endings(job);
     if (captures) {
         job_note(job, "The job captured CUDA graphs. Any communication inside them is not recorded.");
@@ -112,25 +116,55 @@ static void job_free(Job *job) {
     vec_free(&job->sites);
     map_free(&job->tag_groups);
     map_free(&job->site_numbers);
-    free(job->logs);
     free(job->endings);
 }
 
-static bool write_schedule(const Reading *reading, Schedule *schedule, Text *text, Error *error) {
+// A rank whose file was cut short would be blamed for what the file lacks, so the job is taken without it.
+static void leave_out_cut_files(Job *job) {
+    Ranks cut = job_cut_short(job);
+    if (cut.count && cut.count + job->missing.count < (size_t)job->world) {
+        vec_each (rank, &cut) {
+            job->logs[*rank] = NULL;
+        }
+        job_free(job);
+        *job = (Job){.schedule = job->schedule, .logs = job->logs, .world = job->world, .plain = job->plain};
+        job_note(job,
+                 "The recording of %s ends before operations that others finished, so it was cut short or copied too "
+                 "early, and is left out.",
+                 ranks_phrase(&cut).text);
+        survey(job);
+    }
+    vec_free(&cut);
+}
+
+static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Text *text, Error *error) {
     const Log *first = choose_attempt(reading, schedule);
     if (!first) {
         return fail(error, reading->files->items[0].path, "this is only a part of a recording; give its folder");
     }
     Job job = {.schedule = schedule,
-               .world = first->world,
                .logs = memory_zeroed(first->world, sizeof(Log *)),
-               .endings = memory_zeroed(first->world, sizeof(RankEnding))};
+               .world = first->world,
+               .plain = plain};
     bool sound = seat_logs(reading, first, &job, error);
     if (sound) {
         survey(&job);
+        leave_out_cut_files(&job);
         job_write(&job, text);
     }
     job_free(&job);
+    free(job.logs);
+    return sound;
+}
+
+static bool write_files(InputFiles *files, bool plain, Schedule *schedule, Text *text, Error *error) {
+    Reading reading = {files, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
+    bool sound =
+        parallel_for(files->count, read_file, &reading, error) && write_job(&reading, plain, schedule, text, error);
+    for (size_t i = 0; i < files->count; i++) {
+        log_free(&reading.logs[i]);
+    }
+    free(reading.logs);
     return sound;
 }
 
@@ -141,16 +175,27 @@ static bool read_recording(InputFiles *files, const Assignments *overrides, Sche
                            "world does not apply to a recording, which has the ranks that ran");
         }
     }
-    Reading reading = {files, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
     Text text = {0};
-    bool sound =
-        parallel_for(files->count, read_file, &reading, error) && write_schedule(&reading, schedule, &text, error);
-    for (size_t i = 0; i < files->count; i++) {
-        log_free(&reading.logs[i]);
-    }
-    free(reading.logs);
-    sound = sound && parse_schedule("<recording>", text.items, overrides, schedule, error);
+    bool sound = write_files(files, false, schedule, &text, error) &&
+                 parse_schedule(TEXT_NAME, text.items, overrides, schedule, error);
     vec_free(&text);
+    return sound;
+}
+
+bool is_from_recorder(const Schedule *schedule) {
+    return schedule->endings && strcmp(schedule->source.path, TEXT_NAME) == 0;
+}
+
+bool recorder_write_plainly(const Schedule *schedule, Text *text, Error *error) {
+    InputFiles files = {0};
+    vec_each (path, &schedule->files) {
+        vec_push(&files, (InputFile){.path = *path});
+    }
+    Schedule scratch;
+    schedule_init(&scratch);
+    bool sound = write_files(&files, true, &scratch, text, error);
+    schedule_free(&scratch);
+    vec_free(&files);
     return sound;
 }
 

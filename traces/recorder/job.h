@@ -1,7 +1,7 @@
 // The ranks' logs of one run, on their way to becoming a schedule.
 //
-// join.c finds which of their groups are the same and lines up their operations, endings.c weighs how each rank
-// ended, and script.c writes it all in the schedule language, with program.c for what each rank did.
+// groups.c finds which of their groups are the same, meetings.c lines up their operations, endings.c weighs how each
+// rank ended, and script.c writes it all in the schedule language, with program.c for what each rank did.
 #ifndef LOCKSTEP_TRACES_RECORDER_JOB_H
 #define LOCKSTEP_TRACES_RECORDER_JOB_H
 
@@ -23,7 +23,9 @@ typedef struct {
     Time shortest;     // From a member's issue until it knew the operation to be over; or NONE.
     uint64_t balance;  // Of an all-to-all's splits: 0 if what each sends is what the other expects.
     int size, issued, done;
-    int number; // In its sequence, from 1.
+    int group;
+    int number;      // In its sequence, from 1.
+    bool needed_all; // A member got through it, which it could not have done without all the others.
     bool has_splits;
     bool sites_differ;
     bool hangs; // In the making of a group.
@@ -38,6 +40,7 @@ typedef struct {
     Map tag_groups;
     VEC(JointCall) meetings;
     RankEnding *endings;
+    bool plain;    // Times and endings are left out.
     bool finished; // Every rank that left a log did.
     bool has_gpu, has_stand_in, has_tags;
     Time timed_out_after; // Or 0.
@@ -49,11 +52,23 @@ typedef struct {
 
 #define job_note(job, ...) vec_push(&(job)->notes, arena_format(&(job)->schedule->arena, __VA_ARGS__))
 
-// join.c
+static inline uint64_t hash_of(uint64_t a, uint64_t b) {
+    return hash_mix(hash_mix(a) + b);
+}
+
+static inline bool is_hanging(const Call *call) {
+    return call->kind == CALL_NEW_GROUP && (call->returned == NONE || call->error);
+}
+
+// groups.c
 void job_join_groups(Job *job);
-void job_line_up(Job *job);
 // The group that the call is on in the schedule.
 int job_group_of(Job *job, const Log *log, const Call *call);
+
+// meetings.c
+void job_line_up(Job *job);
+// After that: the ranks whose files end before operations that their peers got through.
+Ranks job_cut_short(const Job *job);
 
 // endings.c. The last needs what job_line_up has found.
 // PyTorch turned the call down, as for a wrong argument, and no peer heard of it.

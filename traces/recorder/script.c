@@ -62,7 +62,7 @@ static void write_settings(const Job *job, Text *text) {
         on_first_host += log && log->host == first->host;
     }
     // A little less than was waited, since the replay leaves out the time that it took to notice.
-    timeout = job->timed_out_after ? job->timed_out_after - job->timed_out_after / 20 : timeout;
+    timeout = job->timed_out_after && !job->plain ? job->timed_out_after - job->timed_out_after / 20 : timeout;
     text_add(text, "world %d\nset backend=%s init=%s launch=0us", job->world, job->has_gpu ? "nccl" : "gloo",
              first->eager ? "eager" : "lazy");
     const char *version = first->torch ? first->torch : "";
@@ -84,7 +84,7 @@ static void write_groups(const Job *job, Text *text) {
     vec_each (group, &job->groups) {
         bool is_world = group == job->groups.items;
         bool stays_on_host = group->on_host && (job->has_gpu || (job->has_stand_in && !group->stands_in));
-        if (!group->members.count || (is_world && !stays_on_host)) {
+        if (!group->members.count || (is_world && !stays_on_host && !job->missing.count)) {
             continue;
         }
         text_add(text, "group %s = ", group->name);
@@ -133,29 +133,59 @@ static void say_ending(Job *job, int rank, Text *text) {
     text_add(text, "%s", job_place(job, ending->site).text);
 }
 
-void job_write(Job *job, Text *text) {
+// Measured times make every rank's statements its own, so lining the ranks up would only be slow.
+static void write_apart(Job *job, Text *text) {
+    for (int rank = 0; rank < job->world; rank++) {
+        Folder folder;
+        folder_init(&folder);
+        IntVec items = job->logs[rank] ? job_program(job, job->logs[rank], &folder) : (IntVec){0};
+        if (items.count) {
+            int block = folder_block(&folder, phrase("if rank == %d", rank).text, &items);
+            folder_add_rank(&folder, rank, &(IntVec){&block, 1, 1});
+            folder_print(&folder, text);
+        }
+        vec_free(&items);
+        folder_free(&folder);
+    }
+}
+
+static void write_together(Job *job, Text *text) {
     Folder folder;
-    Text endings = {0};
     folder_init(&folder);
     for (int rank = 0; rank < job->world; rank++) {
         IntVec items = job->logs[rank] ? job_program(job, job->logs[rank], &folder) : (IntVec){0};
         folder_add_rank(&folder, rank, &items);
         vec_free(&items);
     }
-    write_by_rank(job, "ended", say_ending, &endings);
+    folder_print(&folder, text);
+    folder_free(&folder);
+}
 
-    write_settings(job, text);
-    write_groups(job, text);
-    write_by_rank(job, "ranks", say_host, text);
-    write_sites(job, text);
-    text_add(text, "%s", text_string(&endings));
+static void say_what_is_known(Job *job, Text *text) {
+    write_by_rank(job, "ended", say_ending, text);
     vec_each (note, &job->notes) {
         text_add(text, "note");
         add_text_option(text, "", *note);
         text_add(text, "\n");
     }
-    text_add(text, "\n");
-    folder_print(&folder, text);
-    folder_free(&folder);
-    vec_free(&endings);
+}
+
+void job_write(Job *job, Text *text) {
+    // These come first, since they name the sites and groups that have to be declared above them.
+    Text body = {0};
+    if (!job->plain) {
+        say_what_is_known(job, &body);
+    }
+    text_add(&body, "\n");
+    (job->plain ? write_together : write_apart)(job, &body);
+
+    text_add(text, job->plain
+                       ? "# What a recorded job issued, without its times and without how its ranks ended.\n"
+                       : "# A recorded run. Each cpu and compute stands at the line of the call that follows it.\n");
+    write_settings(job, text);
+    write_groups(job, text);
+    write_by_rank(job, "ranks", say_host, text);
+    write_sites(job, text);
+    text_add_bytes(text, body.items, body.count);
+    vec_free(&body);
 }

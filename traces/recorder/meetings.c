@@ -1,118 +1,6 @@
-#include <ctype.h>
-#include <string.h>
-
+// Which of the ranks' operations are meant to meet.
 #include "traces/recorder/job.h"
 #include "traces/stack.h"
-
-static uint64_t hash_of(uint64_t a, uint64_t b) {
-    return hash_mix(hash_mix(a) + b);
-}
-
-static uint64_t identity(const LogGroup *group, bool on_host) {
-    return hash_of(hash_of((uintptr_t)group->name, (uintptr_t)group->ranks), 2 * (uint64_t)group->generation + on_host);
-}
-
-static bool is_world(const Job *job, const LogGroup *group) {
-    return strcmp(group->name, "0") == 0 && !group->generation && group->size == job->world;
-}
-
-// A name that the language takes, such as tp_3 for the group "3" that is described as "tp".
-static const char *new_name(Job *job, const char *description, const char *name) {
-    bool described = description && isalpha((unsigned char)*description) && strcmp(description, "undefined") != 0;
-    Phrase stem = phrase("%.40s_%.12s", described ? description : "group", name);
-    for (char *at = stem.text; *at; at++) {
-        *at = isalnum((unsigned char)*at) ? *at : '_';
-    }
-    const char *unique = intern_string(&job->schedule->interner, stem.text);
-    vec_each (group, &job->groups) {
-        if (group->name == unique) {
-            return intern_format(&job->schedule->interner, "%s__%zu", stem.text, job->groups.count);
-        }
-    }
-    return unique;
-}
-
-static int add_group(Job *job, const LogGroup *group, const char *name) {
-    JobGroup joined = {.name = name, .on_host = group->on_host, .stands_in = group->stands_in};
-    for (int i = 0; i < group->size; i++) {
-        if (job->logs[group->ranks[i]]) {
-            vec_push(&joined.members, group->ranks[i]);
-        }
-    }
-    ranks_tidy(&joined.members);
-    job->has_gpu |= !group->on_host;
-    job->has_stand_in |= group->stands_in;
-    return (int)vec_push(&job->groups, joined);
-}
-
-// Where the default group has a backend for each kind of device, the GPU's is the schedule's world.
-static const LogGroup *find_world(const Job *job) {
-    const LogGroup *world = NULL;
-    for (int rank = 0; rank < job->world; rank++) {
-        for (size_t i = 0; job->logs[rank] && i < job->logs[rank]->groups.count; i++) {
-            const LogGroup *group = &job->logs[rank]->groups.items[i];
-            world = is_world(job, group) && (!world || world->on_host) ? group : world;
-        }
-    }
-    return world;
-}
-
-static bool is_hanging(const Call *call) {
-    return call->kind == CALL_NEW_GROUP && (call->returned == NONE || call->error);
-}
-
-static void join_group(Job *job, LogGroup *group, Map *known) {
-    uint64_t key = identity(group, group->on_host);
-    group->joined = map_get(known, key);
-    if (group->joined == NONE) {
-        const char *description = strcmp(group->name, "0") == 0 ? "world" : group->description;
-        group->joined = add_group(job, group, new_name(job, description, group->name));
-        map_put(known, key, group->joined);
-    }
-}
-
-// A group is in the schedule if a rank used it, or did not get through making it.
-void job_join_groups(Job *job) {
-    Map known = {0};
-    const LogGroup *world = find_world(job);
-    vec_push(&job->groups, (JobGroup){.name = "world", .on_host = true});
-    if (world && !job->missing.count) {
-        job->groups.count = 0;
-        map_put(&known, identity(world, world->on_host), add_group(job, world, "world"));
-    }
-    for (int rank = 0; rank < job->world; rank++) {
-        Log *log = job->logs[rank];
-        for (size_t i = 0; log && i < log->calls.count; i++) {
-            const Call *call = &log->calls.items[i];
-            if ((call->kind == CALL_COMMUNICATE || is_hanging(call)) && log_group(log, call)->joined == NONE) {
-                join_group(job, &log->groups.items[call->group], &known);
-            }
-        }
-    }
-    for (int rank = 0; rank < job->world; rank++) {
-        for (size_t i = 0; job->logs[rank] && i < job->logs[rank]->groups.count; i++) {
-            LogGroup *group = &job->logs[rank]->groups.items[i];
-            group->joined = map_get(&known, identity(group, group->on_host));
-        }
-    }
-    map_free(&known);
-}
-
-// Gloo matches messages tag by tag, so each tag is a group of its own. That is not wanted of a run that finished,
-// where the question is what NCCL, which ignores tags, would do.
-int job_group_of(Job *job, const Log *log, const Call *call) {
-    const LogGroup *group = log_group(log, call);
-    if (!call->tag || !group->on_host || job->finished || call->batch != NONE) {
-        return group->joined;
-    }
-    uint64_t key = key_of_pair(group->joined, call->tag);
-    if (map_get(&job->tag_groups, key) == NONE) {
-        const char *name =
-            intern_format(&job->schedule->interner, "%s_tag_%d", job->groups.items[group->joined].name, call->tag);
-        map_put(&job->tag_groups, key, add_group(job, group, name));
-    }
-    return map_get(&job->tag_groups, key);
-}
 
 static uint64_t balance_of(const Log *log, const Call *call) {
     const LogGroup *group = log_group(log, call);
@@ -175,14 +63,26 @@ static void enter_call(Job *job, const Log *log, Call *call, Sequences *all, Map
     map_put(counts, side, count);
     if ((size_t)count == sequence->count) {
         int size = is_message(kind) ? 2 : (int)job->groups.items[group].members.count;
-        vec_push(sequence, (int)vec_push(&job->meetings, (JointCall){.size = size, .number = count + 1}));
+        vec_push(sequence,
+                 (int)vec_push(&job->meetings, (JointCall){.size = size, .group = group, .number = count + 1}));
     }
     call->meeting = sequence->items[count];
     attend(&job->meetings.items[call->meeting], log, call);
 }
 
+// Work that fails is reported as done too, so only what was done well before any failure counts.
+static Time end_of_sound_work(const Log *log) {
+    vec_each (call, &log->calls) {
+        if (call->error && !was_refused(call)) {
+            return call->at - SECOND;
+        }
+    }
+    return log_finished(log) ? TIME_MAX : log->last_record - SECOND;
+}
+
 static void enter_log(Job *job, Log *log, Sequences *all) {
     Map counts = {0};
+    Time sound_until = end_of_sound_work(log);
     bool hides_sender = false;
     vec_each (call, &log->calls) {
         if (call->kind != CALL_COMMUNICATE && call->kind != CALL_NEW_GROUP) {
@@ -195,14 +95,45 @@ static void enter_log(Job *job, Log *log, Sequences *all) {
         call->dropped = was_refused(call) || log_group(log, call)->joined == NONE ||
                         (needs_peer && (peer == NONE || !job->logs[peer])) ||
                         (is_message(call->operation.kind) && peer == log->rank);
+        call->meeting = NONE;
         if (!call->dropped) {
             enter_call(job, log, call, all, &counts);
+            job->meetings.items[call->meeting].needed_all |= call->kind == CALL_COMMUNICATE &&
+                                                             needs_everyone(call->operation.kind) &&
+                                                             call->done != NONE && call->done < sound_until;
         }
     }
     if (hides_sender) {
         job_note(job, "Rank %d has an unfinished receive from any rank, which is left out.", log->rank);
     }
     map_free(&counts);
+}
+
+Ranks job_cut_short(const Job *job) {
+    Ranks cut = {0};
+    int *needed = memory_zeroed(job->groups.count, sizeof *needed);
+    vec_each (meeting, &job->meetings) {
+        if (meeting->needed_all && meeting->issued < meeting->size) {
+            needed[meeting->group] = MAX(needed[meeting->group], meeting->number);
+        }
+    }
+    for (size_t group = 0; group < job->groups.count; group++) {
+        const Ranks *members = &job->groups.items[group].members;
+        for (size_t i = 0; needed[group] && i < members->count; i++) {
+            const Log *log = job->logs[members->items[i]];
+            int issued = 0;
+            vec_each (call, &log->calls) {
+                issued += call->meeting != NONE && !is_message(call->operation.kind) &&
+                          job->meetings.items[call->meeting].group == (int)group;
+            }
+            if (issued < needed[group] && !log->ended) {
+                vec_push(&cut, log->rank);
+            }
+        }
+    }
+    free(needed);
+    ranks_tidy(&cut);
+    return cut;
 }
 
 static bool hint_at_call_sites(Job *job, int meeting) {
