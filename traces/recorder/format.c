@@ -2,16 +2,14 @@
 #include "traces/format.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/parallel.h"
 #include "traces/json.h"
 #include "traces/language/parser.h"
-#include "traces/recorder/job.h"
 #include "traces/recorder/plain.h"
+#include "traces/recorder/what_ifs.h"
 #include "traces/stack.h"
-
-#define TEXT_NAME "<recording>"
+#include "traces/variant.h"
 
 static bool recognises(const Source *source) {
     return json_opening(source) == '{' && memmem(source->chunk, strcspn(source->chunk, "\n"), "\"lockstep_recording\"",
@@ -20,6 +18,7 @@ static bool recognises(const Source *source) {
 
 typedef struct {
     InputFiles *files;
+    const Assignments *overrides;
     Interner *interner;
     atomic_long calls_left;
     Log *logs; // By file. That of an empty file has no world.
@@ -150,6 +149,9 @@ static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Te
     if (sound) {
         survey(&job);
         leave_out_cut_files(&job);
+        sound = job_apply_what_ifs(&job, reading->overrides, error);
+    }
+    if (sound) {
         job_write(&job, text);
     }
     job_free(&job);
@@ -157,8 +159,9 @@ static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Te
     return sound;
 }
 
-static bool write_files(InputFiles *files, bool plain, Schedule *schedule, Text *text, Error *error) {
-    Reading reading = {files, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
+static bool write_files(InputFiles *files, const Assignments *overrides, bool plain, Schedule *schedule, Text *text,
+                        Error *error) {
+    Reading reading = {files, overrides, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
     bool sound =
         parallel_for(files->count, read_file, &reading, error) && write_job(&reading, plain, schedule, text, error);
     for (size_t i = 0; i < files->count; i++) {
@@ -169,21 +172,11 @@ static bool write_files(InputFiles *files, bool plain, Schedule *schedule, Text 
 }
 
 static bool read_recording(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
-    vec_each (override, overrides) {
-        if (strcasecmp(override->key, "world") == 0) {
-            return fail_at(error, &override->key_site,
-                           "world does not apply to a recording, which has the ranks that ran");
-        }
-    }
     Text text = {0};
-    bool sound = write_files(files, false, schedule, &text, error) &&
-                 parse_schedule(TEXT_NAME, text.items, overrides, schedule, error);
+    bool sound = write_files(files, overrides, false, schedule, &text, error) &&
+                 parse_schedule(RECORDING_NAME, text.items, overrides, schedule, error);
     vec_free(&text);
     return sound;
-}
-
-bool is_from_recorder(const Schedule *schedule) {
-    return schedule->endings && strcmp(schedule->source.path, TEXT_NAME) == 0;
 }
 
 bool recorder_write_plainly(const Schedule *schedule, Text *text, Error *error) {
@@ -191,10 +184,15 @@ bool recorder_write_plainly(const Schedule *schedule, Text *text, Error *error) 
     vec_each (path, &schedule->files) {
         vec_push(&files, (InputFile){.path = *path});
     }
+    Assignments overrides = {0};
+    for (size_t i = 0; i < schedule->source.override_count; i++) {
+        vec_push(&overrides, schedule->source.overrides[i]);
+    }
     Schedule scratch;
     schedule_init(&scratch);
-    bool sound = write_files(&files, true, &scratch, text, error);
+    bool sound = write_files(&files, &overrides, true, &scratch, text, error);
     schedule_free(&scratch);
+    vec_free(&overrides);
     vec_free(&files);
     return sound;
 }

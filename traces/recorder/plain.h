@@ -2,10 +2,9 @@
 #ifndef LOCKSTEP_TRACES_RECORDER_PLAIN_H
 #define LOCKSTEP_TRACES_RECORDER_PLAIN_H
 
-#include "models/schedule.h"
+#include "traces/variant.h"
 
-bool is_from_recorder(const Schedule *schedule);
-// Reads the schedule's files again.
+// For a schedule that is_from_recorder, whose files it reads again.
 bool recorder_write_plainly(const Schedule *schedule, Text *text, Error *error);
 
 #endif
