@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 STANDARD := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lm -pthread
+LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lsqlite3 -lmd -lm -pthread
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 VENV := build/venv/bin
 

@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *verdict_name(Verdict verdict) {
@@ -161,6 +162,10 @@ void report_free(Report *report) {
     map_free(&report->text_of_group);
     arena_free(&report->arena);
     *report = (Report){0};
+}
+
+double report_probability(const Report *report) {
+    return report->verdict == VERDICT_FAIL ? 1 : report->odds.known ? report->odds.probability : NAN;
 }
 
 Ranks report_culprits(const Report *report) {

@@ -135,6 +135,8 @@ const Row *report_keep_rows(Report *report, const Row *rows, size_t count);
 #define report_text(report, ...) arena_format(&(report)->arena, __VA_ARGS__)
 #define report_note(report, ...) vec_push(&(report)->notes, report_text(report, __VA_ARGS__))
 
+// Of failing; NAN where there is none.
+double report_probability(const Report *report);
 // Of all the findings.
 Ranks report_culprits(const Report *report);
 // The machines of the ranks, where they are known, each once.

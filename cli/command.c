@@ -2,21 +2,16 @@
 
 #include <string.h>
 
-static const Command *const COMMANDS[] = {&CHECK_COMMAND,     &RUN_COMMAND,      &WHATIF_COMMAND,
-                                          &SHRINK_COMMAND,    &CONVERT_COMMAND,  &COST_COMMAND,
-                                          &CALIBRATE_COMMAND, &VALIDATE_COMMAND, &RECORD_COMMAND};
+static const Command *const COMMANDS[] = {&CHECK_COMMAND,   &RUN_COMMAND,   &WHATIF_COMMAND,    &SHRINK_COMMAND,
+                                          &CONVERT_COMMAND, &COST_COMMAND,  &CALIBRATE_COMMAND, &VALIDATE_COMMAND,
+                                          &RECORD_COMMAND,  &QUERY_COMMAND, &MERGE_COMMAND};
 
 static const char INPUTS[] = "INPUT is a file, several files, a folder, or - for standard input. Formats and gzip are "
                              "told\nfrom the content.\n\n";
 static const char STATUSES[] = "Exit status: 0 ok, 1 fail or may-fail, 2 bad input or usage, 3 unknown.\n";
 
 const Command *command_at(size_t index) {
-    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
-        if (COMMANDS[i]->name && index-- == 0) {
-            return COMMANDS[i];
-        }
-    }
-    return NULL;
+    return index < COUNT_OF(COMMANDS) ? COMMANDS[index] : NULL;
 }
 
 static void print_overview(FILE *file) {

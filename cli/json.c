@@ -121,7 +121,7 @@ static void put_finding(yajl_gen json, const Schedule *schedule, const Finding *
 
 static void put_odds(yajl_gen json, const Report *report) {
     const Odds *odds = &report->odds;
-    double probability = report->verdict == VERDICT_FAIL ? 1 : odds->known ? odds->probability : NAN;
+    double probability = report_probability(report);
     put_real(key(json, "probability"), probability);
     put_real(key(json, "one_run_in"), 1 / probability);
     if (odds->known && odds->samples) {

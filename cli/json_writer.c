@@ -9,18 +9,25 @@ static void write_bytes(void *file, const char *bytes, size_t length) {
     fwrite(bytes, 1, length, file);
 }
 
-// Bytes that are not UTF-8 become U+FFFD.
+void add_valid_text(Text *valid, const char *text) {
+    const char *copied = text;
+    for (size_t length = 0; *text; text += MAX(length, 1)) {
+        length = utf8_length(text);
+        if (!length) {
+            text_add(valid, "%.*s\xef\xbf\xbd", (int)(text - copied), copied);
+            copied = text + 1;
+        }
+    }
+    text_add_bytes(valid, copied, text - copied);
+}
+
 void put_string(yajl_gen json, const char *text) {
     if (!text) {
         yajl_gen_null(json);
         return;
     }
     Text valid = {0};
-    while (*text) {
-        size_t length = utf8_length(text);
-        text_add_bytes(&valid, length ? text : "\xef\xbf\xbd", length ? length : 3);
-        text += MAX(length, 1);
-    }
+    add_valid_text(&valid, text);
     yajl_gen_string(json, (const unsigned char *)text_string(&valid), valid.count);
     vec_free(&valid);
 }

@@ -12,6 +12,9 @@
 yajl_gen json_begin(FILE *file);
 void json_end(yajl_gen json, FILE *file);
 
+// Bytes that are not UTF-8 become U+FFFD.
+void add_valid_text(Text *valid, const char *text);
+
 // For `put_time(key(json, "step_us"), step)`.
 yajl_gen key(yajl_gen json, const char *name);
 // NULL is null.

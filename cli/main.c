@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/options.h"
+#include "cli/artifacts.h"
 #include "include/lockstep.h"
 
 int main(int count, char **arguments) {
@@ -16,7 +16,8 @@ int main(int count, char **arguments) {
     } else if (options.version) {
         puts("lockstep " LOCKSTEP_VERSION);
     } else {
-        status = options.command->run(&options, &messages, &error);
+        status =
+            check_artifacts(&options, &error) ? options.command->run(&options, &messages, &error) : STATUS_BAD_INPUT;
     }
     if (status != STATUS_BAD_INPUT && (fflush(stdout) != 0 || ferror(stdout))) {
         error_set(&error, NULL, "cannot write the result: %s", strerror(errno));

@@ -15,6 +15,8 @@ const Flag FLAG_BUDGET = {"--budget", "N", "let the search take N times its usua
 const Flag FLAG_WITNESS = {"--witness", "TEXT", "take the way that 'check' found: its witness, or 'first'", NULL};
 const Flag FLAG_INJECT = {"--inject", "FAULT", "kill:RANK@POINT, skip:RANK@POINT or delay:RANK@POINT=TIME", NULL};
 
+const Flag FLAG_DB = {"--db", "FILE", "store the result in this SQLite database, for 'lockstep query'", NULL};
+
 static const Flag FLAG_HELP = {"--help", NULL, "", "-h"};
 static const Flag FLAG_VERSION = {"--version", NULL, "", NULL};
 

@@ -6,7 +6,7 @@
 
 // Those that several commands take.
 extern const Flag FLAG_JSON, FLAG_ALL, FLAG_SET, FLAG_SEED, FLAG_HOSTFILE, FLAG_OUTPUT, FLAG_CLUSTER, FLAG_RECORDED_ON,
-    FLAG_BUDGET, FLAG_WITNESS, FLAG_INJECT;
+    FLAG_BUDGET, FLAG_WITNESS, FLAG_INJECT, FLAG_DB;
 
 typedef struct {
     const Flag *flag;

@@ -1,5 +1,7 @@
 #include "cli/output.h"
 
+#include "cli/artifacts.h"
+
 void print_result(const Options *options, Result *result) {
     result->all = option_value(options, &FLAG_ALL);
     if (option_value(options, &FLAG_JSON)) {
@@ -14,4 +16,9 @@ void print_result(const Options *options, Result *result) {
         print_timing(&screen, result);
     }
     print_notes(&screen, result);
+}
+
+int deliver_result(const Options *options, Result *result, Error *error) {
+    print_result(options, result);
+    return write_artifacts(options, result, error) ? status_of(result->report->verdict) : STATUS_BAD_INPUT;
 }

@@ -17,8 +17,7 @@ static int check(const Options *options, Screen *messages, Error *error) {
         if (!option_value(options, &FLAG_NO_FIXES)) {
             find_fixes(&schedule, request, &report);
         }
-        print_result(options, &(Result){.schedule = &schedule, .report = &report});
-        status = status_of(report.verdict);
+        status = deliver_result(options, &(Result){.schedule = &schedule, .report = &report}, error);
     }
     report_free(&report);
     schedule_free(&schedule);
@@ -35,7 +34,7 @@ const Command CHECK_COMMAND = {
         "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
         "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_NO_FIXES, NULL},
+                                   &FLAG_SEED, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_NO_FIXES, &FLAG_DB, NULL},
     .examples = "  lockstep check examples/dumps\n"
                 "  lockstep check examples/exchange.sched --set size=1GiB\n"
                 "  lockstep check examples/ddp.sched --set world=1024 --json\n",

@@ -19,12 +19,12 @@ class Lockstep:
         options = f"exitcode={SANITIZER_STATUS}"
         self.environment = {**os.environ, "ASAN_OPTIONS": options, "UBSAN_OPTIONS": options}
 
-    def __call__(self, *args, stdin=None):
+    def __call__(self, *args, stdin=None, cwd=ROOT):
         done = subprocess.run(
             [self.program, *map(str, args)],
             input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
             capture_output=True,
-            cwd=ROOT,
+            cwd=cwd,
             env=self.environment,
             timeout=120,
             check=False,
