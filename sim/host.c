@@ -146,6 +146,7 @@ static void perform(Engine *engine, Thread *thread, const Primitive *primitive) 
     switch (primitive->kind) {
     case PRIM_DELAY:
         thread->clock = time_add(thread->clock, primitive->duration);
+        threads_catch_up(engine, thread);
         break;
     case PRIM_WORK:
         issue_work(engine, thread, primitive);
@@ -188,6 +189,7 @@ static void perform(Engine *engine, Thread *thread, const Primitive *primitive) 
     case PRIM_MARK:
         thread->clock = time_add(thread->clock, primitive->duration);
         vec_push(&engine->metrics->marks, (MarkPassed){thread->rank, primitive->event, thread->clock, primitive->site});
+        threads_catch_up(engine, thread);
         break;
     case PRIM_SET_UP:
         issue_set_up(engine, thread, primitive);

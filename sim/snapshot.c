@@ -14,9 +14,26 @@ typedef struct {
 
 } Snapshot;
 
+static void read_remaining_program(Engine *engine, int index, Thread *held, bool one_operation);
+
+// Those of the thread `joined`, or with NONE of all the rank's others. What follows the join may destroy their groups.
+static void read_joined_programs(Engine *engine, int index, int joined) {
+    const RankState *rank = &engine->ranks[engine->threads[index].rank];
+    for (int other = rank->first_thread; other < rank->first_thread + rank->thread_count; other++) {
+        Thread *thread = &engine->threads[other];
+        if (other != index && (joined == NONE || other == joined) && !thread->ended && !thread->foreseen) {
+            thread->foreseen = true;
+            read_remaining_program(engine, other, thread, false);
+        }
+    }
+}
+
 // A thread that has yet to be started is held up by whatever holds up its starter.
 static void read_remaining_program(Engine *engine, int index, Thread *held, bool one_operation) {
     const Workload *workload = engine->workload;
+    if (engine->threads[index].parked && engine->threads[index].parked_on == PRIM_JOIN) {
+        read_joined_programs(engine, index, engine->threads[index].awaited);
+    }
     for (Primitive primitive; !engine->failed;) {
         engine->failed = !workload->next(workload->context, index, &primitive, engine->error);
         if (engine->failed || primitive.kind == PRIM_END) {
@@ -24,10 +41,8 @@ static void read_remaining_program(Engine *engine, int index, Thread *held, bool
         }
         if (primitive.kind == PRIM_START) {
             read_remaining_program(engine, primitive.event, held, false);
-        } else if (primitive.kind == PRIM_JOIN && primitive.event != NONE && primitive.event != index &&
-                   !engine->threads[primitive.event].ended && !engine->threads[primitive.event].foreseen) {
-            engine->threads[primitive.event].foreseen = true;
-            read_remaining_program(engine, primitive.event, &engine->threads[primitive.event], false);
+        } else if (primitive.kind == PRIM_JOIN) {
+            read_joined_programs(engine, index, primitive.event);
         } else if (primitive.kind == PRIM_COMMUNICATE || primitive.kind == PRIM_LEAVE ||
                    primitive.kind == PRIM_SET_UP) {
             foresee_communication(engine, held, &primitive);

@@ -228,6 +228,8 @@ void host_submit_work(Engine *engine, Thread *thread, const Primitive *primitive
 
 // threads.c
 void threads_perform(Engine *engine, Thread *thread, const Primitive *primitive);
+// After a delay, lets the rank's other threads run up to the same time.
+void threads_catch_up(Engine *engine, Thread *thread);
 // Lets go the rank's parked threads that need wait no longer.
 void threads_release(Engine *engine, const Thread *cause);
 // Whether a parked thread waits for `other`.

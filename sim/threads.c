@@ -87,6 +87,14 @@ static void wait_for_others(Engine *engine, Thread *thread, const Primitive *pri
     }
 }
 
+// Only threads that take turns can be overtaken. Without this, a set-up that follows a delay would come before it.
+void threads_catch_up(Engine *engine, Thread *thread) {
+    if (engine->ranks[thread->rank].turns_taken && thread->clock > engine->agenda.now) {
+        thread->waiting = host_begin_wait(engine, thread);
+        wake(engine, thread);
+    }
+}
+
 void threads_perform(Engine *engine, Thread *thread, const Primitive *primitive) {
     if (primitive->kind == PRIM_START) {
         Thread *started = &engine->threads[primitive->event];
