@@ -6,6 +6,7 @@
 #include "base/output_file.h"
 #include "cli/calibration_text.h"
 #include "cli/input.h"
+#include "cli/store/calibrations.h"
 #include "cli/validation_output.h"
 #include "validate/sweep.h"
 
@@ -93,7 +94,7 @@ static bool write_launch_alone(const Errand *errand, const Team *team, const Swe
     return sound;
 }
 
-static bool fit(const Errand *errand, Screen *screen, Screen *messages, Error *error) {
+static bool fit(const Options *options, const Errand *errand, Screen *screen, Screen *messages, Error *error) {
     const char *csv = errand->sweep.csv;
     Calibration calibration = {0};
     bool sound = calibrate_files(&(NameVec){.items = &csv, .count = 1}, &errand->known, &calibration, error);
@@ -104,11 +105,13 @@ static bool fit(const Errand *errand, Screen *screen, Screen *messages, Error *e
     if (sound) {
         print_calibration(screen, &calibration);
     }
+    sound = sound && store_calibration(options, &calibration, error);
     calibration_free(&calibration);
     return sound;
 }
 
-static bool conclude(Errand *errand, const Team *team, const SweepResult *result, Screen *messages, Error *error) {
+static bool conclude(const Options *options, Errand *errand, const Team *team, const SweepResult *result,
+                     Screen *messages, Error *error) {
     Screen screen = screen_for(stdout);
     bool shared = team->ranks_per_gpu > 1;
     Phrase slowdown = team->gpus && result->slowdown
@@ -124,7 +127,7 @@ static bool conclude(Errand *errand, const Team *team, const SweepResult *result
                     "The ranks took turns on a shared GPU and talked through sockets, so the times of operations say "
                     "nothing of a cluster. Only the launch cost is kept. Run the sweep with one GPU for each rank.");
     }
-    if (shared ? !write_launch_alone(errand, team, result, error) : !fit(errand, &screen, messages, error)) {
+    if (shared ? !write_launch_alone(errand, team, result, error) : !fit(options, errand, &screen, messages, error)) {
         return false;
     }
     screen_end_line(&screen);
@@ -147,7 +150,7 @@ bool sweep_and_fit(const Options *options, const Launch *launch, int repeats, Te
                                     "the %d measurements so far are in %s; 'lockstep calibrate' fits a cluster to them",
                                     result.points, errand.sweep.csv));
     }
-    sound = sound && conclude(&errand, team, &result, messages, error);
+    sound = sound && conclude(options, &errand, team, &result, messages, error);
     vec_free(&errand.known);
     arena_free(&errand.arena);
     return sound;

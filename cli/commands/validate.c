@@ -3,6 +3,7 @@
 
 #include "cli/injection.h"
 #include "cli/input.h"
+#include "cli/store/validations.h"
 #include "cli/validation_output.h"
 #include "cli/validation_sweep.h"
 #include "cli/witness.h"
@@ -95,7 +96,10 @@ static int validate_input(const Options *options, const Launch *launch, Validati
         (!request.witness || read_witness(options, &schedule, &witness, error)) &&
         validation_plan(&schedule, launch, request, &validation, error)) {
         warn_if_long(&validation, messages);
-        status = validation_run(&validation, launch, error) ? print_outcome(options, &validation) : status;
+        if (validation_run(&validation, launch, error)) {
+            status = print_outcome(options, &validation);
+            status = store_validation(options, &validation, error) ? status : STATUS_BAD_INPUT;
+        }
     }
     status = dismiss(&validation.team, status, messages, error);
     validation_free(&validation);
@@ -140,9 +144,10 @@ const Command VALIDATE_COMMAND = {
         "torchrun.\n\n"
         "--sweep measures operations over sizes and group shapes, writes them to a CSV file beside CLUSTER, and fits\n"
         "CLUSTER to them. --set world=N gives its ranks, and --cluster and other settings describe the hardware.\n",
-    .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_INJECT,
-                                   &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_BACKEND, &FLAG_DEADLINE, &FLAG_REPEATS,
-                                   &FLAG_RENDEZVOUS, &FLAG_SWEEP, &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, NULL},
+    .flags =
+        (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_INJECT, &FLAG_WITNESS,
+                              &FLAG_BUDGET, &FLAG_BACKEND, &FLAG_DEADLINE, &FLAG_REPEATS, &FLAG_RENDEZVOUS, &FLAG_SWEEP,
+                              &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, &FLAG_DB, NULL},
     .examples = "  lockstep validate examples/ddp.sched\n"
                 "  lockstep validate examples/exchange.sched --witness first\n"
                 "  lockstep validate --sweep -o ours.ini\n",
