@@ -3,6 +3,7 @@
 # make test    runs all the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make lint    runs the formatters' checks and the linters; `make format` applies the formatters
 # make bench   measures speed and memory
+# make validate-gpu, make bench-network, make bench-verdicts and make portable: see docs/validate.md
 #
 # demo, test, lint and bench first install what they need; see tools/setup.
 
@@ -23,7 +24,7 @@ ALL_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 include $(shell find $(FOLDERS) -name rules.mk)
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
-C_FILES := $(ALL_SOURCES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
+C_FILES := $(ALL_SOURCES) $(MORE_C_FILES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
 LIBRARY := $(filter-out cli/%,$(SOURCES))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=build/sanitized/%)
 
@@ -63,13 +64,13 @@ demo:
 	@build/lockstep run examples/profiles --set cpu_scale@1=1.5
 
 test:
-	@tools/setup build test
+	@tools/setup build test mpi
 	@$(MAKE) -s -j$(JOBS) build/sanitized/lockstep $(UNIT_TESTS)
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q
 
 lint:
-	@tools/setup build test lint
+	@tools/setup build test lint mpi
 	@clang-format --dry-run -Werror $(C_FILES)
 	@$(MAKE) -s -k -j$(JOBS) tidy
 	$(VENV)/ruff format --check .
