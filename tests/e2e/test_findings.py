@@ -126,7 +126,7 @@ def test_no_setting_is_named_where_none_would_help(lockstep):
     ],
 )
 def test_a_timeout_that_only_extreme_draws_reach(lockstep, body):
-    answer = lockstep.check("-", "--set=init=warm", stdin=body)
+    answer = lockstep.check("-", "--set=init=warm", "--budget=0.005", stdin=body)
     assert (answer["verdict"], answer["findings"][0]["kind"]) == ("may-fail", "timeout")
 
 
