@@ -159,41 +159,19 @@ static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Te
     return sound;
 }
 
-static bool write_files(InputFiles *files, const Assignments *overrides, bool plain, Schedule *schedule, Text *text,
-                        Error *error) {
-    Reading reading = {files, overrides, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
+static bool read_recording(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
+    bool plain = overrides->count && strcmp(vec_last(overrides).key, PLAIN_RECORDING_KEY) == 0;
+    Assignments settings = {.items = overrides->items, .count = overrides->count - plain};
+    Reading reading = {files, &settings, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
+    Text text = {0};
     bool sound =
-        parallel_for(files->count, read_file, &reading, error) && write_job(&reading, plain, schedule, text, error);
+        parallel_for(files->count, read_file, &reading, error) && write_job(&reading, plain, schedule, &text, error);
     for (size_t i = 0; i < files->count; i++) {
         log_free(&reading.logs[i]);
     }
     free(reading.logs);
-    return sound;
-}
-
-static bool read_recording(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
-    Text text = {0};
-    bool sound = write_files(files, overrides, false, schedule, &text, error) &&
-                 parse_schedule(RECORDING_NAME, text.items, overrides, schedule, error);
+    sound = sound && parse_schedule(RECORDING_NAME, text.items, &settings, schedule, error);
     vec_free(&text);
-    return sound;
-}
-
-bool recorder_write_plainly(const Schedule *schedule, Text *text, Error *error) {
-    InputFiles files = {0};
-    vec_each (path, &schedule->files) {
-        vec_push(&files, (InputFile){.path = *path});
-    }
-    Assignments overrides = {0};
-    for (size_t i = 0; i < schedule->source.override_count; i++) {
-        vec_push(&overrides, schedule->source.overrides[i]);
-    }
-    Schedule scratch;
-    schedule_init(&scratch);
-    bool sound = write_files(&files, &overrides, true, &scratch, text, error);
-    schedule_free(&scratch);
-    vec_free(&overrides);
-    vec_free(&files);
     return sound;
 }
 

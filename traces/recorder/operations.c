@@ -70,7 +70,8 @@ static IntVec parts_of(ProgramWriter *writer, const Call *call) {
 }
 
 // Its one wait follows, with nothing in between: async_op=False comes to that.
-static bool is_waited_at_once(const Log *log, size_t moment) {
+static bool is_waited_at_once(const ProgramWriter *writer, size_t moment) {
+    const Log *log = writer->log;
     const Moment *moments = &log->moments.items[moment];
     size_t left = log->moments.count - moment;
     const Call *call = &log->calls.items[moments->call];
@@ -78,7 +79,8 @@ static bool is_waited_at_once(const Log *log, size_t moment) {
         return false;
     }
     const Call *next = &log->calls.items[moments[1].call];
-    return next->kind == CALL_WAIT && next->target == moments->call && next->stream == call->stream &&
+    bool overlaps = call->async && !writer->job->plain && MAX(next->at - call->at, next->gpu) > MILLISECOND;
+    return !overlaps && next->kind == CALL_WAIT && next->target == moments->call && next->stream == call->stream &&
            (left == 2 || moments[2].call == moments[1].call);
 }
 
@@ -86,7 +88,7 @@ static bool is_waited_at_once(const Log *log, size_t moment) {
 static bool add_handle(ProgramWriter *writer, size_t moment, const Call *call) {
     const Call *whole = log_whole(writer->log, call);
     int index = (int)(whole - writer->log->calls.items);
-    if (whole->uses && !is_waited_at_once(writer->log, moment)) {
+    if (whole->uses && !is_waited_at_once(writer, moment)) {
         int known = map_get(&writer->handles.by_call, index);
         text_add(&writer->line, " async=h%d",
                  known == NONE ? numbers_take(&writer->handles, index, whole->uses) : known);

@@ -2,9 +2,7 @@
 #ifndef LOCKSTEP_TRACES_RECORDER_PLAIN_H
 #define LOCKSTEP_TRACES_RECORDER_PLAIN_H
 
-#include "traces/variant.h"
-
-// For a schedule that is_from_recorder, whose files it reads again.
-bool recorder_write_plainly(const Schedule *schedule, Text *text, Error *error);
+// The recorder's files are read in that form if this is the key of the last override. No other format takes it.
+#define PLAIN_RECORDING_KEY "--plain"
 
 #endif
