@@ -111,7 +111,7 @@ void build_sync(Builder *builder, int stream) {
     build_ordering(builder, STMT_SYNC, NONE, stream);
 }
 
-static void build_store(Builder *builder, int store, const Expr *value) {
+void build_store(Builder *builder, int store, const Expr *value) {
     Formulas *formulas = NULL;
     build_statement(builder, STMT_LET, NULL, &formulas)->name = store;
     formulas->amount = value;

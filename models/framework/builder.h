@@ -76,6 +76,7 @@ void build_compute(Builder *builder, const Expr *time, int stream, const char *l
 void build_ordering(Builder *builder, StatementKind kind, int name, int stream);
 // The host reads a result, as with .item().
 void build_sync(Builder *builder, int stream);
+void build_store(Builder *builder, int store, const Expr *value);
 void build_let(Builder *builder, int store, int64_t value);
 void build_add(Builder *builder, int store, int64_t change);
 

@@ -154,12 +154,42 @@ static void after_forward(Builder *builder, Pass *pass, const Instance *unit) {
     }
 }
 
+// The last unit with parameters that the forward runs, plus one.
+static int last_visited(Module *module, const Call *forward) {
+    int end = module->count;
+    while (end && !(module->units[end - 1].params &&
+                    pass_runs(&(Pass){.module = module, .graph = forward}, &module->units[end - 1]))) {
+        end--;
+    }
+    return end;
+}
+
+// FSDP forgets its visits only when a backward ends. So after an evaluation, the first layer's backward prefetches the
+// last layer of that earlier forward, to no purpose.
+static void prefetch_from_earlier_forward(Builder *builder, Module *module) {
+    bool *tried = arena_new(&builder->scratch, bool, module->count + 1);
+    vec_each (call, &builder->framework->calls) {
+        int end = call->kind == CALL_FORWARD && call->model == builder->call->model ? last_visited(module, call) : 0;
+        if (end && !tried[end]) {
+            tried[end] = true;
+            build_if(builder, store_is(builder, module_store(builder, module, "visited earlier"), end));
+            gather(builder, module, &module->units[end - 1]);
+            build_end(builder);
+        }
+    }
+}
+
 static void forward(Builder *builder, Pass pass) {
     build_ordering(builder, STMT_WAIT_STREAM, MAIN_STREAM, own_stream(builder, "all_gather"));
     pass.before = before_forward;
     pass.after = after_forward;
     run_forward(builder, pass);
     hold_gathers(builder, pass.module);
+    if (pass.kind == PASS_ALONE) {
+        int visited = module_store(builder, pass.module, "visited");
+        build_store(builder, module_store(builder, pass.module, "visited earlier"), stored(builder, visited));
+        build_let(builder, visited, last_visited(pass.module, pass.graph));
+    }
 }
 
 // A unit prefetches those whose forwards came just before its own latest.
@@ -173,6 +203,9 @@ static void before_backward(Builder *builder, Pass *pass, const Instance *unit) 
     fsdp->latest[unit->index] = fsdp->visits[visit].previous;
     for (int earlier = visit - 1; earlier >= 0 && visit - earlier <= builder->model->backward_prefetch; earlier--) {
         gather(builder, pass->module, fsdp->visits[earlier].unit);
+    }
+    if (!visit && builder->model->backward_prefetch == 1 && pass->kind == PASS_ALONE) {
+        prefetch_from_earlier_forward(builder, pass->module);
     }
 }
 
@@ -212,6 +245,8 @@ static void finish_backward(Builder *builder, Module *module) {
     if (builder->model->replicate != NONE) {
         build_ordering(builder, STMT_WAIT_STREAM, own_stream(builder, "all_reduce"), MAIN_STREAM);
     }
+    build_ordering(builder, STMT_WAIT_STREAM, own_stream(builder, "all_gather"), MAIN_STREAM);
+    build_let(builder, module_store(builder, module, "visited"), 0);
     reshard(builder, module);
     forget_visits(module);
 }
