@@ -1,6 +1,7 @@
 #include "analysis/check.h"
 
 #include "analysis/dumps/causes.h"
+#include "analysis/framework/explain.h"
 #include "analysis/recordings/recording.h"
 #include "analysis/run.h"
 #include "analysis/search/explore.h"
@@ -34,7 +35,7 @@ static bool check_written(const Schedule *schedule, CheckRequest request, Report
             schedule->buffers.count ? " or race" : "",
             schedule->slots.count || schedule->choices.count ? ", whichever way the choices and the threads go" : "");
     }
-    return true;
+    return conclude_about_models(schedule, report, error);
 }
 
 static bool check_profiles(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {

@@ -7,13 +7,14 @@
 
 #include "analysis/fixes/diff.h"
 #include "analysis/fixes/repairs.h"
+#include "analysis/framework/explain.h"
 #include "analysis/run.h"
 #include "analysis/search/explore.h"
 
 // In the order in which their fixes are shown.
 static void (*const PROPOSERS[])(Workshop *) = {
-    propose_for_races,     propose_for_threads,  propose_for_messages, propose_for_sequence,
-    propose_for_arguments, propose_for_branches, propose_for_settings,
+    propose_for_models,   propose_for_races,     propose_for_threads,  propose_for_messages,
+    propose_for_sequence, propose_for_arguments, propose_for_branches, propose_for_settings,
 };
 
 enum { FIXES_SHOWN = 3, LONGEST_CHAIN = 12, LONGEST_MIXED_CHAIN = 4 };
@@ -153,7 +154,8 @@ static bool judge(Mender *mender, Version *version) {
     mender->work_left -= mender->work_a_check + WORK_A_STATE * (double)report.states;
     mender->ran_out |= report.verdict == VERDICT_UNKNOWN;
     version->report = &report;
-    bool passes = sound && report.verdict == VERDICT_OK;
+    bool passes = sound && report.verdict == VERDICT_OK &&
+                  !spreads_trouble(mender->schedule, mender->report->findings.items, version->schedule);
     if (passes) {
         keep_fix(mender, version);
     } else if (sound && report.verdict != VERDICT_UNKNOWN && report.findings.count && has_got_further(version) &&

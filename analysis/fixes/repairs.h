@@ -50,6 +50,7 @@ const char *on_stream(Draft *draft, const char *stream);
 // " group=tp" as the clause or its batch has it, or nothing.
 const char *on_group_of(Draft *draft, int clause);
 
+void propose_for_models(Workshop *workshop);
 void propose_for_races(Workshop *workshop);
 void propose_for_threads(Workshop *workshop);
 void propose_for_messages(Workshop *workshop);

@@ -1,0 +1,204 @@
+// Repairs for what a wrapper or a layer issues.
+#include "analysis/fixes/repairs.h"
+#include "models/framework/framework.h"
+
+// A side of the finding that a model issued.
+typedef struct {
+    const Provenance *of;
+    int call, model; // Clauses.
+} Side;
+
+static void set_on_model(Workshop *workshop, int model, const char *key, const char *value, Repair repair) {
+    edit_option(&workshop->edits, model, key, value);
+    propose(workshop, repair);
+}
+
+static void remove_from_layers(Workshop *workshop, const Model *model, int fork, int kept_branch, const char *key) {
+    vec_each (layer, &model->layers) {
+        if (fork == NONE || (layer->fork == fork && layer->branch != kept_branch)) {
+            edit_option(&workshop->edits, clause_of(workshop, layer->site), key, NULL);
+        }
+    }
+}
+
+static void evaluate_quietly(Workshop *workshop, Side side) {
+    const Call *call = side.of->call;
+    bool has_sync_bn = false;
+    vec_each (layer, &side.of->model->layers) {
+        has_sync_bn |= layer->sync_bn && !call->eval;
+    }
+    bool unwraps = side.of->model->wrap == WRAP_DDP && !call->unwrapped;
+    if (call->kind != CALL_FORWARD || (!call->no_grad && !call->eval) || (!unwraps && !has_sync_bn)) {
+        return;
+    }
+    edit_append(&workshop->edits, side.call, 0, !has_sync_bn ? "unwrapped" : unwraps ? "eval unwrapped" : "eval");
+    propose(workshop, unwraps
+                          ? (Repair){"unwrapped", REPAIR_KEEPS_WORK, "Evaluate without the DDP wrapper",
+                                     has_sync_bn ? "model.eval(), and model.module(inputs)" : "model.module(inputs)"}
+                          : (Repair){"eval", REPAIR_KEEPS_WORK, "Evaluate in eval mode", "model.eval()"});
+}
+
+// The loop, one level further in.
+static const char *joined(Draft *draft, int loop, const char *model) {
+    const Token *start = token_at(draft, branch_of(draft, loop, 0)->first);
+    const char *rest = clause_text(draft, loop);
+    int indent = (int)strspn(start->site.source, " \t");
+    if (!rest[strcspn(rest, "\r\n")]) {
+        return draft_format(draft, "join %s { %s }", model, rest);
+    }
+    Text text = {0};
+    text_add(&text, "join %s {%s%.*s", model, draft->newline, indent, start->site.source);
+    while (*rest) {
+        size_t length = strcspn(rest, "\r\n");
+        length += strspn(rest + length, "\r\n");
+        text_add(&text, "  %.*s", (int)length, rest);
+        rest += length;
+    }
+    text_add(&text, "%s%.*s}", draft->newline, indent, start->site.source);
+    return arena_take_text(&draft->arena, &text);
+}
+
+// Only for a loop whose length differs between ranks: elsewhere join() would hide a rank that has lost its step.
+static void train_inside_join(Workshop *workshop, Side side) {
+    Draft *draft = workshop->draft;
+    if (side.of->call->no_grad || side.of->call->in_join) {
+        return;
+    }
+    for (int loop = parent_of(draft, side.call); loop != NONE; loop = parent_of(draft, loop)) {
+        const Branch *words = branch_of(draft, loop, 0);
+        bool uneven = false;
+        for (int word = words->first; (is_a(draft, loop, "repeat") || is_a(draft, loop, "for")) && word < words->end;
+             word++) {
+            const Expr *bound = draft->outline.words.items[word].formula;
+            uneven |= expr_mentions(bound, EXPR_RANK) || expr_mentions(bound, EXPR_STORED);
+        }
+        if (uneven) {
+            edit_replace(&workshop->edits, loop, joined(draft, loop, side.of->model->name));
+            propose(workshop, (Repair){"ddp_join", REPAIR_KEEPS_WORK,
+                                       "Let ranks that run out of batches stand in for DDP's collectives",
+                                       "with model.join(): around the loop"});
+        }
+    }
+}
+
+static void delay_reduction(Workshop *workshop, int model) {
+    set_on_model(workshop, model, "reduce", "after_backward",
+                 (Repair){"delay_reduction", REPAIR_KEEPS_WORK, "Reduce the gradients after the backward",
+                          "the backward under model.no_sync(), then one all_reduce of all the gradients"});
+}
+
+static void give_own_group(Workshop *workshop, Side side) {
+    Draft *draft = workshop->draft;
+    const Model *model = side.of->model;
+    const char *shared = option_text(draft, side.model, "group");
+    const char *own = unused_name(draft, draft_format(draft, "%s_group", model->name));
+    bool has_sync_bn = false;
+    vec_each (layer, &model->layers) {
+        has_sync_bn |= layer->sync_bn;
+    }
+    if (model->group != WORLD_FAMILY) {
+        return;
+    }
+    edit_declare(&workshop->edits, draft_format(draft, "group %s = all", own));
+    if (has_sync_bn && model->sync_bn_group == NONE) {
+        edit_option(&workshop->edits, side.model, "sync_bn_group", shared ? shared : "world");
+    }
+    set_on_model(workshop, side.model, "group", own,
+                 (Repair){"own_group", REPAIR_KEEPS_WORK, "Give DDP a group of its own",
+                          "DistributedDataParallel(model, process_group=dist.new_group())"});
+}
+
+static void mend_parallel_branches(Workshop *workshop, Side side) {
+    const Model *model = side.of->model;
+    const Layer *layer = side.of->layer;
+    if (layer->sync_bn) {
+        remove_from_layers(workshop, model, layer->fork, layer->branch, "sync_bn");
+        propose(workshop,
+                (Repair){"one_sync_bn", REPAIR_CHANGES_WORK, "Keep SyncBatchNorm in one of the parallel branches",
+                         "nn.BatchNorm in the other branches"});
+    }
+    edit_unwrap(&workshop->edits, clause_of(workshop, model->forks.items[layer->fork].site), 0);
+    propose(workshop, (Repair){"fixed_order", REPAIR_KEEPS_WORK, "Run the branches in one order on every rank",
+                               "the branches called in a fixed order, on one thread and one device, with no CPU "
+                               "operation in their graph"});
+}
+
+static void find_unused(Workshop *workshop, int forward) {
+    const Draft *draft = workshop->draft;
+    vec_each (model, &workshop->schedule->framework->models) {
+        int clause = clause_of(workshop, model->site);
+        if (model->wrap == WRAP_DDP && strcmp(model->name, clause_name(draft, forward)) == 0) {
+            edit_option(&workshop->edits, clause, "static_graph", NULL);
+            set_on_model(workshop, clause, "find_unused_parameters", "yes",
+                         (Repair){"find_unused", REPAIR_KEEPS_WORK, "Let DDP look for unused parameters",
+                                  "DistributedDataParallel(model, find_unused_parameters=True)"});
+        }
+    }
+}
+
+static void propose_for_side(Workshop *workshop, Side side, bool meets_a_layer) {
+    Purpose purpose = side.of->purpose;
+    if (purpose == FOR_BUCKET_COPY) {
+        remove_from_layers(workshop, side.of->model, NONE, NONE, "grad_stream");
+        propose(workshop, (Repair){"one_grad_stream", REPAIR_KEEPS_WORK,
+                                   "Keep every gradient accumulator on the wrapper's stream",
+                                   "DistributedDataParallel(model) before any forward or hook on a side stream"});
+        delay_reduction(workshop, side.model);
+    }
+    if (!is_hang(workshop->finding)) {
+        return;
+    }
+    evaluate_quietly(workshop, side);
+    if (purpose == FOR_BUFFERS) {
+        set_on_model(workshop, side.model, "broadcast_buffers", "no",
+                     (Repair){"no_buffer_broadcast", REPAIR_CHANGES_WORK, "Let each rank keep its own buffers",
+                              "DistributedDataParallel(model, broadcast_buffers=False)"});
+    }
+    if (purpose == FOR_BUFFERS || purpose == FOR_REBUILDING || purpose == FOR_GRADIENTS) {
+        train_inside_join(workshop, side);
+    }
+    if (purpose == FOR_GRADIENTS && meets_a_layer) {
+        give_own_group(workshop, side);
+        delay_reduction(workshop, side.model);
+    }
+    if (side.of->layer && side.of->layer->fork != NONE) {
+        mend_parallel_branches(workshop, side);
+    }
+}
+
+// What a layer's `skip=` does shows only later, so each forward that has one is tried.
+static void run_every_layer(Workshop *workshop) {
+    vec_each (call, &workshop->schedule->framework->calls) {
+        if (call->kind == CALL_FORWARD && call->layers.count) {
+            edit_option(&workshop->edits, clause_of(workshop, call->written), "skip", NULL);
+        }
+    }
+    propose(workshop, (Repair){"every_layer", REPAIR_CHANGES_WORK, "Run every layer on every rank",
+                               "the layer called all the same, on an empty input or with its output times zero"});
+}
+
+void propose_for_models(Workshop *workshop) {
+    enum { MOST_ROWS = 8 };
+    const Schedule *schedule = workshop->schedule;
+    const Finding *finding = workshop->finding;
+    VEC(Side) sides = {0};
+    bool meets_a_layer = false;
+    for (size_t i = 0; schedule->framework && i < MIN(finding->rows.count, MOST_ROWS); i++) {
+        const Site *site = finding->rows.items[i].site;
+        const Provenance *of = framework_provenance(schedule, site);
+        int clause = clause_of(workshop, site);
+        if (of && of->model) {
+            vec_push(&sides, (Side){of, clause_of(workshop, of->call->written), clause_of(workshop, of->model->site)});
+            meets_a_layer |= of->layer != NULL;
+        } else if (is_a(workshop->draft, clause, "forward")) {
+            find_unused(workshop, clause);
+        }
+    }
+    vec_each (side, &sides) {
+        propose_for_side(workshop, *side, meets_a_layer);
+    }
+    if (sides.count && is_hang(finding)) {
+        run_every_layer(workshop);
+    }
+    vec_free(&sides);
+}
