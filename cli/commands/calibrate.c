@@ -4,6 +4,7 @@
 #include "cli/calibration_text.h"
 #include "cli/cost_text.h"
 #include "cli/input.h"
+#include "cli/store/calibrations.h"
 
 static const Flag FLAG_PLOT = {"--plot", "FILE.svg", "draw measured against predicted times", NULL};
 static const Flag FLAG_SYSTEM = {"--system", "NAME,...", "take only these systems' rows of a CSV file", NULL};
@@ -149,6 +150,7 @@ static int run(const Options *options, Screen *messages, Error *error) {
     } else if (sound) {
         print_summary(options, &calibration);
     }
+    sound = sound && store_calibration(options, &calibration, error);
     calibration_free(&calibration);
     vec_free(&request.known);
     return sound ? STATUS_OK : STATUS_BAD_INPUT;
@@ -163,7 +165,7 @@ const Command CALIBRATE_COMMAND = {
         "runs that stand out. It reads the output of nccl-tests (text or JSON), CSV files, and folders of them.\n\n"
         "--cluster and --set describe the hardware. A key that is set is not fitted.\n",
     .flags = (const Flag *const[]){&FLAG_OUTPUT, &FLAG_PLOT, &FLAG_CLUSTER, &FLAG_SET, &FLAG_SYSTEM, &FLAG_COLLECTIVE,
-                                   &FLAG_RUN_NODES, &FLAG_JSON, NULL},
+                                   &FLAG_RUN_NODES, &FLAG_JSON, &FLAG_DB, NULL},
     .examples = "  lockstep calibrate examples/gloo.csv -o gloo.ini --plot gloo.svg\n"
                 "  lockstep calibrate nccl-tests-logs/ --cluster h100 -o ours.ini\n",
     .run = run,
