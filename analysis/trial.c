@@ -1,6 +1,7 @@
 #include "analysis/trial.h"
 
 #include "analysis/diagnosis.h"
+#include "analysis/framework/explain.h"
 #include "models/sharing.h"
 #include "sim/engine.h"
 
@@ -36,6 +37,7 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
     if (outcome == RUN_STUCK || outcome == RUN_STUCK_OR_PAUSED) {
         explain_standstill(&(Diagnosis){schedule, &standstill, &trial->report});
     }
+    explain_models(&execution, &trial->report);
     trial->finished = outcome == RUN_FINISHED;
     trial->statements = execution.executed;
     trial->out_of_turn = outcome == RUN_OUT_OF_TURN;
