@@ -15,17 +15,16 @@ LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lsqlite3 -lmd
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 VENV := build/venv/bin
 
-FOLDERS := base sim models traces analysis validate cli
+FOLDERS := base sim models traces analysis validate cli library
 # A folder with a rules.mk of its own can name sources here that are no part of the main program.
 APART :=
 SOURCES = $(filter-out $(APART),$(ALL_SOURCES))
 ALL_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 .DEFAULT_GOAL := all
-include $(shell find $(FOLDERS) -name rules.mk)
+include $(shell find $(FOLDERS) -name rules.mk) packaging/rules.mk
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 C_FILES := $(ALL_SOURCES) $(MORE_C_FILES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
-LIBRARY := $(filter-out cli/%,$(SOURCES))
 UNIT_TESTS := $(UNIT_SOURCES:%.c=build/sanitized/%)
 
 .PHONY: all demo test lint tidy format bench clean libraries
@@ -38,13 +37,20 @@ build/lockstep: $(SOURCES:%.c=build/release/%.o)
 
 build/release/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
-	$(CC) $(STANDARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(STANDARD) $(WARNINGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 build/sanitized/lockstep: $(SOURCES:%.c=build/sanitized/%.o)
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-$(UNIT_TESTS): %: %.o $(LIBRARY:%.c=build/sanitized/%.o)
-	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
+# From an archive, the library and the unit tests take only what they need.
+build/release/parts.a: $(SOURCES:%.c=build/release/%.o)
+build/sanitized/parts.a: $(SOURCES:%.c=build/sanitized/%.o)
+build/%/parts.a:
+	rm -f $@
+	$(AR) rcsT $@ $(filter-out %/main.o,$^)
+
+$(UNIT_TESTS): %: %.o build/sanitized/parts.a
+	$(CC) $(SANITIZE) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka -o $@
 
 build/sanitized/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)

@@ -164,6 +164,15 @@ void report_free(Report *report) {
     *report = (Report){0};
 }
 
+const char *report_headline(const Report *report) {
+    if (report->findings.count && report->verdict != VERDICT_UNKNOWN) {
+        return report->findings.items[0].message;
+    }
+    const char *otherwise =
+        report->verdict == VERDICT_OK ? "the simulated run finishes" : "the simulated run cannot finish";
+    return report->summary ? report->summary : otherwise;
+}
+
 double report_probability(const Report *report) {
     return report->verdict == VERDICT_FAIL ? 1 : report->odds.known ? report->odds.probability : NAN;
 }

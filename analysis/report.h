@@ -135,6 +135,8 @@ const Row *report_keep_rows(Report *report, const Row *rows, size_t count);
 #define report_text(report, ...) arena_format(&(report)->arena, __VA_ARGS__)
 #define report_note(report, ...) vec_push(&(report)->notes, report_text(report, __VA_ARGS__))
 
+// The verdict in a sentence.
+const char *report_headline(const Report *report);
 // Of failing; NAN where there is none.
 double report_probability(const Report *report);
 // Of all the findings.

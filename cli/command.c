@@ -4,11 +4,11 @@
 
 static const Command *const COMMANDS[] = {&CHECK_COMMAND,   &RUN_COMMAND,   &WHATIF_COMMAND,    &SHRINK_COMMAND,
                                           &CONVERT_COMMAND, &COST_COMMAND,  &CALIBRATE_COMMAND, &VALIDATE_COMMAND,
-                                          &RECORD_COMMAND,  &QUERY_COMMAND, &MERGE_COMMAND};
+                                          &RECORD_COMMAND,  &QUERY_COMMAND, &MERGE_COMMAND,     &GENERATE_COMMAND};
 
-static const char INPUTS[] = "INPUT is a file, several files, a folder, or - for standard input. Formats and gzip are "
-                             "told\nfrom the content.\n\n";
-static const char STATUSES[] = "Exit status: 0 ok, 1 fail or may-fail, 2 bad input or usage, 3 unknown.\n";
+const char HELP_ON_INPUTS[] = "INPUT is a file, several files, a folder, or - for standard input. Formats and gzip are "
+                              "told\nfrom the content.\n\n";
+const char HELP_ON_STATUSES[] = "Exit status: 0 ok, 1 fail or may-fail, 2 bad input or usage, 3 unknown.\n";
 
 const Command *command_at(size_t index) {
     return index < COUNT_OF(COMMANDS) ? COMMANDS[index] : NULL;
@@ -27,10 +27,10 @@ static void print_overview(FILE *file) {
             "  lockstep check examples/dumps\n"
             "  lockstep check examples/exchange.sched --set size=1GiB\n"
             "  lockstep run examples/profiles --set cpu_scale@1=1.5\n\n%s",
-            INPUTS, STATUSES);
+            HELP_ON_INPUTS, HELP_ON_STATUSES);
 }
 
-static Phrase flag_usage(const Flag *flag) {
+Phrase flag_usage(const Flag *flag) {
     return phrase("%s%s%s%s%s", flag->alias ? flag->alias : "", flag->alias ? ", " : "", flag->name,
                   flag->value ? " " : "", flag->value ? flag->value : "");
 }
@@ -41,7 +41,7 @@ void print_help(FILE *file, const Command *command) {
         return;
     }
     fprintf(file, "Usage: lockstep %s %s\n\n%s\n%sFlags:\n", command->name, command->arguments, command->description,
-            strstr(command->arguments, "INPUT") ? INPUTS : "");
+            strstr(command->arguments, "INPUT") ? HELP_ON_INPUTS : "");
     size_t width = 0;
     for (const Flag *const *flag = command->flags; *flag; flag++) {
         size_t length = strlen(flag_usage(*flag).text);
@@ -50,7 +50,7 @@ void print_help(FILE *file, const Command *command) {
     for (const Flag *const *flag = command->flags; *flag; flag++) {
         fprintf(file, "  %-*s  %s\n", (int)width, flag_usage(*flag).text, (*flag)->help);
     }
-    fprintf(file, "\nExamples:\n%s\n%s", command->examples, STATUSES);
+    fprintf(file, "\nExamples:\n%s\n%s", command->examples, HELP_ON_STATUSES);
 }
 
 int status_of(Verdict verdict) {

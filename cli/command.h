@@ -28,10 +28,14 @@ typedef struct {
 } Command;
 
 extern const Command CHECK_COMMAND, RUN_COMMAND, WHATIF_COMMAND, SHRINK_COMMAND, CONVERT_COMMAND, COST_COMMAND,
-    CALIBRATE_COMMAND, VALIDATE_COMMAND, RECORD_COMMAND, QUERY_COMMAND, MERGE_COMMAND;
+    CALIBRATE_COMMAND, VALIDATE_COMMAND, RECORD_COMMAND, QUERY_COMMAND, MERGE_COMMAND, GENERATE_COMMAND;
 
 // NULL past the last.
 const Command *command_at(size_t index);
+extern const char HELP_ON_INPUTS[], HELP_ON_STATUSES[];
+
+// "-o, --output FILE".
+Phrase flag_usage(const Flag *flag);
 // With NULL, the overview.
 void print_help(FILE *file, const Command *command);
 int status_of(Verdict verdict);

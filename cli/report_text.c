@@ -180,8 +180,7 @@ void print_report(Screen *screen, const Result *result) {
     size_t count = report->findings.count;
     size_t shown = result->all ? count : MIN(count, FINDINGS_SHOWN);
     bool suspected = report->verdict == VERDICT_UNKNOWN;
-    const char *summary = report->summary ? report->summary : "the simulated run cannot finish";
-    print_verdict(screen, report->verdict, count && !suspected ? report->findings.items[0].message : summary);
+    print_verdict(screen, report->verdict, report_headline(report));
     Ranks culprits = report_culprits(report);
     if (!suspected && count && culprits.count > report->findings.items[0].culprits.count) {
         screen_wrap(screen, STYLE_BAD, INDENT, phrase("All the culprits: %s", ranks_phrase(&culprits).text).text);

@@ -70,11 +70,11 @@ static void store_finding(Database *database, int64_t run, int number, const Fin
 }
 
 void store_report(Database *database, int64_t run, const Schedule *schedule, const Report *report) {
-    bool has_cause = report->findings.count && report->verdict != VERDICT_UNKNOWN;
+
     database_do(database,
                 "UPDATE runs SET verdict = ?, world = ?, probability = ?, exhaustive = ?, summary = ? WHERE id = ?",
                 "sirisl", verdict_name(report->verdict), schedule->world, report_probability(report),
-                (int)!report->incomplete, has_cause ? report->findings.items[0].message : report->summary, run);
+                (int)!report->incomplete, report_headline(report), run);
     for (size_t i = 0; i < report->findings.count; i++) {
         store_finding(database, run, (int)i + 1, &report->findings.items[i]);
     }
