@@ -88,7 +88,7 @@ def test_input_past_a_limit_is_refused(lockstep, text, message):
     ids=["crlf", "cr", "bom", "utf-16", "gzip", "tabs", "no-break-spaces", "case", "curly-quotes"],
 )
 def test_saved_forms_read_alike(lockstep, saved):
-    assert lockstep.check("-", stdin=saved) == lockstep.check("-", stdin=SOUND)
+    assert lockstep.check("-", "--no-fixes", stdin=saved) == lockstep.check("-", "--no-fixes", stdin=SOUND)
 
 
 @pytest.mark.parametrize(
