@@ -4,6 +4,8 @@
 // So if the restrictive run finishes nothing hangs, and if the permissive run is stuck everything does. With them, a
 // search takes the place of each run. Blocking can also keep threads out of an order that fails, so with threads the
 // resolutions between the two are searched too.
+#include <float.h>
+
 #include "analysis/search/explore.h"
 
 static const struct {
@@ -24,10 +26,6 @@ typedef struct {
     Trial trial; // A run that fails, if any does. Otherwise the slowest.
 } Attempt;
 
-static bool hangs(const Trial *trial) {
-    return !trial->finished && !trial->out_of_turn;
-}
-
 static void attempt_free(Attempt *attempt) {
     exploration_free(&attempt->exploration);
     trial_free(&attempt->trial);
@@ -35,13 +33,13 @@ static void attempt_free(Attempt *attempt) {
 
 static bool search_for_hang(Explorer *explorer, Exploration *exploration) {
     SearchResult *search = &exploration->search;
-    if (!explore(explorer, (Goal){.sought = SEEK_HANG}, exploration)) {
-        return false;
+    bool sound = seek_hang(explorer, exploration);
+    if (sound && !search->failed && !search->complete) {
+        sound = sample_for_hang(explorer->check, explorer->schedule, explorer->resolution, &exploration->witness,
+                                &search->failed);
+        exploration->roundabout = search->failed;
     }
-    return search->failed || search->complete ||
-           (sample_for_hang(explorer->check, explorer->schedule, explorer->resolution, &exploration->witness,
-                            &search->failed) &&
-            (!search->failed || shorten_witness(explorer->check, &exploration->witness, hangs)));
+    return sound && (!exploration->roundabout || shorten_witness(explorer->check, &exploration->witness, trial_hangs));
 }
 
 static bool attempt_under(Check *check, const Schedule *schedule, Resolution resolution, Attempt *attempt) {
@@ -74,11 +72,16 @@ static bool attempt_under(Check *check, const Schedule *schedule, Resolution res
     return sound;
 }
 
+// By more than rounding.
+static bool exceeds(double probability, double other) {
+    return probability - other > 1e-9 * probability;
+}
+
 // Of a search that was cut short, only the failure that it found is known.
 static bool threads_decide(const Exploration *exploration) {
     const SearchResult *search = &exploration->search;
     if (search->complete) {
-        return search->most - search->least > 1e-9 * search->most;
+        return exceeds(search->most, search->least);
     }
     bool has_rivals = false;
     vec_each (turn, &exploration->trace.turns) {
@@ -118,7 +121,9 @@ static void adopt(Check *check, Attempt *attempt, Resolution resolution) {
     check->hanging = resolution;
     check->deviations = exploration->witness.picks.count;
     check->threads_decide = threads_decide(exploration);
-    check->least = search->least;
+    check->points_decide = resolution.unlucky;
+    // Rounding must not make a failure certain.
+    check->least = always ? 1 : MIN(search->least, 1 - DBL_EPSILON);
     check->most = search->most;
 }
 
@@ -172,6 +177,11 @@ static int open_points_of(const Schedule *schedule) {
     return points;
 }
 
+// From all of `points` down. Without threads, that one is enough.
+static int next_resolution(const Schedule *schedule, int unlucky, int points) {
+    return schedule->slots.count ? (unlucky - 1) & points : 0;
+}
+
 // Turns one open point after another the restrictive way. Those that cannot be turned are the ones it depends on.
 // `known` has failed under `unlucky`.
 static bool explain_open_points(Check *check, int unlucky, Attempt *known, int64_t largest_buffered) {
@@ -207,6 +217,25 @@ static void note_slowest(Check *check, const Trial *trial) {
         total > settings_timeout(&schedule->settings, false) || schedule->settings.cluster.overlap_slowdown != 1;
 }
 
+// Some choices fail under the permissive resolution. Do more under another?
+static bool weigh_open_points(Check *check, int points) {
+    const Schedule *schedule = check->schedule;
+    bool complete = !check->report->incomplete;
+    bool sound = true;
+    for (int unlucky = points; sound && complete && unlucky && !check->points_decide;
+         unlucky = next_resolution(schedule, unlucky, points)) {
+        Explorer explorer;
+        Exploration exploration;
+        explorer_init(&explorer, check, schedule, (Resolution){.unlucky = unlucky}, SEEK_HANG);
+        sound = seek_hang(&explorer, &exploration);
+        complete = exploration.search.complete;
+        check->points_decide = exceeds(complete ? exploration.search.most : exploration.search.least, check->most);
+        exploration_free(&exploration);
+        explorer_free(&explorer);
+    }
+    return sound && (complete || check->points_decide || sample_open_points(check));
+}
+
 bool check_hangs(Check *check) {
     const Schedule *schedule = check->schedule;
     int points = open_points_of(schedule);
@@ -217,10 +246,12 @@ bool check_hangs(Check *check) {
     Phrase gap = search->complete ? (Phrase){""} : search_coverage(search);
     if (sound && search->failed) {
         adopt(check, &attempt, PERMISSIVE);
+        sound = !points || check->report->verdict == VERDICT_FAIL || check->request.verdict_only ||
+                check->threads_decide || weigh_open_points(check, points);
     }
     note_slowest(check, &attempt.trial);
     for (int unlucky = points; sound && unlucky && !check->may_hang;
-         unlucky = schedule->slots.count ? (unlucky - 1) & points : 0) {
+         unlucky = next_resolution(schedule, unlucky, points)) {
         attempt_free(&attempt);
         sound = attempt_under(check, schedule, (Resolution){.unlucky = unlucky}, &attempt);
         gap = search->complete || gap.text[0] ? gap : search_coverage(search);

@@ -1,4 +1,6 @@
 // Settles drawn times, `maybe` and `any_order`: by the draws, by a witness, or by asking the search.
+#include <math.h>
+
 #include "models/cursor.h"
 
 static bool goes_slow(const Draws *draws, int rank, bool on_host) {
@@ -63,21 +65,42 @@ bool choice_question(const Execution *execution, const Cursor *cursor, Question 
     return ask(cursor, execution->conditions.outlook, question, error);
 }
 
-static bool takes_longer(const Execution *execution, const Cursor *cursor) {
+// Whether the block of the `maybe` takes longer than its `else`, each on the slowest of the ranks from `first` to
+// `last`.
+static bool takes_longer(const Execution *execution, const Cursor *cursor, int first, int last) {
     const Statement *statements = cursor->program.statements;
     int middle = statements[cursor->place.at].jump;
     int end = statements[middle].kind == STMT_ELSE ? statements[middle].jump : middle;
     int depth = execution->schedule->loop_depth;
-    return estimate_time(cursor->program, &cursor->scope, depth, cursor->place.at + 1, middle) >
-           estimate_time(cursor->program, &cursor->scope, depth, middle + 1, end);
+    double taken = 0;
+    double otherwise = 0;
+    Scope scope = cursor->scope;
+    for (scope.rank = first; scope.rank <= last; scope.rank++) {
+        taken = fmax(taken, estimate_time(cursor->program, &scope, depth, cursor->place.at + 1, middle));
+        otherwise = fmax(otherwise, estimate_time(cursor->program, &scope, depth, middle + 1, end));
+    }
+    return taken > otherwise;
+}
+
+// Where all ranks draw alike, the first to come settles it.
+static int extreme_branch(Execution *execution, const Cursor *cursor, Pick pick) {
+    const Draws *draws = &execution->conditions.draws;
+    int rank = cursor->scope.rank;
+    if (pick.thread != NONE) {
+        return takes_longer(execution, cursor, rank, rank) == goes_slow(draws, rank, true);
+    }
+    Bytes *settled = &execution->shared_options[pick.choice];
+    if ((size_t)pick.pass > settled->count) {
+        vec_push(settled, (char)(takes_longer(execution, cursor, 0, execution->schedule->world - 1) == draws->slow));
+    }
+    return settled->items[pick.pass - 1] != 0;
 }
 
 static int draw_option(Execution *execution, const Cursor *cursor, const Question *question, Pick pick) {
     const Draws *draws = &execution->conditions.draws;
     bool is_maybe = question->chance > 0;
     if (draws->extremes) {
-        bool slow = pick.thread == NONE ? draws->slow : goes_slow(draws, cursor->scope.rank, true);
-        return is_maybe ? takes_longer(execution, cursor) == slow : question->usual;
+        return is_maybe ? extreme_branch(execution, cursor, pick) : question->usual;
     }
     double drawn = uniform(draws, hash_mix(key_of_pair(pick.thread, pick.choice)) + 1, (uint64_t)pick.pass);
     if (!is_maybe) {
@@ -115,7 +138,9 @@ bool cursor_choose(Execution *execution, Cursor *cursor, int *option, Error *err
     if (!has_several(question.options)) {
         return true;
     }
-    if (outlook && outlook->matters[cursor->place.at] && has_several(narrowed.options)) {
+    if (outlook && outlook->waits_most && outlook->waiting_branch[cursor->place.at] != NONE) {
+        *option = outlook->waiting_branch[cursor->place.at];
+    } else if (outlook && outlook->matters[cursor->place.at] && has_several(narrowed.options)) {
         *option = cursor->place.answer - 1;
         cursor->place.answer = 0;
         if (*option == NONE) {

@@ -6,7 +6,7 @@
 enum { MOST_FOOTPRINTS = 4 * 1000 * 1000 };
 
 // A family has three channels, since on Gloo sends, receives and collectives have no order among them.
-typedef enum { THE_GPU, A_STREAM, A_CHANNEL, AN_EVENT, A_LOCK, A_THREAD, A_BUFFER, SHARED_KINDS } Shared;
+typedef enum { THE_GPU, A_STREAM, A_CHANNEL, AN_EVENT, A_LOCK, A_THREAD, A_MARK, A_BUFFER, SHARED_KINDS } Shared;
 enum { CHANNELS = 3 };
 
 typedef struct {
@@ -41,7 +41,8 @@ static Survey survey_of(const Schedule *schedule, Focus focus, Arena *arena) {
                              CHANNELS * schedule->families.count,
                              schedule->events.count,
                              schedule->locks.count,
-                             schedule->thread_names.count};
+                             schedule->thread_names.count,
+                             schedule->marks.count};
     for (int kind = A_STREAM; kind < SHARED_KINDS; kind++) {
         survey.first_bit[kind] = survey.first_bit[kind - 1] + counts[kind - 1];
     }
@@ -128,6 +129,8 @@ static Footprint footprint_of(const Survey *survey, const Statement *statement) 
         return (Footprint){.writes = races ? bit_of(survey, A_BUFFER, name) | gpu : 0};
     case STMT_LOCK:
         return (Footprint){.writes = bit_of(survey, A_LOCK, name)};
+    case STMT_MARK:
+        return (Footprint){.writes = survey->focus.marks ? bit_of(survey, A_MARK, name) : 0};
     case STMT_THREAD:
         return (Footprint){.writes = bit_of(survey, A_THREAD, name)};
     case STMT_JOIN:
@@ -149,9 +152,8 @@ static int last_of(const Statement *statements, int at) {
                                                                                                 : at;
 }
 
-static bool matters_itself(const Survey *survey, const Statement *statement, Footprint step) {
-    return step.reads || step.writes || statement->kind == STMT_EXIT || statement->kind == STMT_LET ||
-           (statement->kind == STMT_MARK && survey->focus.marks);
+static bool matters_itself(const Statement *statement, Footprint step) {
+    return step.reads || step.writes || statement->kind == STMT_EXIT || statement->kind == STMT_LET;
 }
 
 // A lock is idle if none of its sections holds anything that matters: it then holds nobody up for good.
@@ -170,7 +172,7 @@ static void find_steps(Outlook *outlook, const Survey *survey, uint64_t idle_loc
         bool idle = statement->kind == STMT_LOCK ? idle_locks >> statement->name & 1
                                                  : statement->kind == STMT_MAYBE && !outlook->matters[at];
         outlook->steps[at] = idle ? (Footprint){0} : step;
-        next_that_matters = matters_itself(survey, statement, outlook->steps[at]) ? at : next_that_matters;
+        next_that_matters = matters_itself(statement, outlook->steps[at]) ? at : next_that_matters;
     }
 }
 
@@ -186,6 +188,40 @@ static void find_what_matters(Outlook *outlook, const Survey *survey) {
     vec_each (at, &survey->schedule->choices) {
         outlook->matters[*at] |= survey->schedule->fault_count > 0; // Any branch can hold a fault's point.
         outlook->has_choices |= outlook->matters[*at];
+    }
+}
+
+typedef enum { DOES_NOTHING, ONLY_WAITS, DOES_MORE } Effect;
+
+// A `wait` does more: it changes what the handle's next `wait` stands for.
+static Effect effect_of(const Outlook *outlook, const Statement *statements, int from, int to) {
+    Effect effect = DOES_NOTHING;
+    for (int at = from; at < to && effect != DOES_MORE; at++) {
+        StatementKind kind = statements[at].kind;
+        if (outlook->steps[at].shared_choices || matters_itself(&statements[at], outlook->steps[at])) {
+            bool waits =
+                kind == STMT_SYNC || kind == STMT_WAIT_EVENT || kind == STMT_WAIT_STREAM || kind == STMT_COMPUTE;
+            effect = waits ? ONLY_WAITS : DOES_MORE;
+        }
+    }
+    return effect;
+}
+
+// With threads, waiting can keep one out of an order that fails.
+static void find_waiting_branches(Outlook *outlook, const Survey *survey) {
+    const Schedule *schedule = survey->schedule;
+    vec_each (at, &schedule->choices) {
+        const Statement *statement = &survey->statements[*at];
+        outlook->waiting_branch[*at] = NONE;
+        if (statement->kind != STMT_MAYBE || schedule->slots.count || schedule->fault_count) {
+            continue;
+        }
+        Effect taken = effect_of(outlook, survey->statements, *at + 1, statement->jump);
+        Effect otherwise = effect_of(outlook, survey->statements, statement->jump, last_of(survey->statements, *at));
+        if (MIN(taken, otherwise) == DOES_NOTHING && MAX(taken, otherwise) == ONLY_WAITS) {
+            outlook->waiting_branch[*at] = taken == ONLY_WAITS;
+            outlook->has_waiting_branches = true;
+        }
     }
 }
 
@@ -306,7 +342,9 @@ void outlook_init(Outlook *outlook, const Schedule *schedule, Focus focus) {
     outlook->steps = arena_new(arena, Footprint, outlook->length);
     outlook->matters = arena_new(arena, bool, outlook->length);
     outlook->path_of_rank = arena_new(arena, int, schedule->world);
+    outlook->waiting_branch = arena_new(arena, int, outlook->length);
     find_what_matters(outlook, &survey);
+    find_waiting_branches(outlook, &survey);
     IntVec examples = find_paths(outlook, &survey);
     outlook->ahead = arena_new(arena, Footprint, examples.count * (outlook->names + 1) * (outlook->length + 1));
     for (size_t path = 0; path < examples.count; path++) {

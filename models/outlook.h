@@ -22,6 +22,10 @@ typedef struct {
     int *path_of_rank; // Ranks that every `if` on the rank alone sends the same way have one path.
     Footprint *ahead;  // By path, joined thread and statement.
     bool has_choices;  // Some choice matters.
+
+    int *waiting_branch; // By statement: the option of a `maybe` that differs from the other only by waiting, or NONE.
+    bool has_waiting_branches;
+    bool waits_most; // They are all taken, and so are no choices.
 } Outlook;
 
 void outlook_init(Outlook *outlook, const Schedule *schedule, Focus focus);

@@ -13,12 +13,18 @@ static int slot_named(const Schedule *schedule, int name, int index) {
     return NONE;
 }
 
+// Coming to one is a step of its own, as passing a mark is.
+static bool is_leaky_barrier(const Schedule *schedule, const Statement *statement) {
+    return statement->operation.kind == OP_BARRIER && barriers_fall_through(&schedule->settings);
+}
+
 bool needs_turn(const Execution *execution, const Cursor *cursor, const Statement *statement) {
     int stage = cursor->place.stage;
     switch (statement->kind) {
     case STMT_COMMUNICATE:
     case STMT_BATCH:
-        return communication_needs_turn(execution, cursor, statement, stage);
+        return communication_needs_turn(execution, cursor, statement, stage) ||
+               (stage == 0 && is_leaky_barrier(execution->schedule, statement));
     case STMT_DESTROY:
         return stage < 2 * (statement->family == NONE ? (int)execution->schedule->families.count : 1);
     case STMT_JOIN:
@@ -27,7 +33,6 @@ bool needs_turn(const Execution *execution, const Cursor *cursor, const Statemen
         return stage < 2;
     case STMT_CPU:
         return stage == 0 && statement->formulas->use_count;
-    case STMT_MARK:
     case STMT_STEP:
     case STMT_END_STEP:
     case STMT_UNLOCK:

@@ -57,32 +57,45 @@ static bool retrace(const Explorer *explorer, const Goal *goal, Exploration *exp
     vec_each (turn, &exploration->trace.turns) {
         witness_add_turn(witness, turn->rank, turn->thread);
     }
+    if (goal->cast.size == CAST_OF_FEW) {
+        copy_to_all_ranks(explorer, goal, exploration);
+    }
     execution_free(&execution);
     return sound;
 }
 
-bool explore(Explorer *explorer, Goal goal, Exploration *exploration) {
-    Check *check = explorer->check;
+static SearchBudget budget_for(const Explorer *explorer, Sought sought) {
+    const Check *check = explorer->check;
     int64_t whole = search_budget(&check->request);
     // Only the odds and a `fail` need more than the first failure.
-    bool goes_on = goal.sought == SEEK_HANG && !check->request.verdict_only;
+    bool goes_on = sought == SEEK_HANG && !check->request.verdict_only && !explorer->outlook.waits_most;
+    SearchBudget budget = {.work = MAX(check->work_left, whole / 30),
+                           .work_if_open = goes_on ? whole / 3 : 0,
+                           .work_if_both = goes_on ? whole / (explorer->outlook.has_choices ? 10 : 100) : 0,
+                           .bytes = MAX(scaled(&check->request, USUAL_BYTES), 64 * MIB)};
+    budget.work_if_open = explorer->knows_success ? budget.work_if_both : budget.work_if_open;
+    budget.work = explorer->knows_failure ? MIN(budget.work, budget.work_if_open) : budget.work;
+    return budget;
+}
+
+bool explore(Explorer *explorer, Goal goal, CastSize size, Exploration *exploration) {
+    Check *check = explorer->check;
     explorer->kin = explorer->kin ? explorer->kin : interchangeable_ranks(explorer->schedule, false);
     goal.kin = explorer->kin;
+    goal.cast = cast_of(size, explorer->schedule->world, goal.kin, goal.sought == SEEK_HANG ? NONE : goal.rank);
     goal.serial_gpu = holds_gpu_work_back(explorer->schedule, explorer->resolution);
-    SearchRequest request = {
-        .goal = goal,
-        .budget = {.work = MAX(check->work_left, whole / 30),
-                   .work_if_open = goes_on ? whole / 3 : 0,
-                   .work_if_both = goes_on ? whole / (explorer->outlook.has_choices ? 10 : 100) : 0,
-                   .bytes = MAX(scaled(&check->request, USUAL_BYTES), 64 * MIB)},
-        .context = explorer,
-        .make_subject = make_subject,
-        .progress = check->request.progress};
-    *exploration = (Exploration){0};
+    SearchRequest request = {.goal = goal,
+                             .budget = budget_for(explorer, goal.sought),
+                             .context = explorer,
+                             .make_subject = make_subject,
+                             .progress = check->request.progress};
+    *exploration = (Exploration){.of_all = goal.cast.size == CAST_OF_ALL};
     bool sound = search_run(&request, &exploration->search, check->error);
     check->work_left -= exploration->search.work;
     check->states += exploration->search.states;
-    return sound && (!exploration->search.failed || retrace(explorer, &goal, exploration));
+    sound = sound && (!exploration->search.failed || retrace(explorer, &goal, exploration));
+    vec_free(&goal.cast.ranks);
+    return sound;
 }
 
 void exploration_free(Exploration *exploration) {

@@ -8,8 +8,9 @@
 
 enum { RUNS_A_JOB = 8, MOST_JOBS = 256, LEAST_FAILURES = 30 };
 
-// Half the interval, as a share of the estimate. Three standard errors are then within a tenth.
-static const double PRECISION = 0.065;
+// Half the interval, as a share of the estimate. At the aim, four standard errors are within the promise.
+static const double AIMED_PRECISION = 0.049;
+static const double PROMISED_PRECISION = 0.1;
 static const double CONFIDENCE = 0.95;
 
 typedef struct {
@@ -35,6 +36,11 @@ static Conditions conditions_for(const Sampling *sampling, int64_t run) {
     return (Conditions){.resolution = sampling->resolution, .draws = {.seed = seed, .boosts = sampling->boosts}};
 }
 
+// In statements, of which starting a run is worth some.
+static int64_t work_of(const Schedule *schedule, const Trial *trial) {
+    return trial->statements + 100 + 10 * (int64_t)schedule->threads.count;
+}
+
 static bool sample_some(void *context, size_t job, Arena *scratch, Error *error) {
     (void)scratch;
     Sampling *sampling = context;
@@ -51,8 +57,7 @@ static bool sample_some(void *context, size_t job, Arena *scratch, Error *error)
             tally->sum += trial.weight;
             tally->squares += trial.weight * trial.weight;
         }
-        // Starting a run costs about as much as this many statements.
-        tally->statements += trial.statements + 100 + 10 * (int64_t)sampling->schedule->threads.count;
+        tally->statements += work_of(sampling->schedule, &trial);
         trial_free(&trial);
     }
     return sound;
@@ -133,6 +138,29 @@ bool sample_for_hang(Check *check, const Schedule *schedule, Resolution resoluti
     return sound;
 }
 
+bool sample_open_points(Check *check) {
+    enum { MOST_RUNS = 2000 };
+    Sampling sampling = {.check = check, .schedule = check->schedule};
+    bool sound = boost(&sampling, 1, &(bool){false});
+    int64_t statements = 0;
+    for (int run = 0;
+         sound && !check->points_decide && run < MOST_RUNS && statements < statement_budget(&sampling) / 16; run++) {
+        Conditions conditions = conditions_for(&sampling, run);
+        Trial restrictive;
+        Trial permissive = {0};
+        conditions.resolution = RESTRICTIVE;
+        sound = trial_run(check->schedule, conditions, &restrictive, check->error);
+        conditions.resolution = PERMISSIVE;
+        sound = sound && (restrictive.finished || trial_run(check->schedule, conditions, &permissive, check->error));
+        check->points_decide = permissive.finished;
+        statements += work_of(check->schedule, &restrictive) + work_of(check->schedule, &permissive);
+        trial_free(&restrictive);
+        trial_free(&permissive);
+    }
+    free(sampling.boosts);
+    return sound;
+}
+
 // Wilson's interval where all runs weigh the same, and otherwise the normal one.
 static Odds odds_of(const Sampling *sampling) {
     const Tally *tally = &sampling->total;
@@ -154,12 +182,20 @@ static Odds odds_of(const Sampling *sampling) {
     return odds;
 }
 
-static bool is_precise(const Sampling *sampling) {
+static bool is_precise(const Sampling *sampling, double precision) {
     if (sampling->total.failures < LEAST_FAILURES) {
         return false;
     }
     Odds odds = odds_of(sampling);
-    return odds.high - odds.low <= 2 * PRECISION * odds.probability;
+    return odds.high - odds.low <= 2 * precision * odds.probability;
+}
+
+// A quarter of the budget shows whether the rest could give failures enough to count.
+static bool is_worth_more(const Sampling *sampling) {
+    const Tally *total = &sampling->total;
+    int64_t budget = statement_budget(sampling);
+    return !is_precise(sampling, AIMED_PRECISION) &&
+           total->statements < (4 * total->failures < LEAST_FAILURES ? budget / 4 : budget);
 }
 
 static bool estimate(Check *check) {
@@ -175,17 +211,17 @@ static bool estimate(Check *check) {
     while (sound && total->runs < PILOT_RUNS && total->statements < statement_budget(&sampling) / 4) {
         sound = sample_more(&sampling);
     }
-    if (sound && total->failures * 16 < total->runs) {
+    if (sound && total->failures * 4 < total->runs) {
         sound = boost(&sampling, check->deviations, &boosted);
         *total = boosted ? (Tally){0} : *total;
     }
-    while (sound && !is_precise(&sampling) && total->statements < statement_budget(&sampling)) {
+    while (sound && is_worth_more(&sampling)) {
         sound = sample_more(&sampling);
     }
     if (sound && (total->failures || !boosted)) {
         check->report->odds = odds_of(&sampling);
     }
-    if (sound && !is_precise(&sampling)) {
+    if (sound && !is_precise(&sampling, PROMISED_PRECISION)) {
         report_note(check->report,
                     "The budget ended the sampling after %lld runs, before the odds were known to a tenth of their "
                     "value. --budget raises it.",
@@ -195,7 +231,7 @@ static bool estimate(Check *check) {
     return sound;
 }
 
-bool find_odds(Check *check) {
+static bool work_out_odds(Check *check) {
     bool chance_hangs = check->may_hang && check->schedule->choices.count && check->least < 1;
     bool settled = check->most - check->least <= 1e-3 * check->least;
     if (check->may_hang && (!chance_hangs || check->threads_decide)) {
@@ -208,4 +244,34 @@ bool find_odds(Check *check) {
         return true;
     }
     return (!chance_hangs && !check->chance_times_out) || estimate(check);
+}
+
+static bool has_hazard(const Report *report) {
+    vec_each (finding, &report->findings) {
+        if (finding->kind > FINDING_TIMEOUT) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Nothing tells how often an open point or a race goes badly, so beside one the odds are only a note.
+bool find_odds(Check *check) {
+    Report *report = check->report;
+    if (!work_out_odds(check)) {
+        return false;
+    }
+    if (!check->points_decide && !has_hazard(report)) {
+        return true;
+    }
+    if (report->odds.known && !isnan(report->odds.probability)) {
+        report_note(
+            report,
+            check->hanging.unlucky
+                ? "If what it depends on goes the unlucky way, a run fails with probability %s%.3g."
+                : "Chance alone makes a run fail with probability %s%.3g. More can fail, in ways that have no odds.",
+            report->odds.samples ? "about " : "", report->odds.probability);
+    }
+    report->odds = (Odds){0};
+    return true;
 }

@@ -170,6 +170,7 @@ static bool check_promise(Explorer *explorer, const Promise *promise, const int 
     const Schedule *schedule = check->schedule;
     bool sound = true;
     bool broken = false;
+    size_t known = check->report->findings.count;
     int proved = 0;
     int *tried = memory_zeroed(schedule->world, sizeof *tried); // By kin: 1 if it holds, and NONE if that is not known.
     for (int turn = 0; sound && !broken && turn < schedule->world; turn++) {
@@ -183,10 +184,10 @@ static bool check_promise(Explorer *explorer, const Promise *promise, const int 
             tried[rank] = 1;
         } else if (!tried[rank] && (turn < 2 || check->work_left > 0)) {
             Exploration exploration;
-            sound = explore(explorer, goal, &exploration);
-            broken = sound && exploration.search.failed;
-            sound = sound && (!broken || replay_breach(check, promise, rank, &exploration));
-            tried[rank] = exploration.search.complete ? 1 : NONE;
+            sound = explore(explorer, goal, CAST_OF_FEW, &exploration);
+            sound = sound && (!exploration.search.failed || replay_breach(check, promise, rank, &exploration));
+            broken = check->report->findings.count > known;
+            tried[rank] = exploration.search.complete && !exploration.search.failed ? 1 : NONE;
             exploration_free(&exploration);
         }
         proved += tried[rank] == 1;

@@ -1,5 +1,5 @@
 // Races and uses after free. They lie within a rank, so each kind of rank is searched alone, as if whatever it waits
-// for came. Only what then cannot be replayed among the others needs a search of all ranks together.
+// for came. Only what then cannot be replayed among the others needs a search of the ranks together.
 #include "analysis/diagnosis.h"
 #include "analysis/search/explore.h"
 
@@ -133,38 +133,56 @@ static bool replay(Check *check, const Witness *witness, const Trace *trace, boo
     return sound;
 }
 
-static bool search_rank(Explorer *explorer, int rank, bool *found, bool *complete) {
-    bool sound = true;
-    bool suspected = true;
-    for (int alone = 1; sound && suspected && !*found && alone >= 0; alone--) {
-        Exploration exploration;
-        sound = explore(explorer, (Goal){.sought = SEEK_RACE, .rank = rank, .alone = alone}, &exploration);
-        suspected = exploration.search.failed;
-        *complete = exploration.search.complete && !suspected;
-        sound = sound && (!suspected || replay(explorer->check, &exploration.witness, &exploration.trace, found));
-        exploration_free(&exploration);
+typedef enum { UNDECIDED, CLEARED, SUSPECTED, RACES } Standing;
+
+static bool search_rank(Explorer *explorer, int rank, CastSize size, int *standing) {
+    *standing = UNDECIDED;
+    if (rank && explorer->check->work_left <= 0) {
+        return true;
     }
+    Exploration exploration;
+    bool found = false;
+    bool sound = explore(explorer, (Goal){.sought = SEEK_RACE, .rank = rank}, size, &exploration);
+    if (sound && exploration.search.failed) {
+        sound = replay(explorer->check, &exploration.witness, &exploration.trace, &found);
+        *standing = found ? RACES : SUSPECTED;
+    } else if (exploration.search.complete) {
+        *standing = CLEARED;
+    }
+    exploration_free(&exploration);
     return sound;
 }
 
+// Ranks that do the same by themselves can still differ among the others.
 static bool search_ranks(Explorer *explorer) {
     Check *check = explorer->check;
     int world = check->schedule->world;
     int *alike = interchangeable_ranks(check->schedule, true);
-    bool *proved = memory_zeroed(world, sizeof *proved);
+    int *alone = memory_zeroed(world, sizeof *alone);
+    IntVec together = {0};
+    Map by_likeness = {0};
     bool sound = true;
-    bool found = false;
-    int proved_count = 0;
-    for (int rank = 0; sound && !found && rank < world; rank++) {
-        if (alike[rank] == rank && (!rank || check->work_left > 0)) {
-            sound = search_rank(explorer, rank, &found, &proved[rank]);
+    int standing = UNDECIDED;
+    int cleared = 0;
+    for (int rank = 0; sound && standing != RACES && rank < world; rank++) {
+        sound = alike[rank] != rank || search_rank(explorer, rank, CAST_OF_ONE, &alone[rank]);
+        standing = alone[alike[rank]];
+        if (sound && standing == SUSPECTED) {
+            size_t index = map_number(&by_likeness, key_of_pair(alike[rank], explorer->kin[rank]));
+            if (index == together.count) {
+                sound = search_rank(explorer, rank, CAST_OF_FEW, &standing);
+                vec_push(&together, standing);
+            }
+            standing = together.items[index];
         }
-        proved_count += proved[alike[rank]];
+        cleared += standing == CLEARED;
     }
-    if (sound && !found && proved_count < world) {
-        report_cut_short(check, "a race", phrase("%d of %d ranks were proved to have none", proved_count, world).text);
+    if (sound && standing != RACES && cleared < world) {
+        report_cut_short(check, "a race", phrase("%d of %d ranks were proved to have none", cleared, world).text);
     }
-    free(proved);
+    map_free(&by_likeness);
+    vec_free(&together);
+    free(alone);
     free(alike);
     return sound;
 }

@@ -11,16 +11,19 @@ void machine_init(Machine *machine, const Goal *goal, Subject subject, Interner 
                          .workload = workload,
                          .threads = workload->thread_count / workload->world,
                          .streams = workload->threads[0].stream_count,
-                         .first_rank = goal->alone ? goal->rank : 0,
-                         .end_rank = goal->alone ? goal->rank + 1 : workload->world,
+                         .members = memory_zeroed(workload->group_count, sizeof(Ranks)),
                          .interner = interner,
                          .ranks = memory_zeroed(workload->world, sizeof(Rank))};
 }
 
 void machine_free(Machine *machine) {
-    for (int index = machine->first_rank; index < machine->end_rank; index++) {
-        rank_free(&machine->ranks[index]);
+    vec_each (index, &machine->goal->cast.ranks) {
+        rank_free(&machine->ranks[*index]);
     }
+    for (int group = 0; group < machine->workload->group_count; group++) {
+        vec_free(&machine->members[group]);
+    }
+    free(machine->members);
     vec_each (meetings, &machine->sequences) {
         vec_free(meetings);
     }
@@ -39,7 +42,7 @@ void machine_free(Machine *machine) {
 }
 
 static size_t size_without_meetings(const Machine *machine) {
-    return sizeof(State) + (machine->end_rank - machine->first_rank) * sizeof(PackedRank *);
+    return sizeof(State) + machine->goal->cast.ranks.count * sizeof(PackedRank *);
 }
 
 static void load(Machine *machine, const State *from) {
@@ -109,8 +112,9 @@ static void run_until_quiet(Machine *machine) {
 // The rank that is least ahead, in rotation, so that ranks stay together and what they share is soon over.
 static bool find_decision(Machine *machine) {
     State *next = machine->next;
-    int count = machine->end_rank - machine->first_rank;
-    int last = MAX(next->decision.rank - machine->first_rank, NONE);
+    const Cast *cast = &machine->goal->cast;
+    int count = (int)cast->ranks.count;
+    int last = next->decision.rank == NONE ? NONE : cast_place(cast, next->decision.rank);
     const PackedRank *best = NULL;
     for (int i = 0, at = last + 1; i < count && !(best && !best->backlog); i++, at++) {
         at = at >= count ? 0 : at;
@@ -118,7 +122,7 @@ static bool find_decision(Machine *machine) {
         machine->work += 2;
         if (rank->decider != NONE && (!best || rank->backlog < best->backlog)) {
             best = rank;
-            next->decision.rank = machine->first_rank + at;
+            next->decision.rank = cast->ranks.items[at];
         }
     }
     if (best) {
@@ -134,13 +138,13 @@ static bool find_decision(Machine *machine) {
 static void widen_or_end(Machine *machine) {
     bool sleeps = false;
     bool ended = true;
-    for (int index = machine->first_rank; index < machine->end_rank; index++) {
-        const PackedRank *rank = *packed_rank(machine, index);
+    vec_each (index, &machine->goal->cast.ranks) {
+        const PackedRank *rank = *packed_rank(machine, *index);
         sleeps |= rank->sleeps;
         ended &= rank->ended && !rank->backlog;
         if (rank->paused) {
             machine->window = MAX(machine->window, 2 * rank->backlog);
-            rank_touch(machine, index);
+            rank_touch(machine, *index);
         }
     }
     if (machine->unsettled.count) {
@@ -164,8 +168,8 @@ StepOutcome machine_step(Machine *machine, const State *from, int option, int64_
         strand_decide(machine, &from->decision, option);
     } else {
         machine->next->decision.rank = NONE;
-        for (int index = machine->first_rank; index < machine->end_rank; index++) {
-            rank_touch(machine, index);
+        vec_each (index, &machine->goal->cast.ranks) {
+            rank_touch(machine, *index);
         }
     }
     for (run_until_quiet(machine); machine->outcome == STEP_DECISION && !find_decision(machine);

@@ -121,8 +121,8 @@ typedef struct {
     OpenMeeting *meetings; // They follow from the ranks, and so are not hashed.
     size_t meeting_count;
     size_t size;
-    int uses; // The steps that have yet to be taken from it.
-    const PackedRank *ranks[];
+    int uses;                  // The steps that have yet to be taken from it.
+    const PackedRank *ranks[]; // In the order of the cast.
 } State;
 
 typedef enum {
@@ -138,9 +138,9 @@ typedef struct {
     const Goal *goal;
     Subject subject;
     const Workload *workload;
-    int threads;              // Of each rank.
-    int streams;              // Likewise.
-    int first_rank, end_rank; // Those that run.
+    int threads;    // Of each rank.
+    int streams;    // Likewise.
+    Ranks *members; // By group: those of the cast, once they are needed.
     Interner *interner;
     Map interned; // By hash, into `packed`, so that most ranks need no lock.
     VEC(const PackedRank *) packed;
@@ -194,7 +194,7 @@ void nodes_settle(Machine *machine, int index);
 OpenMeetings *sequence_of_channel(Machine *machine, Channel channel);
 
 static inline const PackedRank **packed_rank(const Machine *machine, int index) {
-    return &machine->next->ranks[index - machine->first_rank];
+    return &machine->next->ranks[cast_place(&machine->goal->cast, index)];
 }
 
 static inline void machine_stop(Machine *machine, StepOutcome outcome) {

@@ -42,7 +42,7 @@ static size_t meeting_number(Machine *machine, const Rank *rank, const Node *nod
 }
 
 static int add_seat(Machine *machine, int index, Node node) {
-    if (machine->goal->alone) {
+    if (machine->goal->cast.size == CAST_OF_ONE) {
         return NONE;
     }
     Rank *rank = &machine->ranks[index];
@@ -178,22 +178,33 @@ static Node *seat_in(Rank *rank, const Channel *channel, bool receives, size_t n
     return NULL;
 }
 
+static const Ranks *members_of(Machine *machine, int index) {
+    const Group *group = &machine->workload->groups[index];
+    Ranks *members = &machine->members[index];
+    for (int i = members->count ? group->size : 0; i < group->size; i++) {
+        if (cast_place(&machine->goal->cast, group->members[i]) != NONE) {
+            vec_push(members, group->members[i]);
+        }
+    }
+    return members;
+}
+
 // Once all have started, all can finish.
 static void start(Machine *machine, int index, Node *node) {
     Channel channel = node->channel;
     size_t number = meeting_number(machine, &machine->ranks[index], node);
     OpenMeetings *meetings = sequence_of_channel(machine, channel);
     OpenMeeting *meeting = &meetings->items[number];
-    const Group *group = &machine->workload->groups[channel.group];
+    const Ranks *members = members_of(machine, channel.group);
     bool between_two = channel.ends[0] != NONE;
-    int size = between_two ? 2 : group->size;
+    int size = between_two ? 2 : (int)members->count;
     bool is_root = channel.kind == MEET_COLLECTIVE && node->operation.peer == index;
     bool closes = ++meeting->started == size;
     meeting->root_started |= is_root;
     node->state = NODE_STARTED;
     node->root_started = meeting->root_started;
     for (int member = 0; (closes || is_root) && member < size; member++) {
-        Rank *rank = rank_touch(machine, between_two ? channel.ends[member] : group->members[member]);
+        Rank *rank = rank_touch(machine, between_two ? channel.ends[member] : members->items[member]);
         Node *seat = seat_in(rank, &channel, member && between_two && channel.kind != MEET_SET_UP, number);
         if (seat) {
             seat->root_started = seat->state != NODE_QUEUED;

@@ -65,6 +65,7 @@ static void add_state(Search *search, State *state, int reached_by) {
     Graph *graph = &search->graph;
     const Question *question = &state->decision.question;
     int vertex = (int)vec_push(&graph->vertices, (Vertex){(int)graph->edges.count, reached_by});
+    search->result->ranks_decide |= state->decision.kind != STRAND_AT_CHOICE || question->choice == NONE;
     for (uint64_t options = question->options; options; options &= options - 1) {
         int option = __builtin_ctzll(options);
         int edge =

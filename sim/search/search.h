@@ -14,6 +14,7 @@
 #define LOCKSTEP_SIM_SEARCH_SEARCH_H
 
 #include "base/progress.h"
+#include "sim/search/cast.h"
 #include "sim/search/subject.h"
 
 typedef enum { SEEK_HANG, SEEK_RACE, SEEK_OVERTAKING } Sought;
@@ -23,7 +24,7 @@ typedef struct {
     bool serial_gpu;
     const int *kin; // By rank: equal for interchangeable ranks.
     int rank;       // That which races, or is overtaken.
-    bool alone;     // Only that rank runs, and whatever it waits for comes.
+    Cast cast;
     // Overtaking: a member of `group`, or with NONE any rank, passes the mark `after` more often than `rank` has
     // passed `before`.
     int before, after;
@@ -50,8 +51,9 @@ typedef struct {
 
 typedef struct {
     bool complete;
-    bool failed;    // Some run has what was sought,
-    bool succeeded; // and some has not.
+    bool failed;       // Some run has what was sought,
+    bool succeeded;    // and some has not.
+    bool ranks_decide; // Some decision is not one that all ranks share.
     // The probability of failing is between these, whatever the threads' order and whatever was left unexplored.
     double least, most;
     int deviations; // If it is not complete: every run with fewer than this many was covered.

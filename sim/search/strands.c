@@ -62,7 +62,7 @@ static bool is_watched_member(const Machine *machine, int index) {
     return bsearch(&index, group->members, group->size, sizeof index, compare_ints);
 }
 
-// It is enough to be late for one pass in a run.
+// It is enough to be late from one pass on, with each thread that then comes to the mark.
 static void pass_mark(const Host *host, int mark) {
     Machine *machine = host->machine;
     MarkCounts *marks = &machine->marks;
@@ -71,7 +71,7 @@ static void pass_mark(const Host *host, int mark) {
         marks->most_after = MAX(marks->most_after, host->rank->marks_passed);
     } else if (mark == machine->goal->before && host->index == machine->goal->rank) {
         if (marks->late) {
-            marks->passed++;
+            set_state(host->strand, STRAND_LATE, NONE);
         } else {
             marks->late = marks->passed + 1;
             set_state(host->strand, STRAND_AT_MARK, NONE);
@@ -329,17 +329,23 @@ int strands_decider(const Machine *machine, const Rank *rank) {
     return first_at_turn;
 }
 
+static void share_draw(Machine *machine, const Decision *decision, int option) {
+    if (decision->question.choice == NONE) {
+        return;
+    }
+    vec_each (other, &machine->goal->cast.ranks) {
+        if (*other != decision->rank) {
+            Rank *rank = rank_touch(machine, *other);
+            vec_push(&rank->draws, (SharedDraw){decision->question.choice, option});
+        }
+    }
+}
+
 void strand_decide(Machine *machine, const Decision *decision, int option) {
     rank_touch(machine, decision->rank);
     Host host = host_of(machine, decision->rank, decision->thread);
     if (decision->kind == STRAND_AT_CHOICE) {
-        for (int other = 0;
-             decision->question.choice != NONE && !machine->goal->alone && other < machine->workload->world; other++) {
-            if (other != decision->rank) {
-                Rank *rank = rank_touch(machine, other);
-                vec_push(&rank->draws, (SharedDraw){decision->question.choice, option});
-            }
-        }
+        share_draw(machine, decision, option);
         answer(&host, option);
     } else if (decision->kind == STRAND_AT_TURN && !option) {
         take_turn(&host);
