@@ -18,6 +18,8 @@ def assert_key(answer, key, value):
         assert {site["line"] for site in finding["sites"]} & set(map(int, value.split("|")))
     elif key == "stragglers":
         assert answer[key][0] == int(value)
+    elif key == "probability":
+        assert answer[key] == pytest.approx(float(value), rel=0.1 if "samples" in answer else 1e-3)
     elif key.endswith("_us"):
         rank, _, figure = key.rpartition(".")
         assert (answer["ranks"][int(rank)] if rank else answer)[figure] == pytest.approx(float(value), abs=0.5), key
