@@ -77,7 +77,7 @@ build/portable/lockstep: $(patsubst %.c,build/release/%.o,$(filter-out $(APART),
 	ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|pthread|dl)\./ { print $$3 }' | grep -v $(abspath $(@D)) | xargs -r cp -L -t $(@D)
 
 LOCKSTEP ?= build/lockstep
-.PHONY: validate-gpu portable bench-network
+.PHONY: validate-gpu portable bench-network bench-verdicts
 portable: build/portable/lockstep
 
 validate-gpu:
@@ -87,7 +87,12 @@ validate-gpu:
 bench-network:
 	@tools/setup build mpi network bench
 	@$(MAKE) -s -j$(JOBS) all
-	python3 -B bench/network/run.py build/lockstep
+	python3 -B bench/network/namespaces.py build/lockstep
+
+bench-verdicts:
+	@tools/setup build mpi bench
+	@$(MAKE) -s -j$(JOBS) all
+	python3 -B bench/verdicts.py build/lockstep tests/data/schedules
 
 -include $(patsubst %.c,build/sanitized/%.d,$(NCCL_SOURCES) $(DOUBLE_SOURCES))
 -include $(NCCL_SOURCES:%.c=build/nccl/%.d) $(foreach kind,release sanitized,$(MPI_SOURCES:%.c=build/$(kind)/%.d))

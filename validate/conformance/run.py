@@ -114,7 +114,8 @@ def describe_machine(answers: list[dict[str, Any]]) -> str:
     sharing = max(answer["ranks_per_gpu"] for answer in answers)
     text = f"{answers[0]['library']} on {answers[0]['gpu'] or 'CPUs, through the MPI back end'}."
     if sharing > 1:
-        text += f" Up to {sharing} ranks shared a GPU, which shows hangs, matching and streams, and not the time of a collective."
+        text += f" Up to {sharing} ranks shared a GPU."
+        text += " That shows hangs, matching and streams, and not the time of a collective."
     return text
 
 
