@@ -12,7 +12,7 @@ static void put_site(yajl_gen json, const Site *site) {
 }
 
 // `state` can be NULL.
-static void put_action(yajl_gen json, const Plan *plan, int rank, int action, const char *state) {
+static void put_action(yajl_gen json, const RunPlan *plan, int rank, int action, const char *state) {
     if (action == NONE || action == NO_STOP) {
         yajl_gen_null(json);
         return;
@@ -50,7 +50,7 @@ static void put_rank(yajl_gen json, const Validation *validation, int rank) {
                                           [REACH_ISSUED] = "queued",
                                           [REACH_STARTED] = "waiting",
                                           [REACH_WRONG] = "wrong-data"};
-    const Standing *standing = &validation->standings[rank];
+    const RankStanding *standing = &validation->standings[rank];
     const Forecast *forecast = &validation->forecast;
     yajl_gen_map_open(json);
     yajl_gen_integer(key(json, "rank"), rank);

@@ -84,11 +84,12 @@ static bool read_paths(const Options *options, Errand *errand, Error *error) {
 static bool write_launch_alone(const Errand *errand, const Team *team, const SweepResult *result, Error *error) {
     int gpu = gpu_named(team->members[0].hello.device.model);
     Text text = {0};
-    text_add(&text, "# Measured by ranks that shared a GPU, so communication is not calibrated.\n");
+    text_add(&text,
+             "# Measured by ranks that shared a GPU, so communication is not calibrated.\nversion = 1\n\n[hardware]\n");
     if (gpu != NONE) {
         text_add(&text, "gpu = %s\n", gpu_name(gpu));
     }
-    text_add(&text, "launch = %.3fus\n", (double)result->launch / MICROSECOND);
+    text_add(&text, "\n[performance]\nlaunch = %.3fus\n", (double)result->launch / MICROSECOND);
     bool sound = output_file_write(errand->cluster, &text, error);
     vec_free(&text);
     return sound;

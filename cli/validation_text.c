@@ -52,7 +52,7 @@ static void print_omission(Screen *screen, size_t shown, size_t count) {
     }
 }
 
-static const char *place_text(Arena *arena, const Plan *plan, int rank, int action) {
+static const char *place_text(Arena *arena, const RunPlan *plan, int rank, int action) {
     const Site *site = plan->ranks[rank].sites.items[action];
     bool repeated = plan_action(plan, rank, action)->transfer_count == 1 && plan_sides(plan, rank, action)->number > 1;
     return arena_format(arena, "%s%s%s%s", describe_action(plan, rank, action).text,
@@ -70,7 +70,7 @@ static const char *standing_text(Arena *arena, const Validation *validation, int
                                           [REACH_ISSUED] = "has queued",
                                           [REACH_STARTED] = "waits in",
                                           [REACH_WRONG] = "got wrong data in"};
-    const Standing *standing = &validation->standings[rank];
+    const RankStanding *standing = &validation->standings[rank];
     bool foreseen = stopped_as_predicted(validation, rank) && validation->forecast.likely.verdict == VERDICT_FAIL;
     return arena_format(arena, "%s%s%s%s", standing->stop == NO_STOP ? ends[standing->end] : reaches[standing->reach],
                         standing->stop == NO_STOP ? "" : " ",
@@ -79,8 +79,8 @@ static const char *standing_text(Arena *arena, const Validation *validation, int
 }
 
 static RankRow standing_row(Arena *arena, const Validation *validation, int rank) {
-    const Plan *plan = &validation->plan;
-    const Standing *standing = &validation->standings[rank];
+    const RunPlan *plan = &validation->plan;
+    const RankStanding *standing = &validation->standings[rank];
     int predicted = validation->forecast.stops[rank].likely;
     RankRow row = {.lines = {standing_text(arena, validation, rank)}};
     if (standing->host != NONE && standing->host != standing->stop) {

@@ -13,7 +13,7 @@ static void decide(Validation *validation, Agreement agreement, const char *comp
     validation->comparison = comparison;
 }
 
-static bool is_known(const Standing *standing) {
+static bool is_known(const RankStanding *standing) {
     return standing->end == RANK_ENDED || standing->end == RANK_STOPPED;
 }
 
@@ -26,7 +26,7 @@ bool stopped_as_predicted(const Validation *validation, int rank) {
 static void find_misplaced(Validation *validation) {
     for (int rank = 0; rank < validation->team.world; rank++) {
         const ForecastStop *bounds = &validation->forecast.stops[rank];
-        const Standing *standing = &validation->standings[rank];
+        const RankStanding *standing = &validation->standings[rank];
         if (is_known(standing) && (standing->stop < bounds->earliest || standing->stop > bounds->latest)) {
             vec_push(&validation->misplaced, rank);
         }
@@ -157,6 +157,11 @@ void judge_agreement(Validation *validation) {
     }
     if (validation->verdict == VERDICT_OK && validation->measurement.typical && validation->forecast.timing.finished) {
         compare_times(validation);
+    }
+    if (validation->outcome == OUTCOME_HANG && validation->agreement == AGREEMENT_DISAGREES &&
+        validation->request.deadline) {
+        vec_push(&validation->notes,
+                 "Under a short --deadline, a slow operation can look like a hang. Leave it out to be sure.");
     }
     if (validation->plan.has_gloo && validation->team.launch.backend == HARNESS_NCCL) {
         vec_push(&validation->notes,

@@ -9,13 +9,13 @@ static uint64_t key_of_side(int rank, int group, int64_t number, const Operation
 }
 
 // From what a standstill says of an operation to its action.
-static Map index_actions(const Plan *plan) {
+static Map index_actions(const RunPlan *plan) {
     Map actions = {0};
     for (int rank = 0; rank < plan->schedule->world; rank++) {
         for (int index = 0; index < (int)plan->ranks[rank].sites.count; index++) {
             const Action *action = plan_action(plan, rank, index);
             for (int i = 0; i < action->transfer_count; i++) {
-                const Side *side = &plan_sides(plan, rank, index)[i];
+                const PlannedSide *side = &plan_sides(plan, rank, index)[i];
                 map_put(&actions, key_of_side(rank, plan_group(plan, rank, index), side->number, &side->operation),
                         index);
             }
@@ -29,7 +29,7 @@ static Map index_actions(const Plan *plan) {
 }
 
 typedef struct {
-    const Plan *plan;
+    const RunPlan *plan;
     Conditions conditions;
     Map actions;
     int *stops;
@@ -112,7 +112,7 @@ static bool forecast_stops(Search *search, int forced, Error *error) {
     return sound;
 }
 
-bool forecast_make(const Plan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error) {
+bool forecast_make(const RunPlan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error) {
     const Schedule *schedule = plan->schedule;
     if (conditions.witness ? !replay_witness(schedule, conditions.witness, &forecast->timing, &forecast->likely, error)
                            : !run_under(schedule, conditions, &forecast->timing, &forecast->likely, NULL, error)) {

@@ -24,7 +24,7 @@ typedef struct {
 } Forecast;
 
 // Fills in all but `check`. `forced` are the open points that the harness makes go the restrictive way.
-bool forecast_make(const Plan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error);
+bool forecast_make(const RunPlan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error);
 void forecast_free(Forecast *forecast);
 
 static inline bool forecast_times_out(const Forecast *forecast) {

@@ -46,19 +46,19 @@ void journal_steps(const Script *script, const Journal *journal, Int64Vec *steps
 
 // The member that took the least time, which is the last to come.
 typedef struct {
-    const Side *side; // NULL until there is one.
+    const PlannedSide *side; // NULL until there is one.
     int group;
     Time time;
 } Quickest;
 
 // A buffered sender ends without the others, so its time says nothing of the transfer.
-static void find_quickest(const Plan *plan, int rank, const Journal *journal, Quickest *quickest) {
+static void find_quickest(const RunPlan *plan, int rank, const Journal *journal, Quickest *quickest) {
     const Script *script = &plan->ranks[rank].script;
     for (int index = 0; index < (int)script->actions.count; index++) {
         const Action *action = &script->actions.items[index];
         Time time = journal->entries.items[index].end - journal->entries.items[index].begin;
         for (int i = 0; i < action->transfer_count; i++) {
-            const Side *side = &plan_sides(plan, rank, index)[i];
+            const PlannedSide *side = &plan_sides(plan, rank, index)[i];
             Quickest *best = &quickest[side->meeting];
             if (!script->transfers.items[action->first_transfer + i].buffered && (!best->side || time < best->time)) {
                 *best = (Quickest){side, plan_group(plan, rank, index), time};
@@ -84,7 +84,7 @@ static void add_operation(Measurement *measurement, const PlannedMeeting *meetin
     vec_push(&row->costs, quickest->side->cost);
 }
 
-void measurement_add(Measurement *measurement, const Plan *plan, const Team *team) {
+void measurement_add(Measurement *measurement, const RunPlan *plan, const Team *team) {
     TimedPass pass = {.ranks = memory_zeroed(team->world, sizeof(Figures))};
     Quickest *quickest = memory_zeroed(plan->meetings.count + 1, sizeof *quickest);
     for (int rank = 0; rank < team->world; rank++) {

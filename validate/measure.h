@@ -33,7 +33,7 @@ typedef struct {
 } Measurement;
 
 // The team has just finished the pass.
-void measurement_add(Measurement *measurement, const Plan *plan, const Team *team);
+void measurement_add(Measurement *measurement, const RunPlan *plan, const Team *team);
 void measurement_settle(Measurement *measurement);
 void measurement_free(Measurement *measurement);
 

@@ -31,18 +31,18 @@ static void call_off(Order *order, Ending ending, Time grace) {
     }
 }
 
-static OpenMeeting *meeting_for(Team *team, const Arrival *arrival) {
+static PendingMeeting *meeting_for(Team *team, const Arrival *arrival) {
     vec_each (meeting, &team->meetings) {
         if (meeting->arrival.key == arrival->key) {
             return meeting;
         }
     }
-    vec_push(&team->meetings, (OpenMeeting){.arrival = *arrival});
+    vec_push(&team->meetings, (PendingMeeting){.arrival = *arrival});
     return &vec_last(&team->meetings);
 }
 
 static void take_arrival(Team *team, int rank, const Arrival *arrival) {
-    OpenMeeting *meeting = meeting_for(team, arrival);
+    PendingMeeting *meeting = meeting_for(team, arrival);
     meeting->arrival.stamps_differ |= arrival->stamp != meeting->arrival.stamp;
     if (arrival->has_note) {
         memcpy(meeting->arrival.note, arrival->note, sizeof arrival->note);
@@ -67,7 +67,7 @@ static bool take_frame(Order *order, int rank, FrameKind kind) {
     } else if (kind == FRAME_JOURNAL && !member->answered && journal_unpack(&order->frame, &member->journal)) {
         member->answered = true;
         order->unanswered--;
-        beat.faulty = member->journal.head.fault.kind != FAULT_NONE;
+        beat.faulty = member->journal.head.fault.kind != MISHAP_NONE;
     } else if (kind != FRAME_BEAT || !frame_read(&order->frame, &beat, sizeof beat)) {
         return false;
     }
@@ -167,14 +167,14 @@ void team_explain(const Team *team, Ending ending, Error *error) {
                                            : "the ranks came to a standstill; NCCL_DEBUG=INFO may show why");
     for (int rank = team->world - 1; rank >= 0; rank--) {
         const Member *member = &team->members[rank];
-        const Fault *fault = &member->journal.head.fault;
+        const Mishap *fault = &member->journal.head.fault;
         if (ending == ENDING_LOST && member->link == NONE) {
             error_set(error, NULL, "rank %d on %s died", rank, member->hello.host);
-        } else if (ending == ENDING_FAULT && member->answered && fault->kind != FAULT_NONE) {
+        } else if (ending == ENDING_FAULT && member->answered && fault->kind != MISHAP_NONE) {
             error_set(error, NULL, "rank %d on %s: %s", rank, member->hello.host,
-                      fault->kind == FAULT_WRONG_DATA ? "wrong data arrived"
-                      : fault->kind == FAULT_TIMEOUT  ? "an operation timed out"
-                                                      : fault->text);
+                      fault->kind == MISHAP_WRONG_DATA ? "wrong data arrived"
+                      : fault->kind == MISHAP_TIMEOUT  ? "an operation timed out"
+                                                       : fault->text);
         }
     }
 }
@@ -193,7 +193,7 @@ bool team_welcome(Team *team, Error *error) {
     return all_succeed(team, error);
 }
 
-bool team_load(Team *team, const Plan *plan, Error *error) {
+bool team_load(Team *team, const RunPlan *plan, Error *error) {
     Text bytes = {0};
     for (int rank = 0; rank < team->world; rank++) {
         bytes.count = 0;
@@ -204,7 +204,7 @@ bool team_load(Team *team, const Plan *plan, Error *error) {
     return all_succeed(team, error);
 }
 
-bool team_run(Team *team, Pass pass, Deadline deadline, Ending *ending, Error *error) {
+bool team_run(Team *team, PassKind pass, Deadline deadline, Ending *ending, Error *error) {
     send_to_all(team, FRAME_PREPARE, &pass, sizeof pass);
     if (!all_succeed(team, error)) {
         return false;

@@ -9,7 +9,7 @@ const char *outcome_name(Outcome outcome) {
     return names[outcome];
 }
 
-Phrase describe_action(const Plan *plan, int rank, int action) {
+Phrase describe_action(const RunPlan *plan, int rank, int action) {
     const Action *found = plan_action(plan, rank, action);
     switch (found->kind) {
     case PRIM_COMMUNICATE:
@@ -47,9 +47,9 @@ static bool is_unfinished(const Action *action, const Entry *entry) {
            entry->reach != REACH_DONE;
 }
 
-static Standing standing_of(const Script *script, const Member *member) {
+static RankStanding standing_of(const Script *script, const Member *member) {
     const Journal *journal = &member->journal;
-    Standing standing = {.end = journal->head.finished ? RANK_ENDED : RANK_STOPPED, .stop = NO_STOP, .host = NONE};
+    RankStanding standing = {.end = journal->head.finished ? RANK_ENDED : RANK_STOPPED, .stop = NO_STOP, .host = NONE};
     if (!member->answered || journal->entries.count != script->actions.count) {
         standing.end = member->link == NONE ? RANK_DIED : RANK_SILENT;
         return standing;
@@ -82,7 +82,7 @@ static const char *describe_place(Validation *validation, int rank, int action) 
 // One rank's fault brings errors to the others, so those count last.
 static int first_faulty_rank(const Team *team) {
     static const int precedence[] = {
-        [FAULT_NONE] = 0, [FAULT_ERROR] = 1, [FAULT_TIMEOUT] = 2, [FAULT_WRONG_DATA] = 3, [FAULT_SIGNAL] = 4};
+        [MISHAP_NONE] = 0, [MISHAP_ERROR] = 1, [MISHAP_TIMEOUT] = 2, [MISHAP_WRONG_DATA] = 3, [MISHAP_SIGNAL] = 4};
     int first = NONE;
     int highest = 0;
     for (int rank = 0; rank < team->world; rank++) {
@@ -102,17 +102,17 @@ static void judge_fault(Validation *validation) {
         conclude(validation, OUTCOME_ERROR, "a rank reported a fault, and then fell silent");
         return;
     }
-    const Fault *fault = &validation->team.members[rank].journal.head.fault;
+    const Mishap *fault = &validation->team.members[rank].journal.head.fault;
     const char *place = fault->action == NONE ? NULL : describe_place(validation, rank, fault->action);
-    if (fault->kind == FAULT_WRONG_DATA) {
+    if (fault->kind == MISHAP_WRONG_DATA) {
         conclude(validation, OUTCOME_WRONG_DATA,
                  arena_format(arena, "data was mixed up: rank %d received what belongs to another operation in %s",
                               rank, place));
-    } else if (fault->kind == FAULT_TIMEOUT) {
+    } else if (fault->kind == MISHAP_TIMEOUT) {
         conclude(validation, OUTCOME_TIMEOUT,
                  arena_format(arena, "rank %d's watchdog fired after %s in %s", rank,
                               format_time(plan_action(&validation->plan, rank, fault->action)->timeout).text, place));
-    } else if (fault->kind == FAULT_SIGNAL) {
+    } else if (fault->kind == MISHAP_SIGNAL) {
         conclude(validation, OUTCOME_INTERRUPTED, arena_format(arena, "rank %d got a signal (%s)", rank, fault->text));
     } else {
         conclude(
@@ -170,7 +170,7 @@ static void judge_order(Validation *validation) {
 
 // Every rank has issued all its operations, so one that lacks a side was buffered and never taken.
 static void judge_finish(Validation *validation) {
-    const Plan *plan = &validation->plan;
+    const RunPlan *plan = &validation->plan;
     conclude(validation, OUTCOME_FINISHED, "the run finished, and all data arrived where it belongs");
     judge_order(validation);
     vec_each (meeting, &plan->meetings) {
@@ -200,7 +200,7 @@ static void judge_deadline(Validation *validation, Ending ending) {
     }
 }
 
-void judge_outcome(Validation *validation, Ending ending, Pass pass) {
+void judge_outcome(Validation *validation, Ending ending, PassKind pass) {
     bool deaths = false;
     for (int rank = 0; rank < validation->team.world; rank++) {
         validation->standings[rank] =

@@ -29,6 +29,7 @@ static int communicator_of(Planner *planner, int rank, const Primitive *primitiv
                                    .paired = primitive->paired});
     }
     planner->communicators.items[index].lazy |= primitive->sets_up;
+    planner->communicators.items[index].on_streams |= primitive->stream != NONE;
     return (int)index;
 }
 
@@ -37,7 +38,7 @@ static int channel_of(Planner *planner, int communicator, int rank, const Operat
     int receiver = operation->kind == OP_RECV ? rank : operation->kind == OP_SEND ? operation->peer : NONE;
     size_t index = map_number(&planner->channel_by_ends, key_of_three(sender, receiver, communicator));
     if (index == planner->channels.count) {
-        vec_push(&planner->channels, (Channel){0});
+        vec_push(&planner->channels, (JobChannel){0});
     }
     planner->channels.items[index].lacks_label |= operation->label == NULL;
     return (int)index;
@@ -52,8 +53,8 @@ static ChannelEnd *end_of(Planner *planner, int channel, int rank, OpKind kind) 
     return &planner->ends.items[index];
 }
 
-static void take_seat(Planner *planner, const JobCommunicator *communicator, int channel, int rank, Side *side) {
-    Plan *plan = planner->plan;
+static void take_seat(Planner *planner, const JobCommunicator *communicator, int channel, int rank, PlannedSide *side) {
+    RunPlan *plan = planner->plan;
     IntVec *meetings = &planner->channels.items[channel].meetings;
     if ((size_t)side->number > meetings->count) {
         int size = is_message(side->operation.kind) ? 2 : communicator->size;
@@ -86,11 +87,11 @@ void planner_add_parts(Planner *planner, int rank, const Primitive *primitive, A
         OpKind kind = part->operation.kind;
         int channel = channel_of(planner, action->communicator, rank, &part->operation);
         ChannelEnd *end = end_of(planner, channel, rank, kind);
-        Side side = {.operation = part->operation, .cost = part->cost, .number = ++end->issued};
+        PlannedSide side = {.operation = part->operation, .cost = part->cost, .number = ++end->issued};
         take_seat(planner, communicator, channel, rank, &side);
         communicator->connects_all |= kind == OP_ALL_TO_ALL || kind == OP_GATHER || kind == OP_SCATTER;
         vec_push(&own->sides, side);
-        vec_push(&own->script.transfers, (Transfer){.channel = end->number, .buffered = part->buffered});
+        vec_push(&own->script.transfers, (ScriptTransfer){.channel = end->number, .buffered = part->buffered});
     }
 }
 
@@ -113,7 +114,7 @@ static void list_communicator(Planner *planner, int number, int member) {
                                  .member = member,
                                  .first_member = (int)script->ranks.count,
                                  .first_peer = (int)script->ranks.count + communicator->size,
-                                 .on_host = planner->plan->schedule->groups.items[communicator->group].on_host,
+                                 .on_host = !communicator->on_streams,
                                  .lazy = communicator->lazy};
     for (int i = 0; i < communicator->size; i++) {
         vec_push(&script->ranks, communicator->ranks[i]);
@@ -129,9 +130,9 @@ static void list_communicator(Planner *planner, int number, int member) {
 }
 
 // What a side leaves unsaid matches anything, so it takes that from the others, or else a default.
-static Operation completed(const Planner *planner, const Side *side) {
+static Operation completed(const Planner *planner, const PlannedSide *side) {
     const PlannedMeeting *meeting = &planner->plan->meetings.items[side->meeting];
-    const Channel *channel = &planner->channels.items[meeting->channel];
+    const JobChannel *channel = &planner->channels.items[meeting->channel];
     Operation operation = side->operation;
     operation_absorb(&operation, &meeting->model);
     operation.dtype = operation.dtype != DTYPE_UNKNOWN ? operation.dtype : meeting->model.dtype;
@@ -169,9 +170,9 @@ static int list_uneven_sizes(Script *script, const PlannedMeeting *meeting, int6
 }
 
 static void stamp_transfer(Planner *planner, RankPlan *own, const JobCommunicator *communicator, int index) {
-    const Side *side = &own->sides.items[index];
+    const PlannedSide *side = &own->sides.items[index];
     const PlannedMeeting *meeting = &planner->plan->meetings.items[side->meeting];
-    Transfer *transfer = &own->script.transfers.items[index];
+    ScriptTransfer *transfer = &own->script.transfers.items[index];
     Operation operation = completed(planner, side);
     int peer = place_of(communicator, operation.peer);
     transfer->bytes = operation.bytes;

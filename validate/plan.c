@@ -34,7 +34,7 @@ static int begin_strand(Puller *puller, int thread, bool dormant) {
     Script *script = &plan_of(puller, thread)->script;
     pulled->strand = (int)script->strands.count;
     pulled->last_action = pulled->set_up = pulled->joined = NONE;
-    vec_push(&script->strands, (Strand){.thread = pulled->slot, .first_action = NONE, .dormant = dormant});
+    vec_push(&script->strands, (ScriptStrand){.thread = pulled->slot, .first_action = NONE, .dormant = dormant});
     return pulled->strand;
 }
 
@@ -180,10 +180,10 @@ static ScriptShape common_shape(const Schedule *schedule, Conditions conditions)
                          .leaves_together = conditions.resolution.unlucky & OPEN_TEARDOWN};
 }
 
-bool plan_make(const Schedule *schedule, Conditions conditions, Plan *plan, Error *error) {
+bool plan_make(const Schedule *schedule, Conditions conditions, RunPlan *plan, Error *error) {
     Execution execution;
     ScriptShape common = common_shape(schedule, conditions);
-    *plan = (Plan){.schedule = schedule, .ranks = memory_zeroed(schedule->world, sizeof(RankPlan))};
+    *plan = (RunPlan){.schedule = schedule, .ranks = memory_zeroed(schedule->world, sizeof(RankPlan))};
     conditions.shows_marks = true;
     conditions.resolution.unlucky |= OPEN_TEARDOWN; // Otherwise nothing says where a communicator is destroyed.
     execution_init(&execution, schedule, conditions);
@@ -204,7 +204,7 @@ bool plan_make(const Schedule *schedule, Conditions conditions, Plan *plan, Erro
     return sound;
 }
 
-void plan_free(Plan *plan) {
+void plan_free(RunPlan *plan) {
     for (int rank = 0; plan->ranks && rank < plan->schedule->world; rank++) {
         script_free(&plan->ranks[rank].script);
         vec_free(&plan->ranks[rank].sites);
@@ -213,5 +213,5 @@ void plan_free(Plan *plan) {
     free(plan->ranks);
     vec_free(&plan->meetings);
     arena_free(&plan->arena);
-    *plan = (Plan){0};
+    *plan = (RunPlan){0};
 }

@@ -11,12 +11,12 @@ typedef struct {
     Time cost;      // As predicted.
     int64_t number; // Of the operation on its channel, from 1.
     int meeting;
-} Side;
+} PlannedSide;
 
 typedef struct {
     Script script;
     VEC(const Site *) sites; // One for each action,
-    VEC(Side) sides;         // and one for each transfer.
+    VEC(PlannedSide) sides;  // and one for each transfer.
 } RankPlan;
 
 // The k-th operations of a channel's members. Where threads share a channel, a run can pair them otherwise.
@@ -35,22 +35,22 @@ typedef struct {
     bool has_threads;
     bool has_gloo;
     Arena arena;
-} Plan;
+} RunPlan;
 
 // The plan is the caller's to free even on failure.
-bool plan_make(const Schedule *schedule, Conditions conditions, Plan *plan, Error *error);
-void plan_free(Plan *plan);
+bool plan_make(const Schedule *schedule, Conditions conditions, RunPlan *plan, Error *error);
+void plan_free(RunPlan *plan);
 
-static inline const Action *plan_action(const Plan *plan, int rank, int action) {
+static inline const Action *plan_action(const RunPlan *plan, int rank, int action) {
     return &plan->ranks[rank].script.actions.items[action];
 }
 
 // Of a PRIM_COMMUNICATE.
-static inline const Side *plan_sides(const Plan *plan, int rank, int action) {
+static inline const PlannedSide *plan_sides(const RunPlan *plan, int rank, int action) {
     return &plan->ranks[rank].sides.items[plan_action(plan, rank, action)->first_transfer];
 }
 
-static inline int plan_group(const Plan *plan, int rank, int action) {
+static inline int plan_group(const RunPlan *plan, int rank, int action) {
     return plan->ranks[rank].script.communicators.items[plan_action(plan, rank, action)->communicator].group;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     const int *ranks;
     int size;
     bool paired, lazy;
+    bool on_streams;   // As all of NCCL's are, and Gloo's in a profile.
     bool connects_all; // It has an operation that is made of messages between its members.
 } JobCommunicator;
 
@@ -16,7 +17,7 @@ typedef struct {
 typedef struct {
     IntVec meetings;
     bool lacks_label; // On some operation.
-} Channel;
+} JobChannel;
 
 // A rank's end of a channel.
 typedef struct {
@@ -25,9 +26,9 @@ typedef struct {
 } ChannelEnd;
 
 typedef struct {
-    Plan *plan;
+    RunPlan *plan;
     VEC(JobCommunicator) communicators;
-    VEC(Channel) channels;
+    VEC(JobChannel) channels;
     VEC(ChannelEnd) ends;
     Map communicator_by_ranks, channel_by_ends, end_by_rank;
 } Planner;

@@ -8,13 +8,13 @@
 
 typedef struct {
     Text text;
-    Pass pass;
+    PassKind pass;
     bool real_compute;
     // Gives a rank's figure in the pass that has just ended. The largest of them counts.
     Time (*read)(const Script *script, const Journal *journal);
 } Experiment;
 
-static bool run_to_end(Team *team, Pass pass, Error *error) {
+static bool run_to_end(Team *team, PassKind pass, Error *error) {
     Ending ending = ENDING_FINISHED;
     if (!team_run(team, pass, PATIENCE, &ending, error)) {
         return false;
@@ -25,7 +25,7 @@ static bool run_to_end(Team *team, Pass pass, Error *error) {
     return ending == ENDING_FINISHED;
 }
 
-static bool time_passes(const Prober *prober, const Experiment *experiment, const Plan *plan, Time *median,
+static bool time_passes(const Prober *prober, const Experiment *experiment, const RunPlan *plan, Time *median,
                         Error *error) {
     Team *team = prober->team;
     Int64Vec times = {0};
@@ -47,7 +47,7 @@ static bool time_passes(const Prober *prober, const Experiment *experiment, cons
 // Frees the experiment's text.
 static bool conduct(const Prober *prober, Experiment *experiment, Time *median, Error *error) {
     Schedule schedule;
-    Plan plan = {0};
+    RunPlan plan = {0};
     schedule_init(&schedule);
     schedule.origin = FROM_TEXT;
     bool sound = parse_schedule("the sweep", experiment->text.items, &(Assignments){0}, &schedule, error) &&

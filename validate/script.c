@@ -71,7 +71,7 @@ void script_free(Script *script) {
     vec_free(&script->sizes);
 }
 
-int64_t member_share(const Transfer *transfer, const ScriptCommunicator *communicator) {
+int64_t member_share(const ScriptTransfer *transfer, const ScriptCommunicator *communicator) {
     OpKind kind = transfer->kind;
     bool divides = kind == OP_ALL_GATHER || kind == OP_REDUCE_SCATTER || kind == OP_ALL_TO_ALL || kind == OP_GATHER ||
                    kind == OP_SCATTER;
@@ -79,7 +79,7 @@ int64_t member_share(const Transfer *transfer, const ScriptCommunicator *communi
 }
 
 // A schedule gives each member's total alone. The smaller of the two shares fits both members' buffers.
-int64_t all_to_all_share(const Script *script, const Transfer *transfer, const ScriptCommunicator *communicator,
+int64_t all_to_all_share(const Script *script, const ScriptTransfer *transfer, const ScriptCommunicator *communicator,
                          int other) {
     int64_t theirs =
         transfer->uneven_sizes == NONE ? transfer->bytes : script->sizes.items[transfer->uneven_sizes + other];

@@ -31,7 +31,7 @@ typedef struct {
     OpKind kind;
     int dtype, reduce;
     bool buffered;
-} Transfer;
+} ScriptTransfer;
 
 // A communicator of which the rank is a member.
 typedef struct {
@@ -49,7 +49,7 @@ typedef struct {
     int thread;
     int first_action; // Or NONE.
     bool dormant;
-} Strand;
+} ScriptStrand;
 
 typedef struct {
     int stream_count, event_count, thread_count, channel_count;
@@ -66,9 +66,9 @@ typedef struct {
 typedef struct {
     ScriptShape shape;
     VEC(Action) actions;
-    VEC(Transfer) transfers;
+    VEC(ScriptTransfer) transfers;
     VEC(ScriptCommunicator) communicators;
-    VEC(Strand) strands;
+    VEC(ScriptStrand) strands;
     IntVec ranks;
     Int64Vec sizes;
 } Script;
@@ -79,9 +79,9 @@ bool script_unpack(const Text *bytes, Script *script);
 void script_free(Script *script);
 
 // One member's share of the bytes where the operation divides them, and otherwise all.
-int64_t member_share(const Transfer *transfer, const ScriptCommunicator *communicator);
+int64_t member_share(const ScriptTransfer *transfer, const ScriptCommunicator *communicator);
 // The bytes that the two members of an all-to-all send each other.
-int64_t all_to_all_share(const Script *script, const Transfer *transfer, const ScriptCommunicator *communicator,
+int64_t all_to_all_share(const Script *script, const ScriptTransfer *transfer, const ScriptCommunicator *communicator,
                          int other);
 
 // Gloo's operations involve no stream.
@@ -94,7 +94,7 @@ typedef enum {
     PASS_CHECKED, // From the state that `init` names, with payloads checked. It is also the warm-up.
     PASS_TIMED,   // With the start and end of all work recorded.
     PASS_BARE,    // With the host's times alone, since recording the others takes time too.
-} Pass;
+} PassKind;
 
 typedef enum {
     REACH_NONE,
@@ -104,28 +104,28 @@ typedef enum {
     REACH_STARTED,
     REACH_DONE,
     REACH_WRONG, // It received data that was not meant for it.
-} Reach;
+} ActionReach;
 
 typedef struct {
     Time begin, end; // From the start of the pass.
-    Reach reach;
+    ActionReach reach;
     bool holds_host;
 } Entry;
 
-typedef enum { FAULT_NONE, FAULT_WRONG_DATA, FAULT_TIMEOUT, FAULT_ERROR, FAULT_SIGNAL } FaultKind;
+typedef enum { MISHAP_NONE, MISHAP_WRONG_DATA, MISHAP_TIMEOUT, MISHAP_ERROR, MISHAP_SIGNAL } MishapKind;
 
 // The first thing that went wrong on a rank.
 typedef struct {
-    FaultKind kind;
+    MishapKind kind;
     int action; // Or NONE.
     char text[512];
-} Fault;
+} Mishap;
 
 typedef struct {
     bool finished;
     Time start; // By its machine's clock.
     Time total;
-    Fault fault;
+    Mishap fault;
 } JournalHead;
 
 typedef struct {

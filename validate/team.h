@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     Arrival arrival;
     IntVec ranks;
-} OpenMeeting;
+} PendingMeeting;
 
 typedef struct {
     Launch launch;
@@ -30,7 +30,7 @@ typedef struct {
     int signal;   // The one that interrupted it, or 0.
     bool stopped; // The workers can take no further order.
     bool unclean; // A child failed.
-    VEC(OpenMeeting) meetings;
+    VEC(PendingMeeting) meetings;
 } Team;
 
 // Close the team even on failure.
@@ -54,9 +54,9 @@ typedef enum {
 
 // orders.c
 bool team_welcome(Team *team, Error *error);
-bool team_load(Team *team, const Plan *plan, Error *error);
+bool team_load(Team *team, const RunPlan *plan, Error *error);
 // False if the pass could not begin. Otherwise the journals say where each rank stood.
-bool team_run(Team *team, Pass pass, Deadline deadline, Ending *ending, Error *error);
+bool team_run(Team *team, PassKind pass, Deadline deadline, Ending *ending, Error *error);
 // Says what went wrong, for when that is no result of the schedule's.
 void team_explain(const Team *team, Ending ending, Error *error);
 // Has the workers abort at the end, though they have finished.

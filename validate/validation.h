@@ -34,9 +34,9 @@ typedef enum { RANK_ENDED, RANK_STOPPED, RANK_DIED, RANK_SILENT } RankEnd;
 typedef struct {
     RankEnd end;
     int stop; // As in a forecast.
-    Reach reach;
+    ActionReach reach;
     int host; // The action that its first waiting host thread was in, or NONE.
-} Standing;
+} RankStanding;
 
 typedef struct {
     CheckRequest check;
@@ -48,7 +48,7 @@ typedef struct {
 typedef struct {
     ValidationRequest request;
     Schedule schedule; // A shallow copy, with the settings that hold in a real run.
-    Plan plan;
+    RunPlan plan;
     Forecast forecast;
     Team team;
     Time deadline;
@@ -56,7 +56,7 @@ typedef struct {
     Outcome outcome;
     Verdict verdict;
     const char *message;
-    Standing *standings; // One for each rank.
+    RankStanding *standings; // One for each rank.
     Measurement measurement;
 
     Agreement agreement;
@@ -78,9 +78,9 @@ void validation_free(Validation *validation);
 
 // outcome.c
 // Reads the outcome and the standings from the team's journals.
-void judge_outcome(Validation *validation, Ending ending, Pass pass);
+void judge_outcome(Validation *validation, Ending ending, PassKind pass);
 // "all_reduce 25 MiB", "sync".
-Phrase describe_action(const Plan *plan, int rank, int action);
+Phrase describe_action(const RunPlan *plan, int rank, int action);
 
 // agreement.c
 void judge_agreement(Validation *validation);

@@ -40,6 +40,10 @@ class Validation:
             start_new_session=True,
         )
 
+    def __del__(self):
+        """A test that fails half way leaves nothing running."""
+        self.process.terminate()
+
     def processes(self, name=""):
         found = []
         for path in Path("/proc").glob("[0-9]*/stat"):

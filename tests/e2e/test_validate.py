@@ -48,7 +48,7 @@ def test_each_rank_says_where_it_stood(conformance, backend):
     _, answer = conformance["missing_collective", backend].result()
     stop = answer["ranks"][0]["stop"]
     assert [rank["state"] for rank in answer["ranks"]] == ["stopped", "stopped", "ended"]
-    assert (stop["operation"], stop["line"], stop["number"], stop["state"]) == ("all_reduce 1 MiB", 7, 3, "waiting")
+    assert (stop["operation"], stop["line"], stop["number"], stop["state"]) == ("all_reduce 4 KiB", 7, 3, "waiting")
     assert answer["ranks"][0]["predicted"]["stop"]["number"] == 3
     _, answer = conformance["ring_of_isends", backend].result()
     assert {rank["stop"]["state"] for rank in answer["ranks"]} == {"setting-up"}

@@ -135,7 +135,7 @@ def test_sweep_on_a_shared_gpu_keeps_only_the_launch_cost(lockstep, tmp_path):
 
 
 def test_interrupted_sweep_keeps_its_rows(lockstep, tmp_path):
-    validation = sweep(lockstep, GPUS, tmp_path, "--set=world=2")
+    validation = sweep(lockstep, GPUS, tmp_path, "--set=world=2", "--max-size=256KiB")
     wait_until(lambda: (tmp_path / "ours.csv").exists() and rows_in(tmp_path))
     validation.signal_all(signal.SIGINT)
     assert validation.finish().status == 130

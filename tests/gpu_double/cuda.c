@@ -8,7 +8,7 @@
 enum { STREAM_LIMIT = 64 };
 
 struct FakeStream {
-    Lane *lane;
+    ThreadLane *lane;
     int device;
 };
 
@@ -21,7 +21,7 @@ struct FakeEvent {
 static struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    Lane *lanes;
+    ThreadLane *lanes;
     struct FakeStream streams[STREAM_LIMIT];
     int stream_count;
     cudaStream_t legacy;
@@ -129,7 +129,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return result_of(__func__);
 }
 
-cudaError_t add_job(cudaStream_t stream, Job job) {
+cudaError_t add_job(cudaStream_t stream, LaneJob job) {
     if (stream->device != thread_device) {
         return cudaErrorInvalidResourceHandle;
     }
@@ -148,7 +148,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
     return cudaSuccess;
 }
 
-static void reach_event(const Job *job) {
+static void reach_event(const LaneJob *job) {
     cudaEvent_t event = job->context;
     pthread_mutex_lock(&gpu.mutex);
     event->reached = MAX(event->reached, job->first);
@@ -157,7 +157,7 @@ static void reach_event(const Job *job) {
     pthread_cond_broadcast(&gpu.changed);
 }
 
-static void await_event(const Job *job) {
+static void await_event(const LaneJob *job) {
     cudaEvent_t event = job->context;
     pthread_mutex_lock(&gpu.mutex);
     while (event->reached < job->first) {
@@ -175,15 +175,16 @@ static struct FakeEvent state_of(cudaEvent_t event, bool records) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-    return is_made_to_fail(__func__) ? cudaErrorUnknown
-                                     : add_job(stream, (Job){reach_event, event, state_of(event, true).recorded, 0});
+    return is_made_to_fail(__func__)
+               ? cudaErrorUnknown
+               : add_job(stream, (LaneJob){reach_event, event, state_of(event, true).recorded, 0});
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
     if (!event || flags || is_made_to_fail(__func__)) {
         return cudaErrorInvalidValue;
     }
-    return add_job(stream, (Job){await_event, event, state_of(event, false).recorded, 0});
+    return add_job(stream, (LaneJob){await_event, event, state_of(event, false).recorded, 0});
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
@@ -195,7 +196,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-    await_event(&(Job){.context = event, .first = state_of(event, false).recorded});
+    await_event(&(LaneJob){.context = event, .first = state_of(event, false).recorded});
     return result_of(__func__);
 }
 

@@ -25,7 +25,7 @@ static inline bool is_made_to_fail(const char *call) {
 // cuda.c
 int current_device(void);
 // Fails, as CUDA does, unless the stream is of the calling thread's device.
-cudaError_t add_job(cudaStream_t stream, Job job);
+cudaError_t add_job(cudaStream_t stream, LaneJob job);
 
 // Each pair of members has a socket for each use.
 typedef enum { FOR_COLLECTIVES, FOR_MESSAGES, FOR_CONNECTING_UP, FOR_CONNECTING_DOWN, SOCKET_USES } SocketUse;

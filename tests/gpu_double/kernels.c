@@ -10,18 +10,18 @@ typedef struct {
     volatile int *flag;
 } Arguments;
 
-static cudaError_t launch(const char *call, cudaStream_t stream, void (*run)(const Job *), Arguments arguments,
+static cudaError_t launch(const char *call, cudaStream_t stream, void (*run)(const LaneJob *), Arguments arguments,
                           int64_t value) {
     Arguments *copy = memory_zeroed(1, sizeof *copy);
     *copy = arguments;
-    cudaError_t result = is_made_to_fail(call) ? cudaErrorUnknown : add_job(stream, (Job){run, copy, value, 0});
+    cudaError_t result = is_made_to_fail(call) ? cudaErrorUnknown : add_job(stream, (LaneJob){run, copy, value, 0});
     if (result != cudaSuccess) {
         free(copy);
     }
     return result;
 }
 
-static void spin(const Job *job) {
+static void spin(const LaneJob *job) {
     sleep_until(clock_now() + job->first);
     free(job->context);
 }
@@ -34,7 +34,7 @@ cudaError_t launch_load(cudaStream_t stream, void *buffer, int64_t bytes, int ro
     return buffer && bytes ? launch_spin(stream, rounds * MICROSECOND) : cudaErrorInvalidValue;
 }
 
-static void fill(const Job *job) {
+static void fill(const LaneJob *job) {
     Arguments *arguments = job->context;
     for (int64_t i = 0; i < arguments->pattern.shares * arguments->pattern.share_length; i++) {
         payload_fill(&arguments->pattern, arguments->buffer, i);
@@ -46,7 +46,7 @@ cudaError_t launch_fill(cudaStream_t stream, Pattern pattern, void *buffer) {
     return launch(__func__, stream, fill, (Arguments){.pattern = pattern, .buffer = buffer}, 0);
 }
 
-static void check(const Job *job) {
+static void check(const LaneJob *job) {
     Arguments *arguments = job->context;
     for (int64_t i = 0; i < arguments->pattern.shares * arguments->pattern.share_length; i++) {
         if (!payload_is_right(&arguments->pattern, arguments->buffer, i)) {
@@ -60,7 +60,7 @@ cudaError_t launch_check(cudaStream_t stream, Pattern pattern, const void *buffe
     return launch(__func__, stream, check, (Arguments){pattern, (unsigned char *)buffer, wrong}, 0);
 }
 
-static void set_flag(const Job *job) {
+static void set_flag(const LaneJob *job) {
     *((Arguments *)job->context)->flag = (int)job->first;
     free(job->context);
 }

@@ -23,7 +23,7 @@ ncclResult_t ncclGroupStart(void) {
 }
 
 // A communicator runs its kernels in the order of their launch, whatever their streams.
-static void run_kernel(const Job *job) {
+static void run_kernel(const LaneJob *job) {
     Kernel *kernel = job->context;
     while (kernel->comm->finished < job->first) {
         sleep_until(clock_now() + 100 * MICROSECOND);
@@ -44,7 +44,7 @@ ncclResult_t ncclGroupEnd(void) {
     *kernel = group;
     group = (Kernel){0};
     if (move_legs(kernel->comm, &kernel->handshakes) &&
-        add_job(kernel->stream, (Job){run_kernel, kernel, kernel->comm->launched++, 0}) == cudaSuccess) {
+        add_job(kernel->stream, (LaneJob){run_kernel, kernel, kernel->comm->launched++, 0}) == cudaSuccess) {
         return ncclSuccess;
     }
     free(kernel);

@@ -9,20 +9,20 @@
 #include "validate/worker/lane.h"
 
 typedef struct {
-    Backend *backend;
+    BackEnd *backend;
     Time free_at; // When its last work would have ended if every sleep were exact.
 } Stream;
 
 typedef struct {
-    Reach reach;
+    ActionReach reach;
     int transfers_left;
 } Progress;
 
-struct Backend {
+struct BackEnd {
     Wire *wire;
     const Script *script;
     int stream_count, channel_count;
-    Lane *stream_lanes, *channel_lanes;
+    ThreadLane *stream_lanes, *channel_lanes;
     Stream *streams;
     SendBuffer *buffers; // One for each channel.
     bool *created;       // One for each communicator.
@@ -39,7 +39,7 @@ int backend_probe(Error *error) {
     return 0;
 }
 
-Backend *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error) {
+BackEnd *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error) {
     (void)local_rank;
     (void)uplink;
     Phrase library;
@@ -49,17 +49,17 @@ Backend *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error
         return NULL;
     }
     snprintf(hello->device.library, sizeof hello->device.library, "%.60s", library.text);
-    Backend *backend = memory_zeroed(1, sizeof *backend);
-    *backend = (Backend){.wire = wire, .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    BackEnd *backend = memory_zeroed(1, sizeof *backend);
+    *backend = (BackEnd){.wire = wire, .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     return backend;
 }
 
-void backend_welcome(Backend *backend, const Welcome *welcome) {
+void backend_welcome(BackEnd *backend, const Welcome *welcome) {
     (void)backend;
     (void)welcome;
 }
 
-static void unload(Backend *backend) {
+static void unload(BackEnd *backend) {
     lanes_free(backend->stream_lanes, backend->stream_count);
     lanes_free(backend->channel_lanes, backend->channel_count);
     for (int i = 0; i < backend->channel_count; i++) {
@@ -72,24 +72,24 @@ static void unload(Backend *backend) {
     free(backend->progress);
 }
 
-void backend_close(Backend *backend) {
+void backend_close(BackEnd *backend) {
     unload(backend);
     wire_close(backend->wire);
     wire_free(backend->wire);
     free(backend);
 }
 
-void backend_abort(Backend *backend) {
+void backend_abort(BackEnd *backend) {
     wire_close(backend->wire);
 }
 
-bool backend_enter(Backend *backend, Error *error) {
+bool backend_enter(BackEnd *backend, Error *error) {
     (void)backend;
     (void)error;
     return true;
 }
 
-bool backend_load(Backend *backend, const Script *script, Error *error) {
+bool backend_load(BackEnd *backend, const Script *script, Error *error) {
     (void)error;
     unload(backend);
     backend->script = script;
@@ -108,7 +108,7 @@ bool backend_load(Backend *backend, const Script *script, Error *error) {
     return true;
 }
 
-void backend_prepare(Backend *backend, Pass pass) {
+void backend_prepare(BackEnd *backend, PassKind pass) {
     (void)pass;
     memset(backend->markers, 0, backend->script->actions.count * MARKERS_PER_ACTION * sizeof(Time));
     for (size_t i = 0; i < backend->script->actions.count; i++) {
@@ -116,43 +116,43 @@ void backend_prepare(Backend *backend, Pass pass) {
     }
 }
 
-bool backend_start(Backend *backend, Error *error) {
+bool backend_start(BackEnd *backend, Error *error) {
     (void)error;
     backend->origin = clock_now();
     return true;
 }
 
 // A communicator is only a tag, so there is nothing to make once its members have met.
-bool backend_has_communicator(Backend *backend, int communicator) {
+bool backend_has_communicator(BackEnd *backend, int communicator) {
     return backend->created[communicator];
 }
 
-bool backend_create_communicator(Backend *backend, int communicator, bool connected, Error *error) {
+bool backend_create_communicator(BackEnd *backend, int communicator, bool connected, Error *error) {
     (void)connected;
     (void)error;
     backend->created[communicator] = true;
     return true;
 }
 
-bool backend_destroy_communicator(Backend *backend, int communicator, Error *error) {
+bool backend_destroy_communicator(BackEnd *backend, int communicator, Error *error) {
     (void)error;
     backend->created[communicator] = false;
     return true;
 }
 
-bool backend_connects(const Backend *backend) {
+bool backend_connects(const BackEnd *backend) {
     (void)backend;
     return false;
 }
 
-static void reach_marker(Backend *backend, int marker) {
+static void reach_marker(BackEnd *backend, int marker) {
     pthread_mutex_lock(&backend->mutex);
     backend->markers[marker] = clock_now();
     pthread_mutex_unlock(&backend->mutex);
     pthread_cond_broadcast(&backend->changed);
 }
 
-static Time await_marker(Backend *backend, int marker) {
+static Time await_marker(BackEnd *backend, int marker) {
     pthread_mutex_lock(&backend->mutex);
     while (!backend->markers[marker]) {
         pthread_cond_wait(&backend->changed, &backend->mutex);
@@ -162,17 +162,17 @@ static Time await_marker(Backend *backend, int marker) {
     return reached;
 }
 
-static void run_record(const Job *job) {
+static void run_record(const LaneJob *job) {
     reach_marker(((Stream *)job->context)->backend, (int)job->first);
 }
 
-static void run_wait(const Job *job) {
+static void run_wait(const LaneJob *job) {
     Stream *stream = job->context;
     Time reached = await_marker(stream->backend, (int)job->first);
     stream->free_at = MAX(stream->free_at, reached);
 }
 
-static void run_compute(const Job *job) {
+static void run_compute(const LaneJob *job) {
     Stream *stream = job->context;
     Time duration = job->first;
     Time issued = job->second;
@@ -182,13 +182,13 @@ static void run_compute(const Job *job) {
     }
 }
 
-bool backend_transfer(Backend *backend, const Action *action, const Transfer *transfer) {
+bool backend_transfer(BackEnd *backend, const Action *action, const ScriptTransfer *transfer) {
     return route_transfer(backend->wire, backend->script, action, transfer, &backend->buffers[transfer->channel]);
 }
 
 // An operation that has met the wrong data never ends.
-static void run_part(const Job *job) {
-    Backend *backend = job->context;
+static void run_part(const LaneJob *job) {
+    BackEnd *backend = job->context;
     const Action *action = &backend->script->actions.items[job->first];
     Progress *progress = &backend->progress[job->first];
     bool matched =
@@ -203,9 +203,9 @@ static void run_part(const Job *job) {
 }
 
 // The parts of a batch progress independently, each in the thread of its channel.
-static void run_communication(const Job *job) {
+static void run_communication(const LaneJob *job) {
     Stream *stream = job->context;
-    Backend *backend = stream->backend;
+    BackEnd *backend = stream->backend;
     int index = (int)job->first;
     const Action *action = &backend->script->actions.items[index];
     pthread_mutex_lock(&backend->mutex);
@@ -213,7 +213,7 @@ static void run_communication(const Job *job) {
     backend->markers[marker_of(index, MARKER_BEGIN)] = clock_now();
     pthread_mutex_unlock(&backend->mutex);
     for (int i = 0; i < action->transfer_count; i++) {
-        Job part = {run_part, backend, index, i};
+        LaneJob part = {run_part, backend, index, i};
         if (action->transfer_count == 1) {
             run_part(&part);
         } else {
@@ -225,59 +225,59 @@ static void run_communication(const Job *job) {
     stream->free_at = await_marker(backend, marker_of(index, MARKER_END));
 }
 
-static bool add_to_stream(Backend *backend, int stream, void (*run)(const Job *), int64_t argument, Error *error) {
+static bool add_to_stream(BackEnd *backend, int stream, void (*run)(const LaneJob *), int64_t argument, Error *error) {
     (void)error;
-    lane_push(lane_at(backend->stream_lanes, stream), (Job){run, &backend->streams[stream], argument, clock_now()});
+    lane_push(lane_at(backend->stream_lanes, stream), (LaneJob){run, &backend->streams[stream], argument, clock_now()});
     return true;
 }
 
-bool backend_record(Backend *backend, int stream, int marker, Error *error) {
+bool backend_record(BackEnd *backend, int stream, int marker, Error *error) {
     return add_to_stream(backend, stream, run_record, marker, error);
 }
 
-bool backend_wait(Backend *backend, int stream, int marker, Error *error) {
+bool backend_wait(BackEnd *backend, int stream, int marker, Error *error) {
     return add_to_stream(backend, stream, run_wait, marker, error);
 }
 
-bool backend_compute(Backend *backend, int stream, Time duration, Error *error) {
+bool backend_compute(BackEnd *backend, int stream, Time duration, Error *error) {
     return add_to_stream(backend, stream, run_compute, duration, error);
 }
 
-bool backend_communicate(Backend *backend, int stream, int action, Error *error) {
+bool backend_communicate(BackEnd *backend, int stream, int action, Error *error) {
     return add_to_stream(backend, stream, run_communication, action, error);
 }
 
-bool backend_sync_marker(Backend *backend, int marker, Error *error) {
+bool backend_sync_marker(BackEnd *backend, int marker, Error *error) {
     (void)error;
     await_marker(backend, marker);
     return true;
 }
 
-bool backend_sync_stream(Backend *backend, int stream, Error *error) {
+bool backend_sync_stream(BackEnd *backend, int stream, Error *error) {
     (void)error;
     lane_drain(lane_at(backend->stream_lanes, stream));
     return true;
 }
 
 // What other threads issue while it waits is not waited for.
-bool backend_sync_device(Backend *backend, Error *error) {
+bool backend_sync_device(BackEnd *backend, Error *error) {
     (void)error;
     lanes_drain(backend->stream_lanes, backend->stream_count);
     return true;
 }
 
-Reach backend_reach(Backend *backend, int action) {
+ActionReach backend_reach(BackEnd *backend, int action) {
     pthread_mutex_lock(&backend->mutex);
-    Reach reach = backend->progress[action].reach;
+    ActionReach reach = backend->progress[action].reach;
     pthread_mutex_unlock(&backend->mutex);
     return reach;
 }
 
-bool backend_poll(Backend *backend, int64_t *progress, Error *error) {
+bool backend_poll(BackEnd *backend, int64_t *progress, Error *error) {
     return wire_poll(backend->wire, progress, error);
 }
 
-bool backend_times(Backend *backend, int action, Entry *entry, Error *error) {
+bool backend_times(BackEnd *backend, int action, Entry *entry, Error *error) {
     (void)error;
     entry->begin = backend->markers[marker_of(action, MARKER_BEGIN)] - backend->origin;
     entry->end = backend->markers[marker_of(action, MARKER_END)] - backend->origin;

@@ -16,7 +16,7 @@ typedef struct {
     Wire *wire;
     const Script *script;
     const ScriptCommunicator *communicator;
-    const Transfer *transfer;
+    const ScriptTransfer *transfer;
     Messages *slot; // Where a buffered operation leaves what it sends, or NULL.
     VEC(Leg) legs;
 } Route;
@@ -26,7 +26,7 @@ static int64_t message_count(const Leg *leg) {
 }
 
 static void post(Route *route, Leg *leg, int64_t number) {
-    const Transfer *transfer = route->transfer;
+    const ScriptTransfer *transfer = route->transfer;
     // Where nobody can finish without the others' data, a send need not wait for its receiver too.
     Posting sending = needs_everyone(transfer->kind) ? POST_SEND : POST_SEND_UNTIL_MATCHED;
     Message *message = wire_post(route->wire, leg->sends ? sending : POST_RECEIVE,
@@ -128,7 +128,7 @@ static void add_mesh(Route *route) {
 // sender ends only once that has been received.
 static bool run_message(Route *route) {
     const int64_t longest_in_one_piece = 32 * KIB;
-    const Transfer *transfer = route->transfer;
+    const ScriptTransfer *transfer = route->transfer;
     int distance = transfer->peer - route->communicator->member;
     add_leg(route, transfer->kind == OP_SEND, distance, transfer->bytes);
     if (!run_legs(route)) {
@@ -141,7 +141,7 @@ static bool run_message(Route *route) {
 }
 
 static bool follow(Route *route) {
-    const Transfer *transfer = route->transfer;
+    const ScriptTransfer *transfer = route->transfer;
     switch (transfer->kind) {
     case OP_ALL_GATHER:
     case OP_REDUCE_SCATTER:
@@ -173,7 +173,7 @@ static void empty_slot(Wire *wire, Messages *slot) {
     vec_free(slot);
 }
 
-bool route_transfer(Wire *wire, const Script *script, const Action *action, const Transfer *transfer,
+bool route_transfer(Wire *wire, const Script *script, const Action *action, const ScriptTransfer *transfer,
                     SendBuffer *buffer) {
     Route route = {.wire = wire,
                    .script = script,

@@ -17,7 +17,7 @@ typedef struct {
 } SendBuffer;
 
 // Blocks until this member's part is over. False if it received what belongs to another operation.
-bool route_transfer(Wire *wire, const Script *script, const Action *action, const Transfer *transfer,
+bool route_transfer(Wire *wire, const Script *script, const Action *action, const ScriptTransfer *transfer,
                     SendBuffer *buffer);
 // Waits until all has been received.
 void send_buffer_drain(Wire *wire, SendBuffer *buffer);

@@ -6,7 +6,7 @@
 
 _Static_assert(sizeof(ncclUniqueId) <= sizeof((Arrival){0}.note), "a communicator's id must fit a note");
 
-static ncclComm_t exchange_handle(Backend *backend, GpuCommunicator *communicator, ncclComm_t handle) {
+static ncclComm_t exchange_handle(BackEnd *backend, GpuCommunicator *communicator, ncclComm_t handle) {
     pthread_mutex_lock(&backend->mutex);
     ncclComm_t before = communicator->handle;
     communicator->handle = handle;
@@ -14,18 +14,18 @@ static ncclComm_t exchange_handle(Backend *backend, GpuCommunicator *communicato
     return before;
 }
 
-static bool destroy(Backend *backend, GpuCommunicator *communicator, Error *error) {
+static bool destroy(BackEnd *backend, GpuCommunicator *communicator, Error *error) {
     // It stays listed while it is finalized, so that it can be aborted if that hangs.
     return !communicator->handle || (NCCL(ncclCommFinalize(communicator->handle)) &&
                                      NCCL(ncclCommDestroy(exchange_handle(backend, communicator, NULL))));
 }
 
-static bool discard(Backend *backend, GpuCommunicator *communicator, Error *error) {
+static bool discard(BackEnd *backend, GpuCommunicator *communicator, Error *error) {
     return destroy(backend, communicator, error) && buffer_release(&communicator->input, error) &&
            buffer_release(&communicator->output, error);
 }
 
-static bool reserve_buffers(Backend *backend, int index, Error *error) {
+static bool reserve_buffers(BackEnd *backend, int index, Error *error) {
     const Script *script = backend->script;
     int64_t most_input = MAX(script->communicators.items[index].size, KIB);
     int64_t most_output = most_input;
@@ -42,7 +42,7 @@ static bool reserve_buffers(Backend *backend, int index, Error *error) {
            buffer_reserve(&backend->communicators.items[index].output, most_output, error);
 }
 
-bool load_communicators(Backend *backend, Error *error) {
+bool load_communicators(BackEnd *backend, Error *error) {
     const Script *script = backend->script;
     size_t count = script->communicators.count;
     GpuCommunicator *loaded = memory_zeroed(count + 1, sizeof *loaded);
@@ -67,7 +67,7 @@ bool load_communicators(Backend *backend, Error *error) {
     return sound;
 }
 
-void close_communicators(Backend *backend) {
+void close_communicators(BackEnd *backend) {
     Error ignored;
     vec_each (communicator, &backend->communicators) {
         discard(backend, communicator, &ignored);
@@ -75,12 +75,12 @@ void close_communicators(Backend *backend) {
     vec_free(&backend->communicators);
 }
 
-bool backend_has_communicator(Backend *backend, int communicator) {
+bool backend_has_communicator(BackEnd *backend, int communicator) {
     return backend->communicators.items[communicator].handle != NULL;
 }
 
 // One byte each way with every peer, and then one collective.
-static bool connect_all(Backend *backend, int index, Error *error) {
+static bool connect_all(BackEnd *backend, int index, Error *error) {
     const ScriptCommunicator *communicator = &backend->script->communicators.items[index];
     const GpuCommunicator *gpu = &backend->communicators.items[index];
     cudaStream_t stream = backend->streams.items[own_stream(backend->script, index)];
@@ -96,7 +96,7 @@ static bool connect_all(Backend *backend, int index, Error *error) {
            CUDA(cudaStreamSynchronize(stream));
 }
 
-bool backend_create_communicator(Backend *backend, int communicator, bool connected, Error *error) {
+bool backend_create_communicator(BackEnd *backend, int communicator, bool connected, Error *error) {
     const ScriptCommunicator *members = &backend->script->communicators.items[communicator];
     Arrival arrival = {
         .key = meeting_key(OCCASION_IDENTIFY, members), .size = members->size, .has_note = members->member == 0};
@@ -115,15 +115,15 @@ bool backend_create_communicator(Backend *backend, int communicator, bool connec
     return !connected || connect_all(backend, communicator, error);
 }
 
-bool backend_destroy_communicator(Backend *backend, int communicator, Error *error) {
+bool backend_destroy_communicator(BackEnd *backend, int communicator, Error *error) {
     return destroy(backend, &backend->communicators.items[communicator], error);
 }
 
-bool backend_connects(const Backend *backend) {
+bool backend_connects(const BackEnd *backend) {
     return backend->pass == PASS_CHECKED;
 }
 
-bool backend_poll(Backend *backend, int64_t *progress, Error *error) {
+bool backend_poll(BackEnd *backend, int64_t *progress, Error *error) {
     bool sound = true;
     *progress = 0;
     pthread_mutex_lock(&backend->mutex);
@@ -136,8 +136,8 @@ bool backend_poll(Backend *backend, int64_t *progress, Error *error) {
     return sound;
 }
 
-static void abort_one(const Job *job) {
-    Backend *backend = job->context;
+static void abort_one(const LaneJob *job) {
+    BackEnd *backend = job->context;
     ncclComm_t handle = exchange_handle(backend, &backend->communicators.items[job->first], NULL);
     if (handle && cudaSetDevice(backend->device) == cudaSuccess) {
         ncclCommAbort(handle); // Nothing more can be done if it fails.
@@ -145,17 +145,17 @@ static void abort_one(const Job *job) {
 }
 
 // All at once: an abort frees memory, which waits for the kernels of the other communicators.
-void backend_abort(Backend *backend) {
+void backend_abort(BackEnd *backend) {
     int count = (int)backend->communicators.count;
-    Lane *lanes = lanes_new(count);
+    ThreadLane *lanes = lanes_new(count);
     for (int i = 0; i < count; i++) {
-        lane_push(lane_at(lanes, i), (Job){abort_one, backend, i, 0});
+        lane_push(lane_at(lanes, i), (LaneJob){abort_one, backend, i, 0});
     }
     lanes_free(lanes, count);
 }
 
 // Gloo is not there to be called, so its operations meet at the coordinator and carry nothing but their stamp.
-bool backend_transfer(Backend *backend, const Action *action, const Transfer *transfer) {
+bool backend_transfer(BackEnd *backend, const Action *action, const ScriptTransfer *transfer) {
     const ScriptCommunicator *communicator = &backend->script->communicators.items[action->communicator];
     Arrival arrival = {
         .key = meeting_key(OCCASION_TRANSFER, communicator), .stamp = transfer->stamp, .size = communicator->size};

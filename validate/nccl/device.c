@@ -44,7 +44,7 @@ static bool describe_device(int device, DeviceInfo *info, Error *error) {
     return true;
 }
 
-Backend *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error) {
+BackEnd *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error) {
     // Otherwise a kernel's first launch can wait for those that are running, which no schedule says.
     setenv("CUDA_MODULE_LOADING", "EAGER", 0);
     strcpy(hello->device.backend, "nccl");
@@ -56,8 +56,8 @@ Backend *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error
         !CUDA(cudaEventCreateWithFlags(&origin, cudaEventDefault))) {
         return NULL;
     }
-    Backend *backend = memory_zeroed(1, sizeof *backend);
-    *backend = (Backend){.device = local_rank % count,
+    BackEnd *backend = memory_zeroed(1, sizeof *backend);
+    *backend = (BackEnd){.device = local_rank % count,
                          .rank = hello->rank,
                          .uplink = uplink,
                          .origin = origin,
@@ -67,7 +67,7 @@ Backend *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error
 }
 
 // NCCL refuses two ranks on one GPU of one host, so each rank claims a host of its own, and data goes through sockets.
-void backend_welcome(Backend *backend, const Welcome *welcome) {
+void backend_welcome(BackEnd *backend, const Welcome *welcome) {
     if (!welcome->gpus_shared) {
         return;
     }
@@ -106,7 +106,7 @@ bool buffer_reserve(Buffer *buffer, int64_t size, Error *error) {
 }
 
 // The result has been reported by now, and the end of the process frees whatever fails to be freed here.
-void backend_close(Backend *backend) {
+void backend_close(BackEnd *backend) {
     Error ignored;
     backend_enter(backend, &ignored);
     close_communicators(backend);
@@ -126,11 +126,11 @@ void backend_close(Backend *backend) {
     free(backend);
 }
 
-bool backend_enter(Backend *backend, Error *error) {
+bool backend_enter(BackEnd *backend, Error *error) {
     return CUDA(cudaSetDevice(backend->device));
 }
 
-static bool load_streams(Backend *backend, Error *error) {
+static bool load_streams(BackEnd *backend, Error *error) {
     while ((int)backend->streams.count < all_streams(backend->script)) {
         cudaStream_t stream = NULL;
         if (!CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking))) {
@@ -142,7 +142,7 @@ static bool load_streams(Backend *backend, Error *error) {
 }
 
 // All memory is taken here, since taking or freeing it can wait for the GPU.
-bool backend_load(Backend *backend, const Script *script, Error *error) {
+bool backend_load(BackEnd *backend, const Script *script, Error *error) {
     void *flags = backend->flags;
     backend->script = script;
     backend->flags = NULL;
@@ -163,29 +163,29 @@ bool backend_load(Backend *backend, const Script *script, Error *error) {
            CUDA(cudaDeviceSynchronize());
 }
 
-void backend_prepare(Backend *backend, Pass pass) {
+void backend_prepare(BackEnd *backend, PassKind pass) {
     backend->pass = pass;
     for (size_t i = 0; i < backend->script->actions.count; i++) {
         backend->flags[i] = (Flags){.reach = REACH_ISSUED};
     }
 }
 
-bool backend_start(Backend *backend, Error *error) {
+bool backend_start(BackEnd *backend, Error *error) {
     return CUDA(cudaEventRecord(backend->origin, cudaStreamLegacy)) && CUDA(cudaEventSynchronize(backend->origin));
 }
 
-bool backend_record(Backend *backend, int stream, int marker, Error *error) {
+bool backend_record(BackEnd *backend, int stream, int marker, Error *error) {
     cudaEvent_t *event = &backend->markers.items[marker];
     unsigned flags = marker % MARKERS_PER_ACTION == MARKER_READY ? cudaEventDisableTiming : cudaEventDefault;
     return (*event || CUDA(cudaEventCreateWithFlags(event, flags))) &&
            CUDA(cudaEventRecord(*event, backend->streams.items[stream]));
 }
 
-bool backend_wait(Backend *backend, int stream, int marker, Error *error) {
+bool backend_wait(BackEnd *backend, int stream, int marker, Error *error) {
     return CUDA(cudaStreamWaitEvent(backend->streams.items[stream], backend->markers.items[marker], 0));
 }
 
-bool backend_compute(Backend *backend, int stream, Time duration, Error *error) {
+bool backend_compute(BackEnd *backend, int stream, Time duration, Error *error) {
     const Time round = 250 * MICROSECOND; // Roughly, on a recent GPU.
     cudaStream_t handle = backend->streams.items[stream];
     if (backend->script->shape.real_compute) {
@@ -194,27 +194,27 @@ bool backend_compute(Backend *backend, int stream, Time duration, Error *error) 
     return CUDA(launch_spin(handle, duration));
 }
 
-bool backend_sync_marker(Backend *backend, int marker, Error *error) {
+bool backend_sync_marker(BackEnd *backend, int marker, Error *error) {
     return CUDA(cudaEventSynchronize(backend->markers.items[marker]));
 }
 
-bool backend_sync_stream(Backend *backend, int stream, Error *error) {
+bool backend_sync_stream(BackEnd *backend, int stream, Error *error) {
     return CUDA(cudaStreamSynchronize(backend->streams.items[stream]));
 }
 
-bool backend_sync_device(Backend *backend, Error *error) {
+bool backend_sync_device(BackEnd *backend, Error *error) {
     (void)backend;
     return CUDA(cudaDeviceSynchronize());
 }
 
 // A query that fails counts as not yet. The error is sticky, so the host's next call reports it.
-static bool has_reached(const Backend *backend, int action, MarkerRole role) {
+static bool has_reached(const BackEnd *backend, int action, MarkerRole role) {
     return cudaEventQuery(backend->markers.items[marker_of(action, role)]) == cudaSuccess;
 }
 
-Reach backend_reach(Backend *backend, int action) {
+ActionReach backend_reach(BackEnd *backend, int action) {
     if (backend->pass == PASS_CHECKED) {
-        Reach reach = (Reach)backend->flags[action].reach;
+        ActionReach reach = (ActionReach)backend->flags[action].reach;
         atomic_thread_fence(memory_order_acquire);
         return backend->flags[action].wrong ? REACH_WRONG : reach;
     }
@@ -225,7 +225,7 @@ Reach backend_reach(Backend *backend, int action) {
 }
 
 // Elapsed times are floats, so the length is taken by itself and not as the difference of two large ones.
-bool backend_times(Backend *backend, int action, Entry *entry, Error *error) {
+bool backend_times(BackEnd *backend, int action, Entry *entry, Error *error) {
     cudaEvent_t begin = backend->markers.items[marker_of(action, MARKER_BEGIN)];
     cudaEvent_t end = backend->markers.items[marker_of(action, MARKER_END)];
     float before = 0;

@@ -24,12 +24,12 @@ typedef struct {
     volatile int wrong;
 } Flags;
 
-struct Backend {
+struct BackEnd {
     int device;
     int rank;
     Uplink *uplink;
     const Script *script;
-    Pass pass;
+    PassKind pass;
     VEC(cudaStream_t) streams; // The first is the legacy default stream, as PyTorch's is.
     VEC(cudaEvent_t) markers;  // NULL until they are first recorded.
     cudaEvent_t origin;
@@ -50,8 +50,8 @@ bool buffer_release(Buffer *buffer, Error *error);
 
 // communicators.c
 // Replaces the last script's by this one's, and gives each its buffers.
-bool load_communicators(Backend *backend, Error *error);
-void close_communicators(Backend *backend);
+bool load_communicators(BackEnd *backend, Error *error);
+void close_communicators(BackEnd *backend);
 
 // operations.c
 // The bytes that the action needs in each of its communicator's buffers.

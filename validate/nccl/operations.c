@@ -50,7 +50,7 @@ static const Reduction *reduction_of(int reduce) {
 // A transfer, with what its buffers hold. A side that it lacks has no shares.
 typedef struct {
     const Script *script;
-    const Transfer *transfer;
+    const ScriptTransfer *transfer;
     const ScriptCommunicator *communicator;
     Pattern sent, received;
     char *input, *output;
@@ -74,7 +74,7 @@ static Pattern pattern_of(Pattern base, bool present, Content content, int from,
 }
 
 static void choose_patterns(Exchange *exchange, Pattern base) {
-    const Transfer *transfer = exchange->transfer;
+    const ScriptTransfer *transfer = exchange->transfer;
     int own = exchange->communicator->member;
     int peer = transfer->peer;
     Content term = reduction_of(transfer->reduce)->content;
@@ -111,7 +111,7 @@ static void choose_patterns(Exchange *exchange, Pattern base) {
 }
 
 static Exchange exchange_of(const Script *script, const Action *action, int part) {
-    const Transfer *transfer = &script->transfers.items[action->first_transfer + part];
+    const ScriptTransfer *transfer = &script->transfers.items[action->first_transfer + part];
     Exchange exchange = {
         .script = script, .transfer = transfer, .communicator = &script->communicators.items[action->communicator]};
     Pattern base = {
@@ -157,7 +157,7 @@ static bool call_for_each_member(const Exchange *exchange, ncclComm_t handle, cu
 }
 
 static bool call(const Exchange *exchange, ncclComm_t handle, cudaStream_t stream, Error *error) {
-    const Transfer *transfer = exchange->transfer;
+    const ScriptTransfer *transfer = exchange->transfer;
     const char *input = exchange->input;
     char *output = exchange->output;
     size_t count = exchange->sent.share_length;
@@ -188,7 +188,7 @@ static bool call(const Exchange *exchange, ncclComm_t handle, cudaStream_t strea
 typedef enum { PHASE_FILL, PHASE_CALL, PHASE_CHECK } Phase;
 
 // The parts of a batch lie one after another in the communicator's buffers.
-static bool for_each_part(Backend *backend, cudaStream_t stream, int index, Phase phase, Error *error) {
+static bool for_each_part(BackEnd *backend, cudaStream_t stream, int index, Phase phase, Error *error) {
     const Action *action = &backend->script->actions.items[index];
     const GpuCommunicator *communicator = &backend->communicators.items[action->communicator];
     char *input = communicator->input.memory;
@@ -212,7 +212,7 @@ static bool for_each_part(Backend *backend, cudaStream_t stream, int index, Phas
 }
 
 // A group that was started must be ended, whatever failed within it.
-static bool call_as_group(Backend *backend, cudaStream_t stream, int index, Error *error) {
+static bool call_as_group(BackEnd *backend, cudaStream_t stream, int index, Error *error) {
     if (!NCCL(ncclGroupStart())) {
         return false;
     }
@@ -221,7 +221,7 @@ static bool call_as_group(Backend *backend, cudaStream_t stream, int index, Erro
     return sound && nccl_succeeded(ended, "ncclGroupEnd", error);
 }
 
-bool backend_communicate(Backend *backend, int stream, int action, Error *error) {
+bool backend_communicate(BackEnd *backend, int stream, int action, Error *error) {
     cudaStream_t handle = backend->streams.items[stream];
     volatile int *reach = &backend->flags[action].reach;
     bool sound = true;

@@ -6,7 +6,7 @@
 #include "validate/script.h"
 #include "validate/worker/uplink.h"
 
-typedef struct Backend Backend;
+typedef struct BackEnd BackEnd;
 
 // A marker is a CUDA event that is recorded once in a pass. Each action has three.
 typedef enum { MARKER_READY, MARKER_BEGIN, MARKER_END, MARKERS_PER_ACTION } MarkerRole;
@@ -27,48 +27,48 @@ static inline int all_streams(const Script *script) {
 // How many GPUs there are to use.
 int backend_probe(Error *error);
 // Fills in the greeting's device, and its rank if the back end knows that better. NULL on failure.
-Backend *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error);
-void backend_welcome(Backend *backend, const Welcome *welcome);
+BackEnd *backend_open(int local_rank, Uplink *uplink, Hello *hello, Error *error);
+void backend_welcome(BackEnd *backend, const Welcome *welcome);
 // After a finished run.
-void backend_close(Backend *backend);
+void backend_close(BackEnd *backend);
 // After any other: aborts the communicators, whatever other threads are doing. The process must then end.
-void backend_abort(Backend *backend);
+void backend_abort(BackEnd *backend);
 
 // Each thread calls this before any of the following.
-bool backend_enter(Backend *backend, Error *error);
+bool backend_enter(BackEnd *backend, Error *error);
 // Keeps the communicators that the last script had too. The script stays valid until the next has been loaded.
-bool backend_load(Backend *backend, const Script *script, Error *error);
+bool backend_load(BackEnd *backend, const Script *script, Error *error);
 // Forgets the last pass.
-void backend_prepare(Backend *backend, Pass pass);
+void backend_prepare(BackEnd *backend, PassKind pass);
 // Times count from here.
-bool backend_start(Backend *backend, Error *error);
+bool backend_start(BackEnd *backend, Error *error);
 
-bool backend_has_communicator(Backend *backend, int communicator);
+bool backend_has_communicator(BackEnd *backend, int communicator);
 // Blocks until all its members have come. `connected` leaves nothing for its first operations to do.
-bool backend_create_communicator(Backend *backend, int communicator, bool connected, Error *error);
-bool backend_destroy_communicator(Backend *backend, int communicator, Error *error);
+bool backend_create_communicator(BackEnd *backend, int communicator, bool connected, Error *error);
+bool backend_destroy_communicator(BackEnd *backend, int communicator, Error *error);
 // Whether first messages block the host by themselves. Otherwise the executor makes them do so.
-bool backend_connects(const Backend *backend);
+bool backend_connects(const BackEnd *backend);
 
 // These add to a stream, and return at once.
-bool backend_record(Backend *backend, int stream, int marker, Error *error);
-bool backend_wait(Backend *backend, int stream, int marker, Error *error);
-bool backend_compute(Backend *backend, int stream, Time duration, Error *error);
+bool backend_record(BackEnd *backend, int stream, int marker, Error *error);
+bool backend_wait(BackEnd *backend, int stream, int marker, Error *error);
+bool backend_compute(BackEnd *backend, int stream, Time duration, Error *error);
 // Records the action's MARKER_END after it, and in a timed pass its MARKER_BEGIN before it.
-bool backend_communicate(Backend *backend, int stream, int action, Error *error);
+bool backend_communicate(BackEnd *backend, int stream, int action, Error *error);
 
 // These block.
-bool backend_sync_marker(Backend *backend, int marker, Error *error);
-bool backend_sync_stream(Backend *backend, int stream, Error *error);
-bool backend_sync_device(Backend *backend, Error *error);
+bool backend_sync_marker(BackEnd *backend, int marker, Error *error);
+bool backend_sync_stream(BackEnd *backend, int stream, Error *error);
+bool backend_sync_device(BackEnd *backend, Error *error);
 // Carries out one transfer of a Gloo operation. False if it met a different one.
-bool backend_transfer(Backend *backend, const Action *action, const Transfer *transfer);
+bool backend_transfer(BackEnd *backend, const Action *action, const ScriptTransfer *transfer);
 
 // How far communication that was added to a stream has got.
-Reach backend_reach(Backend *backend, int action);
+ActionReach backend_reach(BackEnd *backend, int action);
 // False if an operation has failed since it was issued. `progress` grows with any movement within operations.
-bool backend_poll(Backend *backend, int64_t *progress, Error *error);
+bool backend_poll(BackEnd *backend, int64_t *progress, Error *error);
 // Of a finished action in a timed pass.
-bool backend_times(Backend *backend, int action, Entry *entry, Error *error);
+bool backend_times(BackEnd *backend, int action, Entry *entry, Error *error);
 
 #endif

@@ -2,7 +2,7 @@
 #include "validate/clock.h"
 #include "validate/worker/executor.h"
 
-static const Transfer *transfers_of(const Executor *executor, const Action *action) {
+static const ScriptTransfer *transfers_of(const Executor *executor, const Action *action) {
     return &executor->script.transfers.items[action->first_transfer];
 }
 
@@ -57,7 +57,7 @@ static void connect_once(Executor *executor, const Action *action) {
     bool needed = action->connects && (executor->script.shape.forced || !backend_connects(executor->backend));
     Int64Vec keys = {0};
     for (int i = 0; needed && i < action->transfer_count; i++) {
-        const Transfer *transfer = &transfers_of(executor, action)[i];
+        const ScriptTransfer *transfer = &transfers_of(executor, action)[i];
         if (!is_message(transfer->kind) || transfer->peer == communicator->member ||
             !is_first_on_channel(executor, transfer->channel)) {
             continue;
@@ -106,7 +106,7 @@ static bool uses_callers_stream(const Executor *executor, const Action *action) 
 }
 
 static bool issue_on_stream(Executor *executor, int index, Error *error) {
-    Backend *backend = executor->backend;
+    BackEnd *backend = executor->backend;
     const Action *action = &executor->script.actions.items[index];
     const CommunicatorState *state = &executor->communicators[action->communicator];
     bool direct = uses_callers_stream(executor, action);
@@ -132,7 +132,7 @@ static bool issue_on_stream(Executor *executor, int index, Error *error) {
     return direct || action->async || backend_wait(backend, action->stream, marker_of(index, MARKER_END), error);
 }
 
-static void run_transfer(const Job *job) {
+static void run_transfer(const LaneJob *job) {
     Executor *executor = job->context;
     const Action *action = &executor->script.actions.items[job->first];
     ActionState *state = &executor->actions[job->first];
@@ -180,7 +180,7 @@ bool issue_action(Executor *executor, int index, Error *error) {
         note_issue(executor, index, NONE);
         for (int i = 0; i < action->transfer_count; i++) {
             lane_push(lane_at(executor->channels, transfers_of(executor, action)[i].channel),
-                      (Job){run_transfer, executor, index, i});
+                      (LaneJob){run_transfer, executor, index, i});
         }
     } else {
         sound = set_up(executor, index, error) && issue_on_stream(executor, index, error);
@@ -222,12 +222,12 @@ bool await_group(Executor *executor, int group, Error *error) {
     return sound;
 }
 
-static void destroy_in_background(const Job *job) {
+static void destroy_in_background(const LaneJob *job) {
     Executor *executor = job->context;
     Error error;
     if (!backend_enter(executor->backend, &error) ||
         !backend_destroy_communicator(executor->backend, (int)job->first, &error)) {
-        executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+        executor_note_fault(executor, MISHAP_ERROR, NONE, error.message);
     }
 }
 
@@ -252,7 +252,7 @@ bool leave_group(Executor *executor, const Action *action, Error *error) {
             continue;
         }
         if (!action->blocking) {
-            lane_push(lane_at(executor->teardown, i), (Job){destroy_in_background, executor, i, 0});
+            lane_push(lane_at(executor->teardown, i), (LaneJob){destroy_in_background, executor, i, 0});
         } else if (!backend_destroy_communicator(executor->backend, i, error)) {
             return false;
         }

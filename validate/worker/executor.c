@@ -6,7 +6,7 @@
 
 #include "validate/clock.h"
 
-void executor_init(Executor *executor, Backend *backend, Uplink *uplink) {
+void executor_init(Executor *executor, BackEnd *backend, Uplink *uplink) {
     *executor = (Executor){
         .backend = backend, .uplink = uplink, .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 }
@@ -33,16 +33,16 @@ void executor_free(Executor *executor) {
     script_free(&executor->script);
 }
 
-void executor_note_fault(Executor *executor, FaultKind kind, int action, const char *text) {
+void executor_note_fault(Executor *executor, MishapKind kind, int action, const char *text) {
     pthread_mutex_lock(&executor->mutex);
-    if (executor->fault.kind == FAULT_NONE) {
-        executor->fault = (Fault){.kind = kind, .action = action};
+    if (executor->fault.kind == MISHAP_NONE) {
+        executor->fault = (Mishap){.kind = kind, .action = action};
         snprintf(executor->fault.text, sizeof executor->fault.text, "%s", text);
     }
     pthread_mutex_unlock(&executor->mutex);
 }
 
-void executor_set_reach(Executor *executor, int action, Reach reach) {
+void executor_set_reach(Executor *executor, int action, ActionReach reach) {
     pthread_mutex_lock(&executor->mutex);
     executor->actions[action].entry.reach = reach;
     pthread_mutex_unlock(&executor->mutex);
@@ -55,7 +55,7 @@ void executor_load(Executor *executor, const Text *packed) {
     if (!script_unpack(packed, script)) {
         script_free(script);
         script->shape = (ScriptShape){0};
-        executor_note_fault(executor, FAULT_ERROR, NONE, "its script arrived damaged");
+        executor_note_fault(executor, MISHAP_ERROR, NONE, "its script arrived damaged");
     }
     executor->threads = lanes_new(script->shape.thread_count);
     executor->channels = lanes_new(script->shape.channel_count);
@@ -66,11 +66,11 @@ void executor_load(Executor *executor, const Text *packed) {
     executor->connected = memory_zeroed(script->shape.channel_count + 1, sizeof(bool));
     executor->running = memory_zeroed(script->shape.thread_count + 1, sizeof(int));
     if (!backend_enter(executor->backend, &error) || !backend_load(executor->backend, script, &error)) {
-        executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+        executor_note_fault(executor, MISHAP_ERROR, NONE, error.message);
     }
 }
 
-void executor_prepare(Executor *executor, Pass pass) {
+void executor_prepare(Executor *executor, PassKind pass) {
     const Script *script = &executor->script;
     lanes_drain(executor->teardown, (int)script->communicators.count);
     while (executor->farewells.count) {
@@ -98,7 +98,7 @@ void executor_prepare(Executor *executor, Pass pass) {
         if (!communicator->on_host && !left_for_the_run && !backend_has_communicator(executor->backend, i) &&
             !create_communicator(executor, i, script->shape.warm || script->shape.forced || pass != PASS_CHECKED,
                                  &error)) {
-            executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+            executor_note_fault(executor, MISHAP_ERROR, NONE, error.message);
             return;
         }
     }
@@ -127,7 +127,7 @@ bool hold_back(Executor *executor, int stream, int index, Error *error) {
 }
 
 static bool launch_work(Executor *executor, int index, Error *error) {
-    Backend *backend = executor->backend;
+    BackEnd *backend = executor->backend;
     const Action *action = &executor->script.actions.items[index];
     bool timed = executor->pass == PASS_TIMED;
     bool awaited = timed || executor->script.shape.serial_gpu;
@@ -184,7 +184,7 @@ static void await_flag(Executor *executor, const bool *flag) {
 // The part of an action in which the host does not wait for anything but its own clock.
 static bool act(Host *host, int index, Error *error) {
     Executor *executor = host->executor;
-    Backend *backend = executor->backend;
+    BackEnd *backend = executor->backend;
     const Action *action = &executor->script.actions.items[index];
     int end = marker_of(index, MARKER_END);
     switch (action->kind) {
@@ -298,7 +298,7 @@ bool perform_from(Host *host, int first_action) {
     Executor *executor = host->executor;
     Error error;
     if (!backend_enter(executor->backend, &error)) {
-        executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+        executor_note_fault(executor, MISHAP_ERROR, NONE, error.message);
         return false;
     }
     for (int index = first_action; index != NONE; index = executor->script.actions.items[index].next) {
@@ -307,7 +307,7 @@ bool perform_from(Host *host, int first_action) {
         }
         note_host(executor, index, true);
         if (!perform(host, index, &error)) {
-            executor_note_fault(executor, FAULT_ERROR, index, error.message);
+            executor_note_fault(executor, MISHAP_ERROR, index, error.message);
             return false;
         }
         note_host(executor, index, false);

@@ -33,16 +33,16 @@ typedef struct {
 } TicketLock;
 
 typedef struct {
-    Backend *backend;
+    BackEnd *backend;
     Uplink *uplink;
     Script script;
-    Lane *threads, *channels;
-    Lane *teardown; // One for each communicator.
+    ThreadLane *threads, *channels;
+    ThreadLane *teardown; // One for each communicator.
 
     // The state of a pass, under `mutex`. Nothing that can block is called while that is held.
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    Pass pass;
+    PassKind pass;
     Time start, total;
     ActionState *actions;
     EventState *events;
@@ -59,7 +59,7 @@ typedef struct {
     Time next_turn_at;
     int64_t progress;
     int creating; // Communicators that are being made.
-    Fault fault;
+    Mishap fault;
     atomic_bool halted; // Hosts take no further action.
 } Executor;
 
@@ -71,18 +71,18 @@ typedef struct {
     bool has_turn;
 } Host;
 
-void executor_init(Executor *executor, Backend *backend, Uplink *uplink);
+void executor_init(Executor *executor, BackEnd *backend, Uplink *uplink);
 void executor_free(Executor *executor);
 
 // Each notes a fault if it fails. All ranks make the same calls.
 void executor_load(Executor *executor, const Text *packed);
-void executor_prepare(Executor *executor, Pass pass);
+void executor_prepare(Executor *executor, PassKind pass);
 // Returns when the rank has ended, which may be never.
 void executor_run(Executor *executor);
 
 // Only the first is kept.
-void executor_note_fault(Executor *executor, FaultKind kind, int action, const char *text);
-void executor_set_reach(Executor *executor, int action, Reach reach);
+void executor_note_fault(Executor *executor, MishapKind kind, int action, const char *text);
+void executor_set_reach(Executor *executor, int action, ActionReach reach);
 
 // Performs a strand's actions. False if it was halted, or has noted a fault.
 bool perform_from(Host *host, int first_action);

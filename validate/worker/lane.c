@@ -6,18 +6,18 @@
 
 #include "base/vec.h"
 
-struct Lane {
+struct ThreadLane {
     pthread_mutex_t mutex;
     pthread_cond_t has_work, has_finished;
     pthread_t thread;
-    VEC(Job) jobs;
+    VEC(LaneJob) jobs;
     size_t next;
     int64_t pushed, finished;
     bool closing;
 };
 
 static void *serve(void *context) {
-    Lane *lane = context;
+    ThreadLane *lane = context;
     pthread_mutex_lock(&lane->mutex);
     while (!lane->closing || lane->next < lane->jobs.count) {
         if (lane->next == lane->jobs.count) {
@@ -25,7 +25,7 @@ static void *serve(void *context) {
             pthread_cond_wait(&lane->has_work, &lane->mutex);
             continue;
         }
-        Job job = lane->jobs.items[lane->next++];
+        LaneJob job = lane->jobs.items[lane->next++];
         pthread_mutex_unlock(&lane->mutex);
         job.run(&job);
         pthread_mutex_lock(&lane->mutex);
@@ -36,8 +36,8 @@ static void *serve(void *context) {
     return NULL;
 }
 
-Lane *lanes_new(int count) {
-    Lane *lanes = memory_zeroed(count + 1, sizeof(Lane));
+ThreadLane *lanes_new(int count) {
+    ThreadLane *lanes = memory_zeroed(count + 1, sizeof(ThreadLane));
     for (int i = 0; i < count; i++) {
         pthread_mutex_init(&lanes[i].mutex, NULL);
         pthread_cond_init(&lanes[i].has_work, NULL);
@@ -46,11 +46,11 @@ Lane *lanes_new(int count) {
     return lanes;
 }
 
-Lane *lane_at(Lane *lanes, int index) {
+ThreadLane *lane_at(ThreadLane *lanes, int index) {
     return &lanes[index];
 }
 
-void lane_push(Lane *lane, Job job) {
+void lane_push(ThreadLane *lane, LaneJob job) {
     pthread_mutex_lock(&lane->mutex);
     vec_push(&lane->jobs, job);
     if (!lane->pushed++ && pthread_create(&lane->thread, NULL, serve, lane) != 0) {
@@ -61,14 +61,14 @@ void lane_push(Lane *lane, Job job) {
     pthread_cond_signal(&lane->has_work);
 }
 
-static int64_t jobs_pushed(Lane *lane) {
+static int64_t jobs_pushed(ThreadLane *lane) {
     pthread_mutex_lock(&lane->mutex);
     int64_t pushed = lane->pushed;
     pthread_mutex_unlock(&lane->mutex);
     return pushed;
 }
 
-static void await_jobs(Lane *lane, int64_t count) {
+static void await_jobs(ThreadLane *lane, int64_t count) {
     pthread_mutex_lock(&lane->mutex);
     while (lane->finished < count) {
         pthread_cond_wait(&lane->has_finished, &lane->mutex);
@@ -76,11 +76,11 @@ static void await_jobs(Lane *lane, int64_t count) {
     pthread_mutex_unlock(&lane->mutex);
 }
 
-void lane_drain(Lane *lane) {
+void lane_drain(ThreadLane *lane) {
     await_jobs(lane, jobs_pushed(lane));
 }
 
-void lanes_drain(Lane *lanes, int count) {
+void lanes_drain(ThreadLane *lanes, int count) {
     int64_t *pushed = memory_zeroed(count + 1, sizeof *pushed);
     for (int i = 0; i < count; i++) {
         pushed[i] = jobs_pushed(&lanes[i]);
@@ -91,9 +91,9 @@ void lanes_drain(Lane *lanes, int count) {
     free(pushed);
 }
 
-void lanes_free(Lane *lanes, int count) {
+void lanes_free(ThreadLane *lanes, int count) {
     for (int i = 0; lanes && i < count; i++) {
-        Lane *lane = &lanes[i];
+        ThreadLane *lane = &lanes[i];
         pthread_mutex_lock(&lane->mutex);
         lane->closing = true;
         pthread_mutex_unlock(&lane->mutex);

@@ -4,22 +4,22 @@
 
 #include <stdint.h>
 
-typedef struct Job {
-    void (*run)(const struct Job *job);
+typedef struct LaneJob {
+    void (*run)(const struct LaneJob *job);
     void *context;
     int64_t first, second;
-} Job;
+} LaneJob;
 
 // Its thread starts with its first job. Any thread may push and drain.
-typedef struct Lane Lane;
+typedef struct ThreadLane ThreadLane;
 
-Lane *lanes_new(int count);
-Lane *lane_at(Lane *lanes, int index);
-void lane_push(Lane *lane, Job job);
+ThreadLane *lanes_new(int count);
+ThreadLane *lane_at(ThreadLane *lanes, int index);
+void lane_push(ThreadLane *lane, LaneJob job);
 // Waits for the jobs that have been pushed so far.
-void lane_drain(Lane *lane);
-void lanes_drain(Lane *lanes, int count);
+void lane_drain(ThreadLane *lane);
+void lanes_drain(ThreadLane *lanes, int count);
 // Drains them first. Takes NULL.
-void lanes_free(Lane *lanes, int count);
+void lanes_free(ThreadLane *lanes, int count);
 
 #endif

@@ -19,7 +19,7 @@ enum { DRIVER, WATCHER, LANE_COUNT };
 typedef struct {
     Uplink uplink;
     Executor executor;
-    Lane *lanes;
+    ThreadLane *lanes;
     FrameKind order;
     Text argument;
 
@@ -36,10 +36,10 @@ static void announce(Worker *worker, bool *flag, bool value) {
     pthread_cond_broadcast(&worker->changed);
 }
 
-static void carry_out(const Job *job) {
+static void carry_out(const LaneJob *job) {
     Worker *worker = job->context;
     Welcome welcome;
-    Pass pass = PASS_CHECKED;
+    PassKind pass = PASS_CHECKED;
     if (worker->order == FRAME_WELCOME && frame_read(&worker->argument, &welcome, sizeof welcome)) {
         backend_welcome(worker->executor.backend, &welcome);
     } else if (worker->order == FRAME_LOAD) {
@@ -65,14 +65,14 @@ static bool is_over(Worker *worker, bool *finished) {
     return over;
 }
 
-static void watch_order(const Job *job) {
+static void watch_order(const LaneJob *job) {
     Worker *worker = job->context;
     bool running = worker->order == FRAME_GO;
     Journal journal = {0};
     Text bytes = {0};
     Error error;
     if (!backend_enter(worker->executor.backend, &error)) {
-        executor_note_fault(&worker->executor, FAULT_ERROR, NONE, error.message);
+        executor_note_fault(&worker->executor, MISHAP_ERROR, NONE, error.message);
     }
     for (Beat last = {0}; !is_over(worker, &journal.head.finished);) {
         Beat beat = executor_watch(&worker->executor, running);
@@ -100,8 +100,8 @@ static void take_order(Worker *worker, FrameKind order, Text *frame) {
     worker->argument = *frame;
     *frame = (Text){0};
     announce(worker, &worker->finished, false);
-    lane_push(lane_at(worker->lanes, DRIVER), (Job){.run = carry_out, .context = worker});
-    lane_push(lane_at(worker->lanes, WATCHER), (Job){.run = watch_order, .context = worker});
+    lane_push(lane_at(worker->lanes, DRIVER), (LaneJob){.run = carry_out, .context = worker});
+    lane_push(lane_at(worker->lanes, WATCHER), (LaneJob){.run = watch_order, .context = worker});
 }
 
 // Returns true if it was told to quit after all went well.
@@ -114,7 +114,7 @@ static bool serve(Worker *worker, int signals) {
         int signal = signals_take(signals);
         if (signal) {
             // The coordinator will stop the others too, and then end this one. If it cannot, the alarm does.
-            executor_note_fault(&worker->executor, FAULT_SIGNAL, NONE, strsignal(signal));
+            executor_note_fault(&worker->executor, MISHAP_SIGNAL, NONE, strsignal(signal));
             alarm(2 * SECONDS_TO_ABORT);
         } else if (!sources[0].revents) {
             continue;
@@ -172,7 +172,7 @@ int main(int count, char **arguments) {
     prctl(PR_SET_TIMERSLACK, 1UL); // Sleeps stand for work, and end as exactly as they can.
     gethostname(hello.host, sizeof hello.host - 1);
     uplink_init(&worker.uplink, link);
-    Backend *backend = backend_open(number_in(arguments[LOCAL_RANK]), &worker.uplink, &hello, &error);
+    BackEnd *backend = backend_open(number_in(arguments[LOCAL_RANK]), &worker.uplink, &hello, &error);
     if (!backend) {
         snprintf(hello.problem, sizeof hello.problem, "%.500s", error.message);
     }

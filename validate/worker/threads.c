@@ -76,9 +76,9 @@ static void lock(Host *host, TicketLock *wanted) {
     pthread_mutex_unlock(&executor->mutex);
 }
 
-static void run_strand(const Job *job) {
+static void run_strand(const LaneJob *job) {
     Executor *executor = job->context;
-    const Strand *strand = &executor->script.strands.items[job->first];
+    const ScriptStrand *strand = &executor->script.strands.items[job->first];
     Host host = {.executor = executor, .thread = strand->thread, .due = clock_now()};
     // One that fails never counts as ended, so its rank is stopped like one that hangs.
     if (perform_from(&host, strand->first_action)) {
@@ -97,7 +97,7 @@ static void start_strand(Executor *executor, int strand) {
     executor->strands_running++;
     executor->running[thread]++;
     pthread_mutex_unlock(&executor->mutex);
-    lane_push(lane_at(executor->threads, thread), (Job){.run = run_strand, .context = executor, .first = strand});
+    lane_push(lane_at(executor->threads, thread), (LaneJob){.run = run_strand, .context = executor, .first = strand});
 }
 
 void perform_among_threads(Host *host, const Action *action) {
@@ -126,7 +126,7 @@ void perform_among_threads(Host *host, const Action *action) {
 void executor_run(Executor *executor) {
     Error error;
     if (!backend_start(executor->backend, &error)) {
-        executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+        executor_note_fault(executor, MISHAP_ERROR, NONE, error.message);
         return;
     }
     executor->start = clock_now();

@@ -35,7 +35,8 @@ static inline uint64_t meeting_key(Occasion occasion, const ScriptCommunicator *
 }
 
 // and of a message's sender and receiver.
-static inline uint64_t message_key(Occasion occasion, const ScriptCommunicator *communicator, const Transfer *message) {
+static inline uint64_t message_key(Occasion occasion, const ScriptCommunicator *communicator,
+                                   const ScriptTransfer *message) {
     int own = communicator->member;
     uint64_t ends = message->kind == OP_SEND ? key_of_pair(own, message->peer) : key_of_pair(message->peer, own);
     return hash_mix(meeting_key(occasion, communicator) + ends);

@@ -40,9 +40,9 @@ static int64_t watch_operations(Executor *executor) {
         }
         unfinished++;
         if (state.entry.reach == REACH_WRONG) {
-            executor_note_fault(executor, FAULT_WRONG_DATA, index, "");
+            executor_note_fault(executor, MISHAP_WRONG_DATA, index, "");
         } else if (timeout && clock_now() - state.issued > timeout) {
-            executor_note_fault(executor, FAULT_TIMEOUT, index, "");
+            executor_note_fault(executor, MISHAP_TIMEOUT, index, "");
         }
     }
     pthread_mutex_lock(&executor->mutex);
@@ -57,14 +57,14 @@ Beat executor_watch(Executor *executor, bool running) {
     if (running) {
         int64_t over = watch_operations(executor);
         if (!backend_poll(executor->backend, &beat.progress, &error)) {
-            executor_note_fault(executor, FAULT_ERROR, NONE, error.message);
+            executor_note_fault(executor, MISHAP_ERROR, NONE, error.message);
         }
         beat.progress += over;
     }
     pthread_mutex_lock(&executor->mutex);
     beat.progress += executor->progress;
     beat.creating = executor->creating > 0;
-    beat.faulty = executor->fault.kind != FAULT_NONE;
+    beat.faulty = executor->fault.kind != MISHAP_NONE;
     pthread_mutex_unlock(&executor->mutex);
     return beat;
 }
@@ -80,11 +80,11 @@ void executor_journal(Executor *executor, bool running, Journal *journal) {
         Entry entry = state_of(executor, i).entry;
         Error error;
         if (entry.reach == REACH_WRONG) {
-            executor_note_fault(executor, FAULT_WRONG_DATA, i, "");
+            executor_note_fault(executor, MISHAP_WRONG_DATA, i, "");
         }
         if (timed && is_work_on_stream(&executor->script.actions.items[i]) &&
             !backend_times(executor->backend, i, &entry, &error)) {
-            executor_note_fault(executor, FAULT_ERROR, i, error.message);
+            executor_note_fault(executor, MISHAP_ERROR, i, error.message);
         }
         vec_push(&journal->entries, entry);
     }
