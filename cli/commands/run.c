@@ -20,8 +20,7 @@ static int run(const Options *options, Screen *messages, Error *error) {
     int status = STATUS_BAD_INPUT;
     if (read_input(options, FROM_PROFILES, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
         simulate(options, &schedule, &timing, &report, error) && report_injection(options, &schedule, &report, error)) {
-        print_result(options, &(Result){.schedule = &schedule, .report = &report, .timing = &timing});
-        status = status_of(report.verdict);
+        status = deliver_result(options, &(Result){.schedule = &schedule, .report = &report, .timing = &timing}, error);
     }
     timing_free(&timing);
     report_free(&report);
@@ -40,7 +39,7 @@ const Command RUN_COMMAND = {
         "The scales multiply durations: compute_scale for GPU kernels, cpu_scale for the host, comm_scale\n"
         "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_INJECT, NULL},
+                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_DB, NULL},
     .examples = "  lockstep run examples/profiles\n"
                 "  lockstep run examples/profiles --set cpu_scale@1=1.5\n"
                 "  lockstep run examples/ddp.sched --set compute_scale@3=1.2\n",

@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/slowness.h"
+#include "cli/store/sweeps.h"
 #include "cli/whatif_text.h"
 
 static const Flag FLAG_BEST = {"--best", NULL, "find the fastest setting that passes check; KEY=LOW..HIGH is searched",
@@ -85,21 +86,28 @@ static int whatif(const Options *options, Screen *messages, Error *error) {
     ProgressLine progress = progress_on(messages->file);
     Sweep sweep = {.base = &schedule,
                    .request = {.seed = options->seed, .budget = options->budget},
-                   .describe = json ? as_json : NULL,
+                   .describe = json || option_value(options, &FLAG_DB) ? as_json : NULL,
                    .progress = &progress};
     Options unchanged = *options;
     unchanged.overrides = (Assignments){0};
     unchanged.arguments = (NameVec){0};
     bool sound = add_axes(options, &sweep, &unchanged.arguments, error);
     if (sound) {
-        sound = read_input(&unchanged, FROM_PROFILES, &schedule, messages, error) && sweep_run(&sweep, error);
+        StoredSweep stored = {0};
+        sound = read_input(&unchanged, FROM_PROFILES, &schedule, messages, error) &&
+                stored_sweep_open(&unchanged, &sweep, &stored, error) && sweep_run(&sweep, error);
         progress_clear(&progress);
         Screen screen = screen_for(stdout);
-        if (sound && json) {
+        bool is_whole = sound && stored.hooks.shares <= 1;
+        if (sound) {
+            stored_sweep_report(options, &stored, messages);
+        }
+        if (is_whole && json) {
             print_sweep_json(&sweep, searches);
-        } else if (sound) {
+        } else if (is_whole) {
             print_sweep(&screen, &sweep, searches, option_value(options, &FLAG_ALL));
         }
+        stored_sweep_close(&stored);
         schedule_free(&schedule);
     }
     sweep_free(&sweep);
@@ -117,7 +125,7 @@ const Command WHATIF_COMMAND = {
         "A KEY is any that 'run --set' takes: cluster, a cluster's key such as nic_gbps, world, bucket_cap,\n"
         "compression, a scale such as compute_scale@3 for one slow GPU, or a schedule's parameter.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_BEST, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL,
-                                   &FLAG_HOSTFILE, &FLAG_SEED, &FLAG_BUDGET, NULL},
+                                   &FLAG_HOSTFILE, &FLAG_SEED, &FLAG_BUDGET, &FLAG_DB, &FLAG_SHARE, NULL},
     .examples = "  lockstep whatif examples/ddp.sched --set nic_gbps=50,100 --set world=16,256\n"
                 "  lockstep whatif examples/profiles --set cpu_scale@1=1.2,1.5\n"
                 "  lockstep whatif examples/profiles --best --set bucket_cap=256KiB..25MiB\n",
