@@ -2,7 +2,6 @@
 #include "analysis/framework/explain.h"
 
 #include "analysis/diagnosis.h"
-#include "analysis/trial.h"
 #include "models/cursor.h"
 
 // How one rank's run went wrong.
@@ -31,24 +30,23 @@ static Fate fate_of(const Execution *execution, int rank) {
 }
 
 static const struct {
-    const char *deed; // These two take the layer's name after them.
-    const char *reason;
+    const char *call;
+    const char *fault; // The layer's name follows.
+    const char *consequence;
     const char *error;
     const char *advice;
 } TROUBLES[] = {
-    [TROUBLE_NO_GRAPH] = {"backward with no graph", "a backward follows no forward that recorded a graph",
-                          "does not require grad",
+    [TROUBLE_NO_GRAPH] = {"backward", "has no graph", "since no forward has recorded one", "does not require grad",
                           "Run a forward outside no_grad() before each backward, on every rank."},
-    [TROUBLE_UNUSED] = {"forward leaves out layer ", "DDP waits in vain for the gradient of layer ",
+    [TROUBLE_UNUSED] = {"forward", "leaves out layer ", "so DDP waits in vain for its gradient",
                         "Expected to have finished reduction in the prior iteration",
                         "A bucket is reduced only once all its gradients have come, and later buckets wait behind it. "
                         "Pass find_unused_parameters=True, or let every forward use the layer, if only times zero."},
-    [TROUBLE_GRAPH_CHANGED] = {"forward differs from the first in layer ", "the static graph changes at layer ",
+    [TROUBLE_GRAPH_CHANGED] = {"forward", "differs from the first in layer ", "which static_graph forbids",
                                "Your training graph has changed in this iteration",
                                "Under static_graph=True every iteration must use the parameters that the first did. "
                                "Pass find_unused_parameters=True in its place."},
-    [TROUBLE_MARKED_TWICE] = {"reentrant checkpoint of layer ",
-                              "find_unused_parameters cannot see into the reentrant checkpoint of layer ",
+    [TROUBLE_MARKED_TWICE] = {"reentrant checkpoint", "hides layer ", "so find_unused_parameters takes it for unused",
                               "Expected to mark a variable ready only once",
                               "Pass use_reentrant=False to checkpoint(), or static_graph=True to DDP."},
 };
@@ -57,13 +55,15 @@ static const char *layer_name(const Trouble *trouble) {
     return trouble->layer ? trouble->layer->name : "";
 }
 
+static const char *tell_trouble(Report *report, const Trouble *trouble) {
+    return report_text(report, "the %s at %s %s%s, %s", TROUBLES[trouble->kind].call, describe_site(trouble->site).text,
+                       TROUBLES[trouble->kind].fault, layer_name(trouble), TROUBLES[trouble->kind].consequence);
+}
+
 static const char *tell_fate(Report *report, const Ranks *ranks, Fate fate) {
-    const Trouble *trouble = fate.trouble;
-    const char *reason =
-        report_text(report, "on %s, %s%s (%s)", ranks_phrase(ranks).text, TROUBLES[trouble->kind].reason,
-                    layer_name(trouble), describe_site(trouble->site).text);
-    return fate.raised_at ? report_text(report, "%s, so PyTorch raises \"%s\" at %s", reason,
-                                        TROUBLES[trouble->kind].error, describe_site(fate.raised_at).text)
+    const char *reason = report_text(report, "on %s, %s", ranks_phrase(ranks).text, tell_trouble(report, fate.trouble));
+    return fate.raised_at ? report_text(report, "%s, and PyTorch raises \"%s\" at %s", reason,
+                                        TROUBLES[fate.trouble->kind].error, describe_site(fate.raised_at).text)
                           : reason;
 }
 
@@ -97,14 +97,15 @@ static void explain_trouble(const Execution *execution, Report *report, Finding 
         finding->message = report_text(report, "%s; %s", tell_fate(report, &ranks, first), finding->message);
         finding->advice = TROUBLES[kind].advice;
         Row row = {.ranks = ranks,
-                   .action = report_text(report, "%s%s", TROUBLES[kind].deed, layer_name(first.trouble)),
+                   .action = report_text(report, "%s %s%s", TROUBLES[kind].call, TROUBLES[kind].fault,
+                                         layer_name(first.trouble)),
                    .site = first.trouble->site,
                    .culprit = ranks_contain(&finding->culprits, ranks.items[0])};
         vec_insert(&finding->rows, 0, row);
     }
 }
 
-static void tell_of_raising(const Execution *execution, Report *report) {
+static bool tell_of_raising(const Execution *execution, Report *report) {
     Ranks ranks = {0};
     Fate first = {0};
     for (int rank = 0; rank < execution->schedule->world; rank++) {
@@ -119,6 +120,7 @@ static void tell_of_raising(const Execution *execution, Report *report) {
                     TROUBLES[first.trouble->kind].advice);
     }
     vec_free(&ranks);
+    return first.trouble != NULL;
 }
 
 void explain_models(const Execution *execution, Report *report) {
@@ -160,19 +162,35 @@ static const Trouble *trouble_with_a_layer(const Schedule *schedule) {
     return NULL;
 }
 
-// Ranks that all raise hang nobody. A run that finishes has no other note.
-static bool qualify_ok(const Schedule *schedule, Report *report, Error *error) {
-    Trial trial;
-    bool sound = trial_run(schedule, (Conditions){.resolution = PERMISSIVE}, &trial, error);
-    const Trouble *possible = schedule->choices.count ? trouble_with_a_layer(schedule) : NULL;
-    if (sound && trial.report.notes.count) {
-        report->summary = "nothing hangs, but only because the ranks raise an error together";
-        report_note(report, "%s", vec_last(&trial.report.notes));
-    } else if (possible) {
-        report_note(report, "If all ranks take the forward at %s, nothing hangs, but %s%s, and PyTorch can raise.",
-                    describe_site(possible->site).text, TROUBLES[possible->kind].reason, layer_name(possible));
+// No engine is needed, since nothing hangs.
+static bool read_to_the_end(Execution *execution, int rank, Error *error) {
+    int thread = rank * (execution->workload.thread_count / execution->schedule->world);
+    Primitive primitive = {0};
+    while (primitive.kind != PRIM_END) {
+        if (!execution->workload.next(execution, thread, &primitive, error)) {
+            return false;
+        }
     }
-    trial_free(&trial);
+    return true;
+}
+
+// Ranks that all raise hang nobody. Unless a layer is left out, one rank stands for all.
+static bool qualify_ok(const Schedule *schedule, Report *report, Error *error) {
+    const Trouble *possible = trouble_with_a_layer(schedule);
+    const Witness usual = {.resolution = PERMISSIVE};
+    Execution execution;
+    execution_init(&execution, schedule, conditions_of(&usual));
+    bool sound = read_to_the_end(&execution, 0, error);
+    for (int rank = 1; sound && rank < schedule->world && (possible || fate_of(&execution, 0).trouble); rank++) {
+        sound = read_to_the_end(&execution, rank, error);
+    }
+    if (sound && tell_of_raising(&execution, report)) {
+        report->summary = "nothing hangs, but only because the ranks raise an error together";
+    } else if (possible && schedule->choices.count) {
+        report_note(report, "Nothing hangs if all ranks go that way, but PyTorch can raise: %s.",
+                    tell_trouble(report, possible));
+    }
+    execution_free(&execution);
     return sound;
 }
 

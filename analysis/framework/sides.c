@@ -9,7 +9,7 @@ typedef struct {
 static Side side_of(const Schedule *schedule, const Row *row) {
     static const Provenance own = {FOR_COMPUTE};
     const Provenance *provenance = row ? framework_provenance(schedule, row->site) : NULL;
-    return (Side){row, provenance && provenance->purpose != FOR_DEBUG ? provenance : &own};
+    return (Side){row, provenance ? provenance : &own};
 }
 
 static const char *pass_of(Side side) {
@@ -27,7 +27,7 @@ static const char *layer_of(Side side) {
 static Phrase noun_for(Side side) {
     const char *model = side.of->model ? side.of->model->name : "";
     const char *layer = layer_of(side);
-    const char *action = side.row->action;
+    const char *action = side.of->checked ? side.of->checked : side.row->action;
     int operation = (int)strcspn(action, " ");
     switch (side.of->purpose) {
     case FOR_CONSTRUCTION:
@@ -68,8 +68,9 @@ static const char *deed_of(Report *report, Side side) {
         return ranks->count == 1 ? report_text(report, "%s's %s", ranks_phrase(ranks).text, deed)
                                  : report_text(report, "on %s, a %s", ranks_phrase(ranks).text, deed);
     }
-    if (purpose == FOR_REBUILDING || purpose == FOR_FSDP || purpose == FOR_SYNC_BN) {
-        const char *pass = side.of->call->kind == CALL_END_JOIN ? "join()" : pass_of(side);
+    bool has_joined = side.of->call && side.of->call->kind == CALL_END_JOIN && purpose != FOR_JOIN;
+    if (has_joined || purpose == FOR_REBUILDING || purpose == FOR_FSDP || purpose == FOR_SYNC_BN) {
+        const char *pass = has_joined ? "join()" : pass_of(side);
         return ranks->count == 1
                    ? report_text(report, "%s's %s issues %s", ranks_phrase(ranks).text, pass, noun_for(side).text)
                    : report_text(report, "on %s, the %s issues %s", ranks_phrase(ranks).text, pass,
@@ -108,7 +109,7 @@ static const char *advice_for_pair(Side a, Side b) {
                "Delaying DDP's all-reduce does not help. Keep the collectives in one branch, with plain BatchNorm in "
                "the others, or build the branches in one order on every rank, on one thread and one device.";
     }
-    if (is_layers_own(a) && b.of->purpose == FOR_JOIN) {
+    if (is_layers_own(a) && b.of->call && b.of->call->kind == CALL_END_JOIN) {
         return "join() stands in for DDP's own collectives and for no others. With SyncBatchNorm or other collectives "
                "in the model, give every rank the same number of batches.";
     }
@@ -157,11 +158,12 @@ static const char *advice_for(Side odd, Side usual) {
     if (advice) {
         return advice;
     }
-    if (is_ddps(odd) && evaluates(odd)) {
+    if ((is_ddps(odd) && evaluates(odd)) || (is_ddps(usual) && evaluates(usual))) {
         return "A forward through the DDP wrapper can communicate even in eval() and under no_grad(). Where only "
                "some ranks run the model, call model.module(...) instead.";
     }
-    if (is_ddps(odd) && odd.of->call->kind != CALL_PIPELINE && usual.of->purpose == FOR_COMPUTE) {
+    if (is_ddps(odd) && odd.of->call->kind != CALL_PIPELINE &&
+        (usual.of->purpose == FOR_COMPUTE || usual.of->model == odd.of->model) && !is_layers_own(usual)) {
         return "Every rank must run as many forwards and backwards through the DDP wrapper as the others, between the "
                "same collectives. Give all the same number of batches (drop_last=True) or train inside "
                "model.join(), agree on skipped steps with an all_reduce of the flag, and use no_sync() on all alike.";
@@ -203,6 +205,12 @@ void explain_sides(const Schedule *schedule, Report *report, Finding *finding) {
     }
     Side odd = side_of(schedule, row);
     Side usual = side_of(schedule, usual_row(finding, row));
+    if (odd.of->checked && finding->kind == FINDING_MISSING_COLLECTIVE) {
+        finding->message = report_text(
+            report, "%s %s in the check that TORCH_DISTRIBUTED_DEBUG=DETAIL puts before %s, and %s never %s",
+            ranks_phrase(&row->ranks).text, ranks_agree(&row->ranks, "waits", "wait"), noun_for(odd).text,
+            ranks_phrase(&finding->absent).text, ranks_agree(&finding->absent, "comes", "come"));
+    }
     if (odd.of->purpose == FOR_COMPUTE && usual.of->purpose == FOR_COMPUTE) {
         return;
     }
@@ -213,7 +221,8 @@ void explain_sides(const Schedule *schedule, Report *report, Finding *finding) {
         finding->message = report_text(report, "%s, which meets %s on %s%s", deed_of(report, odd), noun_for(usual).text,
                                        ranks_phrase(&usual.row->ranks).text,
                                        finding->culprits.count ? "" : "; no majority shows which is right");
-    } else if (finding->kind == FINDING_MISSING_COLLECTIVE && finding->rows.count == 2 && row->culprit) {
+    } else if (finding->kind == FINDING_MISSING_COLLECTIVE && finding->rows.count == 2 && row->culprit &&
+               !odd.of->checked) {
         const Ranks *absent = &finding->rows.items[row == finding->rows.items].ranks;
         finding->message = report_text(report, "%s, which %s never %s", deed_of(report, odd), ranks_phrase(absent).text,
                                        ranks_agree(absent, "joins", "join"));

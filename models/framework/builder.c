@@ -47,7 +47,7 @@ static const char *issuer_for(Purpose purpose) {
 void note_provenance(Builder *builder, const Site *site, Purpose purpose, const Layer *layer) {
     Framework *framework = builder->framework;
     if ((size_t)map_number(&framework->by_site, (uintptr_t)site) == framework->provenances.count) {
-        vec_push(&framework->provenances, (Provenance){purpose, builder->model, layer, builder->call});
+        vec_push(&framework->provenances, (Provenance){purpose, builder->model, layer, builder->call, NULL});
     }
 }
 

@@ -114,7 +114,6 @@ typedef enum {
     FOR_EXPERTS,
     FOR_PIPELINE,
     FOR_OBJECTS,
-    FOR_DEBUG,
     FOR_FORWARD_HOOK, // These two are the user's own statements.
     FOR_BACKWARD_HOOK,
     FOR_RAISING,
@@ -126,6 +125,7 @@ typedef struct {
     const Model *model; // Each of these can be NULL.
     const Layer *layer;
     const Call *call;
+    const char *checked; // For the check of TORCH_DISTRIBUTED_DEBUG=DETAIL: the operation that it comes before.
 } Provenance;
 
 typedef enum {

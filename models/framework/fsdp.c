@@ -251,6 +251,14 @@ static void finish_backward(Builder *builder, Module *module) {
     forget_visits(module);
 }
 
+static bool minds_order(const Pass *pass, const Instance *first, const Instance *end, int communicating) {
+    (void)communicating;
+    while (first < end && !(first->params && pass_runs(pass, first))) {
+        first++;
+    }
+    return first < end;
+}
+
 static void backward(Builder *builder, Pass pass) {
     Module *module = pass.module;
     for (const Instance *unit = module->units; pass.kind == PASS_ALONE && unit < module->units + module->count;
@@ -259,6 +267,7 @@ static void backward(Builder *builder, Pass pass) {
             note_visit(builder, module, unit);
         }
     }
+    pass.minds_order = minds_order;
     pass.before = before_backward;
     pass.after = after_backward;
     run_backward(builder, pass);

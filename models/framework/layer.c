@@ -1,9 +1,13 @@
 // What one layer does, whatever wraps it: kernels, SyncBatchNorm, tensor and expert parallelism, checkpoints, hooks.
 #include "models/framework/plan.h"
 
-bool layer_communicates(const Layer *layer) {
-    return layer->sync_bn || layer->tp_pairs || layer->experts || layer->on_forward.end > layer->on_forward.first ||
-           layer->on_backward.end > layer->on_backward.first;
+static bool is_empty(Span span) {
+    return span.first == span.end;
+}
+
+bool communicates_in_backward(const Pass *pass, const Layer *layer) {
+    return (layer->sync_bn && !pass->graph->eval) || layer->tp_pairs || layer->experts ||
+           !is_empty(layer->on_backward) || (layer->checkpoint && !is_empty(layer->on_forward));
 }
 
 const Expr *layer_activations(const Model *model, const Layer *layer) {

@@ -62,6 +62,19 @@ static const Instance *unit_at(const Walk *walk, int step) {
     return &module->units[walk->backward ? module->count - 1 - step : step];
 }
 
+// An order that can change no sequence of collectives is not left open, which spares the search.
+static bool order_matters(const Walk *walk, const Instance *first, const Instance *end) {
+    const Pass *pass = walk->pass;
+    uint64_t communicating = 0;
+    for (const Instance *unit = first; unit < end; unit++) {
+        communicating |= (uint64_t)(pass_runs(pass, unit) && communicates_in_backward(pass, unit->layer))
+                         << unit->layer->branch;
+    }
+    int branches = __builtin_popcountll(communicating);
+    return first->layer->branch != end[-1].layer->branch &&
+           (branches > 1 || (pass->minds_order && pass->minds_order(pass, first, end, branches)));
+}
+
 static void open_order(const Walk *walk, int first, int end) {
     Builder *builder = walk->builder;
     Fork *fork = &builder->model->forks.items[unit_at(walk, first)->layer->fork];
@@ -79,7 +92,7 @@ static void open_order(const Walk *walk, int first, int end) {
 // Every branch starts from what came before the fork, and what follows needs them all.
 static void visit_fork(Walk *walk, int first, int end) {
     Builder *builder = walk->builder;
-    bool open = walk->backward && walk->plan->forks_matter[unit_at(walk, first)->layer->fork];
+    bool open = walk->backward && order_matters(walk, unit_at(walk, end - 1), unit_at(walk, first) + 1);
     Frontier start = walk->frontier;
     Frontier ends = {0};
     if (open) {

@@ -92,17 +92,9 @@ static void make_stages(Builder *builder, Plan *plan) {
     }
 }
 
-// DDP launches its buckets in their own order, so branches that only compute, on one stream, leave nothing open.
-static void survey_layers(Builder *builder, Plan *plan) {
-    const Model *model = builder->model;
-    plan->forks_matter = arena_new(&builder->scratch, bool, model->forks.count);
+static void find_streams(const Model *model, Plan *plan) {
     vec_each (layer, &model->layers) {
-        bool aside = layer->stream != MAIN_STREAM || layer->grad_stream != MAIN_STREAM;
-        plan->uses_streams |= aside;
-        if (layer->fork != NONE && layer->count) {
-            plan->forks_matter[layer->fork] |=
-                aside || layer_communicates(layer) || (model->wrap == WRAP_FSDP && layer->params);
-        }
+        plan->uses_streams |= layer->stream != MAIN_STREAM || layer->grad_stream != MAIN_STREAM;
     }
 }
 
@@ -133,7 +125,7 @@ Plan *plan_of(Builder *builder) {
     Plan *plan = &builder->plans[builder->call->model];
     if (!plan->ranks) {
         make_stages(builder, plan);
-        survey_layers(builder, plan);
+        find_streams(builder->model, plan);
         find_graphs(builder, plan);
     }
     return plan;

@@ -24,8 +24,7 @@ typedef struct {
 typedef struct Plan {
     Module *stages;
     int stage_count;
-    int ranks;          // Of a pipeline; otherwise 1. Stage s is on the s % ranks -th.
-    bool *forks_matter; // By fork: whether the order of its branches can change anything.
+    int ranks; // Of a pipeline; otherwise 1. Stage s is on the s % ranks -th.
     bool uses_streams;
     const Call **graphs; // A forward for each graph that a backward can meet.
     int graph_count;
@@ -49,7 +48,9 @@ struct Pass {
 
     // What a wrapper adds. Each can be NULL.
     InstanceHook *before, *after;
-    // Around the units of an `any_order` whose order is open. `end` is past its last.
+    // These take the units of an `any_order`, up to `end`. The first says whether the wrapper makes their order matter,
+    // given that so many branches communicate. The others stand around them if it does.
+    bool (*minds_order)(const Pass *pass, const Instance *first, const Instance *end, int communicating);
     void (*enter_fork)(Builder *builder, Pass *pass, const Instance *first, const Instance *end);
     void (*leave_fork)(Builder *builder, Pass *pass);
     void *context;
@@ -86,7 +87,7 @@ void run_backward(Builder *builder, Pass pass);
 // layer.c: a unit's kernels, with the collectives that are the layer's own.
 void unit_forward(Builder *builder, const Pass *pass, const Instance *unit);
 void unit_backward(Builder *builder, const Pass *pass, const Instance *unit);
-bool layer_communicates(const Layer *layer);
+bool communicates_in_backward(const Pass *pass, const Layer *layer);
 // The size of its output, or NULL.
 const Expr *layer_activations(const Model *model, const Layer *layer);
 int activation_dtype(const Model *model);

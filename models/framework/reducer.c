@@ -78,6 +78,21 @@ static int missing_store(Builder *builder, const Pass *pass, int bucket) {
     return module_store(builder, pass->module, phrase("missing %d", bucket - reduction->next).text);
 }
 
+// Buckets are launched in their own order. So that of the branches matters only for which hook launches one, or for its
+// place among a branch's own collectives.
+static bool minds_order(const Pass *pass, const Instance *first, const Instance *end, int communicating) {
+    const Reduction *reduction = pass->context;
+    int gradients = 0;
+    int of_next = 0;
+    for (const Instance *unit = first; unit < end; unit++) {
+        bool comes = ddp_reduces(unit) && pass_runs(pass, unit);
+        gradients += comes;
+        of_next += comes && reduction->buckets->of_unit[unit->index] == reduction->next;
+    }
+    bool launches = gradients && reduction->missing[reduction->next] == of_next;
+    return launches && (communicating || reduction->ddp->can_race);
+}
+
 static void enter_fork(Builder *builder, Pass *pass, const Instance *first, const Instance *end) {
     Reduction *reduction = pass->context;
     const Buckets *buckets = reduction->buckets;
@@ -204,6 +219,7 @@ static void reduce_as_ready(Builder *builder, Pass pass, const Buckets *buckets,
         }
     }
     pass.after = gradient_ready;
+    pass.minds_order = minds_order;
     pass.enter_fork = enter_fork;
     pass.leave_fork = leave_fork;
     pass.context = &reduction;
