@@ -1,4 +1,4 @@
-// The values of whatif's axes. For whatif.c alone.
+// The values of whatif's axes. For the files of whatif alone.
 #ifndef LOCKSTEP_ANALYSIS_AXIS_H
 #define LOCKSTEP_ANALYSIS_AXIS_H
 

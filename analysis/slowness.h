@@ -30,6 +30,8 @@ typedef struct Slowness {
 
 // For a run that has finished, and has followed its critical path.
 Slowness *explain_slowness(const Schedule *schedule, Conditions conditions, const Timing *timing);
+// The second half of that, in gains.c.
+void find_gains(const Schedule *schedule, Conditions conditions, const Timing *timing, Slowness *slowness);
 // It can be NULL.
 void slowness_free(Slowness *slowness);
 

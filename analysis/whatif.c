@@ -233,9 +233,9 @@ static void look_closer(Sweep *sweep, int best, size_t axis, int points) {
         Variant variant = {0};
         for (size_t i = 0; is_new && i < around.count; i++) {
             vec_push(&variant.settings, around.items[i]);
+            vec_last(&variant.settings).value = i == axis ? *value : around.items[i].value;
         }
         if (is_new) {
-            variant.settings.items[axis].value = *value;
             vec_push(&sweep->variants, variant);
         }
     }

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "analysis/axis.h"
 #include "traces/variant.h"
 
 static bool end_alike(const Variant *a, const Variant *b) {
@@ -68,7 +69,21 @@ static bool changes_gpu(const Axis *axis) {
     return cluster_key_named(axis->given.key) == KEY_GPU || strcasecmp(axis->given.key, "cluster") == 0;
 }
 
+// It is at an end of the range, and no other value does as well.
+static bool wants_wider_range(const Sweep *sweep, const Variant *best, size_t axis) {
+    const double alike = 1.001;
+    Range range = sweep->axes.items[axis].range;
+    double number = range_number(range, best->settings.items[axis].value);
+    bool wants = range.low < range.high && (number == range.low || number == range.high);
+    vec_each (other, &sweep->variants) {
+        wants &= other == best || !variants_agree_except_in(best, other, axis) || !variant_passes(sweep, other) ||
+                 (double)other->time > alike * (double)best->time;
+    }
+    return wants;
+}
+
 void note_sweep(Sweep *sweep) {
+    int best = sweep_best(sweep);
     bool other_gpus = false;
     if (sweep->by_pace) {
         vec_push(&sweep->notes, "The host runs ahead of its GPU, so each step is timed until its GPU work is done.");
@@ -76,12 +91,19 @@ void note_sweep(Sweep *sweep) {
     for (size_t i = 0; i < sweep->axes.count; i++) {
         const char *key = sweep->axes.items[i].given.key;
         other_gpus |= changes_gpu(&sweep->axes.items[i]);
+        if (best != NONE && !sweep->axes.items[i].values.count &&
+            wants_wider_range(sweep, &sweep->variants.items[best], i)) {
+            vec_push(&sweep->notes,
+                     arena_format(&sweep->arena,
+                                  "The best %s is at an end of its range, so one beyond it may be faster.", key));
+        }
         if (changes_nothing(sweep, i)) {
             vec_push(&sweep->notes, arena_format(&sweep->arena, "These values of %s change nothing%s.", key,
                                                  likely_reason(sweep, key)));
         }
     }
     if (other_gpus) {
-        vec_push(&sweep->notes, "Another cluster changes only communication. For faster GPUs, set compute_scale too.");
+        vec_push(&sweep->notes,
+                 "Another cluster does not make kernels faster. For faster GPUs, set compute_scale too.");
     }
 }

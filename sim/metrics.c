@@ -89,11 +89,19 @@ static void watch(Metrics *metrics, const Meeting *meeting) {
     }
 }
 
-static void charge(Metrics *metrics, int late, Time from, Time until, double lost) {
+// How many waiting ranks count in full: a node's worth. Among thousands, any jitter would add up to a straggler.
+enum { CROWD = 7 };
+
+static void add_lost_time(RankMetrics *cause, const Sequence *sequence, double lost) {
+    cause->waited_for += lost;
+    cause->crowd_waited_for += lost * CROWD / MAX(sequence->size - 1, CROWD);
+}
+
+static void charge(Metrics *metrics, const Sequence *sequence, int late, Time from, Time until, double lost) {
     RankMetrics *rank = &metrics->ranks[late];
     double passed_on = lost * (double)held_during(rank, from, until) / (double)(until - from);
-    metrics->ranks[rank->held_by].waited_for += passed_on;
-    rank->waited_for += lost - passed_on;
+    add_lost_time(&metrics->ranks[rank->held_by], sequence, passed_on);
+    add_lost_time(rank, sequence, lost - passed_on);
 }
 
 static void assign_blame(Metrics *metrics, const Meeting *meeting) {
@@ -121,7 +129,7 @@ static void assign_blame(Metrics *metrics, const Meeting *meeting) {
             lost_to_last += lost;
             earliest = MIN(earliest, seat->started);
         } else {
-            charge(metrics, late, seat->started, seat->released, lost);
+            charge(metrics, sequence, late, seat->started, seat->released, lost);
         }
         RankMetrics *rank = &metrics->ranks[sequence->ranks[i]];
         rank->waited += lost;
@@ -131,7 +139,7 @@ static void assign_blame(Metrics *metrics, const Meeting *meeting) {
     }
     for (int i = 0; lost_to_last > 0 && i < sequence->size; i++) {
         if (seats[i].started == seats[last].started) {
-            charge(metrics, sequence->ranks[i], earliest, seats[i].started, lost_to_last / tied);
+            charge(metrics, sequence, sequence->ranks[i], earliest, seats[i].started, lost_to_last / tied);
         }
     }
 }
@@ -150,8 +158,8 @@ static int compare_waited_for(const void *a, const void *b, void *metrics) {
 }
 
 IntVec metrics_stragglers(const Metrics *metrics) {
-    // Half a per cent of the run, for each of a node's worth of waiting ranks.
-    const double negligible = 0.005 * (double)metrics->total * MIN(metrics->world - 1, 7);
+    // Half a per cent of the run, for each of a crowd.
+    const double negligible = 0.005 * (double)metrics->total * MIN(metrics->world - 1, CROWD);
     double worst = 0;
     for (int rank = 0; rank < metrics->world; rank++) {
         worst = MAX(worst, metrics->ranks[rank].waited_for);
@@ -159,7 +167,8 @@ IntVec metrics_stragglers(const Metrics *metrics) {
     IntVec stragglers = {0};
     for (int i = 0; i < metrics->world; i++) {
         const RankMetrics *rank = &metrics->ranks[i];
-        if (rank->waited_for > negligible && rank->waited_for >= worst / 2 && rank->waited_for > 2 * rank->waited) {
+        if (rank->crowd_waited_for > negligible && rank->waited_for >= worst / 2 &&
+            rank->waited_for > 2 * rank->waited) {
             vec_push(&stragglers, i);
         }
     }

@@ -9,10 +9,11 @@
 typedef struct {
     Meter meter;
     Time end;
-    Int64Vec paces;    // For each step, the time that it adds until its GPU work is done too.
-    Time steps_done;   // When that was, for the latest.
-    double waited_for; // Time that other ranks lost to this one, summed over them.
-    double waited;     // Time that it lost to others.
+    Int64Vec paces;          // For each step, the time that it adds until its GPU work is done too.
+    Time steps_done;         // When that was, for the latest.
+    double waited_for;       // Time that other ranks lost to this one, summed over them.
+    double crowd_waited_for; // The same, as if no group were larger than a node.
+    double waited;           // Time that it lost to others.
     // Its latest wait. Lateness that this wait explains is passed on to the rank that caused it.
     Time held_from, held_until;
     int held_by;

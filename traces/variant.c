@@ -39,15 +39,17 @@ static bool needs_files(const Schedule *base, const Assignments *changes) {
     vec_each (change, changes) {
         needs |= !strcasestr(change->key, "_scale");
     }
-    return needs && is_from_recorder(base) && base->files.count;
+    return needs && is_from_recorder(base);
 }
 
 static bool load_again(const Schedule *base, const Assignments *overrides, Schedule *variant, Error *error) {
+    bool in_files = base->files.count > 0;
     vec_each (path, &base->files) {
         struct stat status;
-        if (stat(*path, &status) != 0 || !S_ISREG(status.st_mode)) {
-            return fail(error, *path, "a recording is read again for each setting, so it must be in files");
-        }
+        in_files &= stat(*path, &status) == 0 && S_ISREG(status.st_mode);
+    }
+    if (!in_files) {
+        return fail(error, NULL, "a recording is read again for each setting, so it must be in files");
     }
     return load_input(&(LoadRequest){.paths = base->files, .overrides = *overrides, .preferred = FROM_TEXT}, variant,
                       error);

@@ -120,8 +120,8 @@ const Command WHATIF_COMMAND = {
     .arguments = "INPUT --set KEY=V1,V2 ... [FLAGS]",
     .summary = "step time under other networks, sizes, buckets and settings",
     .description =
-        "Checks and runs a schedule, or torch.profiler's traces, under each combination of the values, and\n"
-        "prints them beside the unchanged input. It exits with 0 unless the input is bad.\n\n"
+        "Checks and runs a schedule, a recording or torch.profiler's traces under each combination of the values,\n"
+        "and prints them beside the unchanged input. It exits with 0 unless the input is bad.\n\n"
         "A KEY is any that 'run --set' takes: cluster, a cluster's key such as nic_gbps, world, bucket_cap,\n"
         "compression, a scale such as compute_scale@3 for one slow GPU, or a schedule's parameter.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_BEST, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL,

@@ -105,6 +105,11 @@ def test_each_gain_is_what_its_settings_give(lockstep, source, flags):
         ("compute 1ms; all_reduce 4 time=10ms", [], {"comm_scale": "0.5"}),
         ("repeat 10 { cpu 2ms; compute 1ms }", [], {"cpu_scale": "0.5"}),
         ("repeat 100 { compute 1us }", ["launch=10us"], {"launch": "0us"}),
+        (
+            "repeat 9 { all_reduce 4 time=5ms async=h; cpu 5ms; compute 5ms }",
+            ["launch_blocking=yes"],
+            {"launch_blocking": "no"},
+        ),
         ("if rank == 3 { cpu 1s }\nall_reduce 4 time=1ms", [], {"cpu_scale@3": "0.5"}),
     ],
 )
@@ -128,3 +133,26 @@ def test_gains_count_a_step_until_its_gpu_work_is_done(lockstep, ending, step_us
     assert (answer["step_us"], answer["pace_us"]) == (step_us, pace_us)
     assert answer["gains"][0]["settings"] == {"compute_scale": "0.5"}
     assert answer["gains"][0]["gain"] == pytest.approx(5000 / pace_us, abs=1e-4)
+
+
+@pytest.mark.parametrize(("world", "proposed"), [(8, False), (16, True)])
+def test_faster_nics_are_proposed_where_they_are_used(lockstep, world, proposed):
+    answer = run(lockstep, world, "all_reduce 1GiB", "nic_gbps=10")
+    assert ({"nic_gbps": "20"} in [gain["settings"] for gain in answer["gains"]]) == proposed
+
+
+def test_the_groups_of_a_family_share_a_row(lockstep):
+    body = "group g = split (rank % 2)\nfor i in 0..1 { all_reduce 4 group=g time=(1ms + 1ms * (rank % 2 == i))\n"
+    parts = run(lockstep, 4, body + "all_reduce 4 time=0us }")["critical_path"]["parts"]
+    assert sorted(part["kind"] for part in parts) == ["transfer", "waiting"]
+
+
+def test_a_little_jitter_in_a_large_group_makes_no_straggler(lockstep):
+    answer = run(lockstep, 512, "repeat 3 { compute 1ms..2ms; all_reduce 4 time=500ms }")
+    assert answer["stragglers"] == []
+
+
+def test_a_models_buckets_are_tried(lockstep):
+    model = "model net wrap=ddp bucket_cap_mb=999 { layer block count=24 params=8MiB forward=1ms backward=2ms }\n"
+    answer = run(lockstep, 16, model + "repeat 5 { step { forward net; backward net; sync } }", "nic_gbps=10")
+    assert any("bucket_cap" in gain["settings"] for gain in answer["gains"])

@@ -183,3 +183,10 @@ def test_a_host_that_runs_ahead_is_judged_by_its_gpu(lockstep):
 def test_a_setting_that_cannot_show_its_effect_is_pointed_out(lockstep, schedule, settings, note):
     done = lockstep("whatif", "-", "--json", *(f"--set={setting}" for setting in settings), stdin=schedule)
     assert [note in given for given in json.loads(done.stdout)["notes"]] == ([True] if note else [])
+
+
+@pytest.mark.parametrize(("values", "at_an_end"), [("1..4", True), ("1..500", False)])
+def test_a_best_value_at_an_end_of_its_range_is_pointed_out(lockstep, values, at_an_end):
+    assert (
+        "end of its range" in lockstep("whatif", "-", "--best", f"chunks={values}", stdin=CHUNKS).stdout
+    ) == at_an_end

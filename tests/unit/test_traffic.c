@@ -128,7 +128,7 @@ TEST(folding_a_trail_keeps_its_sums_and_its_other_holders) {
         }
     }
     trail_extend(&trails, &trail, stretch_of(USE_COPY, 7));
-    trail_mark_late(&trails, &trail, 3, 5);
+    trail_mark_late(&trails, &trail, 3, (IdleTime){5, 5});
     Stretches sums = trail_sums(trail);
     const Time expected[] = {5, 2, 500, 5000};
     assert_int_equal(sums.count, COUNT_OF(expected));

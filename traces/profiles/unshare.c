@@ -21,7 +21,7 @@ typedef struct {
     Traffic traffic;
     Map route_by_key;
     VEC(TrafficRoute *) routes;
-    VEC(Placement) placements;
+    Placement *placements; // By group.
     CostMemo memo;
 } Sharing;
 
@@ -46,7 +46,7 @@ static Passage *begin(Sharing *sharing, const Transit *transit) {
     const Schedule *schedule = sharing->schedule;
     float intensity =
         recorded_intensity(&schedule->settings.recorded_on, &sharing->memo, &schedule->groups.items[transit->group],
-                           sharing->placements.items[transit->group], &transit->operation);
+                           sharing->placements[transit->group], &transit->operation);
     return intensity > 0
                ? traffic_begin(&sharing->traffic, route_for(sharing, transit), intensity, TIME_MAX, transit->start)
                : NULL;
@@ -54,12 +54,13 @@ static Passage *begin(Sharing *sharing, const Transit *transit) {
 
 void remove_sharing(const Meetings *meetings) {
     const Transit *transits = meetings->transits.items;
-    Sharing sharing = {.schedule = meetings->schedule};
+    Sharing sharing = {.schedule = meetings->schedule,
+                       .placements = memory_zeroed(meetings->schedule->groups.count, sizeof(Placement))};
     Passage **passages = memory_zeroed(meetings->transits.count, sizeof(Passage *));
     VEC(Change) changes = {0};
     vec_each (group, &meetings->schedule->groups) {
-        vec_push(&sharing.placements,
-                 placement_of(&meetings->schedule->settings.recorded_on, group->members, group->size, group->on_host));
+        sharing.placements[group - meetings->schedule->groups.items] =
+            placement_of(&meetings->schedule->settings.recorded_on, group->members, group->size, group->on_host);
     }
     for (int i = 0; i < (int)meetings->transits.count; i++) {
         if (transits[i].count && transits[i].end > transits[i].start) {
@@ -85,7 +86,7 @@ void remove_sharing(const Meetings *meetings) {
     }
     free(passages);
     vec_free(&changes);
-    vec_free(&sharing.placements);
+    free(sharing.placements);
     vec_free(&sharing.routes);
     map_free(&sharing.route_by_key);
     traffic_free(&sharing.traffic);
