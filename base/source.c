@@ -5,22 +5,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/units.h"
+// No real log or profile shrinks by this much.
+enum { RATIO_LIMIT = 500 };
+#define ALWAYS_UNPACKED (128 * MIB)
 
-// For files that are streamed. Those that are held whole have lower limits of their own.
-#define UNPACKED_LIMIT (64 * GIB)
-
-Source *source_open(const char *path, Error *error) {
-    bool standard_input = strcmp(path, "-") == 0;
-    gzFile file = standard_input ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rb");
-    if (!file) {
-        error_set(error, path, "cannot open it: %s", strerror(errno));
-        return NULL;
-    }
-    gzbuffer(file, SOURCE_CHUNK / 2);
+static Source *begin(const char *path, gzFile file, Extent extent, Error *error) {
     Source *source = memory_resize(NULL, 1, sizeof *source);
-    source->path = standard_input ? "<stdin>" : path;
+    source->path = path;
     source->file = file;
+    source->extent = extent;
+    source->damaged = false;
     source->offset = 0;
     source->size = 0;
     if (!source_advance(source, error)) {
@@ -30,9 +24,45 @@ Source *source_open(const char *path, Error *error) {
     return source;
 }
 
+Source *source_open(const char *path, Error *error) {
+    bool standard_input = strcmp(path, "-") == 0;
+    gzFile file = standard_input ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rb");
+    if (!file) {
+        error_set(error, path, "cannot open it: %s", strerror(errno));
+        return NULL;
+    }
+    gzbuffer(file, SOURCE_CHUNK / 2);
+    return begin(standard_input ? "<stdin>" : path, file, (Extent){0}, error);
+}
+
+Source *source_open_extent(const char *path, Extent extent, Error *error) {
+    return begin(path, NULL, extent, error);
+}
+
+bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *error) {
+    if (unpacked > ALWAYS_UNPACKED && packed > 0 && unpacked / packed >= RATIO_LIMIT) {
+        return fail(error, path, "it unpacks to more than %d times its size, which is the limit past %s", RATIO_LIMIT,
+                    format_size(ALWAYS_UNPACKED).text);
+    }
+    return unpacked <= UNPACKED_LIMIT ||
+           fail(error, path, "it unpacks to more than %s, which is the limit", format_size(UNPACKED_LIMIT).text);
+}
+
+static bool advance_extent(Source *source, Error *error) {
+    const Extent *extent = &source->extent;
+    size_t wanted = (size_t)MIN(extent->size - source->offset, SOURCE_CHUNK);
+    ssize_t size = pread(extent->descriptor, source->chunk, wanted, extent->start + source->offset);
+    source->size = (size_t)MAX(size, 0);
+    source->chunk[source->size] = '\0';
+    return size >= 0 || fail(error, source->path, "cannot read it: %s", strerror(errno));
+}
+
 bool source_advance(Source *source, Error *error) {
     source->offset += (int64_t)source->size;
-    int size = gzread(source->file, source->chunk, SOURCE_CHUNK);
+    if (!source->file) {
+        return advance_extent(source, error);
+    }
+    int size = source->damaged ? 0 : gzread(source->file, source->chunk, SOURCE_CHUNK);
     int status = Z_OK;
     gzerror(source->file, &status);
     source->size = (size_t)MAX(size, 0);
@@ -40,16 +70,13 @@ bool source_advance(Source *source, Error *error) {
     if (status == Z_ERRNO) {
         return fail(error, source->path, "cannot read it: %s", strerror(errno));
     }
-    if (status != Z_OK) {
+    source->damaged = status != Z_OK;
+    if (source->damaged && !source->size) {
         return fail(error, source->path, "the gzip data is %s after %lld unpacked bytes",
-                    status == Z_BUF_ERROR ? "cut short" : "damaged",
-                    (long long)(source->offset + (int64_t)source->size));
+                    status == Z_BUF_ERROR ? "cut short" : "damaged", (long long)source->offset);
     }
-    if (source->offset > UNPACKED_LIMIT) {
-        return fail(error, source->path, "it unpacks to more than %s, which is the limit",
-                    format_size(UNPACKED_LIMIT).text);
-    }
-    return true;
+    return check_unpacking(source->path, source->offset > ALWAYS_UNPACKED ? gzoffset(source->file) : 0, source->offset,
+                           error);
 }
 
 bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error) {
@@ -87,9 +114,12 @@ static bool convert_utf16(Text *text) {
     return left == 0;
 }
 
+bool is_utf16(const char *bytes) {
+    return starts_with(bytes, "\xff\xfe") || starts_with(bytes, "\xfe\xff");
+}
+
 static bool decode(Text *text) {
-    bool utf16 = starts_with(text->items, "\xff\xfe") || starts_with(text->items, "\xfe\xff");
-    bool whole = !utf16 || convert_utf16(text);
+    bool whole = !is_utf16(text->items) || convert_utf16(text);
     size_t mark = byte_order_mark(text->items, text->count);
     text->count -= mark;
     memmove(text->items, text->items + mark, text->count + 1);
@@ -119,10 +149,23 @@ Text source_chunk_text(const Source *source) {
 }
 
 void source_close(Source *source) {
-    if (source) {
+    if (source && source->file) {
         gzclose(source->file);
-        free(source);
     }
+    free(source);
+}
+
+// A file system that loses a write leaves a run of NULs, which counts as one stray byte.
+bool source_is_text(const Source *source) {
+    enum { BYTES_PER_STRAY = 64 };
+    size_t stray = 0;
+    size_t plain = 0;
+    for (size_t i = 0; i < source->size; i++) {
+        unsigned char byte = (unsigned char)source->chunk[i];
+        stray += byte ? byte < '\a' || (byte > '\r' && byte < '\033') : !i || source->chunk[i - 1];
+        plain += byte >= ' ';
+    }
+    return is_utf16(source->chunk) || (plain && stray * BYTES_PER_STRAY <= plain);
 }
 
 bool source_chunk_has(const Source *source, const char *needle) {

@@ -5,13 +5,24 @@
 #include <zlib.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/units.h"
 
 enum { SOURCE_CHUNK = 64 * 1024 };
 
+// For files that are streamed. Those that are held whole have lower limits of their own.
+#define UNPACKED_LIMIT (64 * GIB)
+
+// A part of an open file, which is read as it is.
+typedef struct {
+    int descriptor;
+    int64_t start, size;
+} Extent;
+
 typedef struct {
     const char *path;
-    gzFile file;
+    gzFile file; // NULL for an extent.
+    Extent extent;
+    bool damaged;                 // The compressed data breaks off, which is an error once all before it is read.
     int64_t offset;               // Of the chunk, in the unpacked bytes.
     size_t size;                  // Of the chunk. 0 at the end.
     char chunk[SOURCE_CHUNK + 1]; // Followed by a NUL.
@@ -19,6 +30,8 @@ typedef struct {
 
 // "-" is standard input. Reads the first chunk, which is enough to tell the format. NULL on failure.
 Source *source_open(const char *path, Error *error);
+// Safe to use from several threads on one descriptor.
+Source *source_open_extent(const char *path, Extent extent, Error *error);
 bool source_advance(Source *source, Error *error);
 // Appends this chunk and all that follow.
 bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error);
@@ -28,7 +41,13 @@ bool source_read_text(Source *source, int64_t limit, Text *text, Error *error);
 Text source_chunk_text(const Source *source);
 void source_close(Source *source);
 
+// Refuses a bomb long before it has unpacked to the limit.
+bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *error);
+
 bool source_chunk_has(const Source *source, const char *needle);
+// Whether this chunk is text, if with a few stray bytes.
+bool source_is_text(const Source *source);
+bool is_utf16(const char *bytes);
 // The length of a UTF-8 byte-order mark at the start of the bytes, or 0.
 size_t byte_order_mark(const char *bytes, size_t size);
 

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "traces/load.h"
+#include "traces/variant.h"
 
 static void add_cluster(Assignments *settings, const char *key, const Options *options, const Flag *flag) {
     const char *name = option_value(options, flag);
@@ -38,17 +39,20 @@ void warn_of_assumptions(const Cluster *cluster, Screen *messages) {
     }
 }
 
-bool read_input(const Options *options, Origin preferred, Schedule *schedule, Screen *messages, Error *error) {
+static bool read_request(const Options *options, LoadRequest request, Schedule *schedule, Screen *messages,
+                         Error *error) {
     const char *hostfile = option_value(options, &FLAG_HOSTFILE);
     schedule_init(schedule);
     if (!options->arguments.count) {
         return fail(error, NULL, "'%s' needs an input: a file, a folder, or - for standard input",
                     options->command->name);
     }
-    LoadRequest request = {.paths = options->arguments, .overrides = input_settings(options), .preferred = preferred};
+    request.paths = options->arguments;
+    request.overrides = input_settings(options);
     bool sound = load_input(&request, schedule, error) && (!hostfile || load_hosts(hostfile, schedule, error));
     vec_free(&request.overrides);
-    if (sound && schedule->origin == FROM_TEXT && option_value(options, &FLAG_RECORDED_ON)) {
+    if (sound && schedule->origin == FROM_TEXT && !is_from_recorder(schedule) &&
+        option_value(options, &FLAG_RECORDED_ON)) {
         return fail(error, FLAG_RECORDED_ON.name, "a schedule was not recorded anywhere; --cluster gives its cluster");
     }
     warn_of_assumptions(&schedule->settings.cluster, messages);
@@ -56,4 +60,12 @@ bool read_input(const Options *options, Origin preferred, Schedule *schedule, Sc
         screen_warning(messages, *warning);
     }
     return sound;
+}
+
+bool read_input(const Options *options, Origin preferred, Schedule *schedule, Screen *messages, Error *error) {
+    return read_request(options, (LoadRequest){.preferred = preferred}, schedule, messages, error);
+}
+
+bool read_evidence(const Options *options, Schedule *schedule, Screen *messages, Error *error) {
+    return read_request(options, (LoadRequest){.preferred = FROM_DUMPS, .takes_logs = true}, schedule, messages, error);
 }

@@ -14,5 +14,7 @@ void warn_of_assumptions(const Cluster *cluster, Screen *messages);
 
 // Prints the input's warnings. Initialises `schedule`, which is the caller's to free even on failure.
 bool read_input(const Options *options, Origin preferred, Schedule *schedule, Screen *messages, Error *error);
+// The same for a diagnosis, which can use logs too.
+bool read_evidence(const Options *options, Schedule *schedule, Screen *messages, Error *error);
 
 #endif

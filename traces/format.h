@@ -7,7 +7,10 @@
 
 typedef struct {
     const char *path;
-    Source *opened; // For standard input and pipes, which cannot be opened twice.
+    Source *opened;      // For standard input and pipes, which cannot be opened twice.
+    const char *archive; // That holds it, or NULL,
+    Extent stored;       // and where it was unpacked to.
+    int64_t modified;    // In seconds.
     bool empty;
 } InputFile;
 
@@ -29,6 +32,16 @@ extern const Format FLIGHT_RECORDER_FORMAT;
 extern const Format KINETO_FORMAT;
 extern const Format RECORDER_FORMAT;
 extern const Format SCHEDULE_FORMAT;
+// These are read together, into a Testimony.
+extern const Format JOB_LOG_FORMAT, NCCL_LOG_FORMAT, INSPECTOR_FORMAT, SPY_FORMAT, RAS_FORMAT;
+
+// NULL past the last.
+const Format *format_at(size_t index);
+// NULL if none recognises it.
+const Format *format_of(const Source *source);
+
+// Sets only the schedule's testimony, for logs that lie beside dumps.
+bool read_testimony(InputFiles *inputs, Schedule *schedule, Error *error);
 
 // For recordings, which have no parameters.
 bool apply_overrides(Schedule *schedule, const Assignments *overrides, Error *error);

@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "base/map.h"
+#include "base/units.h"
+
+#define TREE_SIZE_LIMIT (64 * MIB)
+
 typedef struct {
     int64_t line;
     int64_t line_start;
@@ -55,6 +60,47 @@ bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context,
     }
     yajl_free(parser);
     return readable && status == yajl_status_ok;
+}
+
+bool json_nests_too_deep(const char *text) {
+    enum { DEEPEST = 256 };
+    int depth = 0;
+    bool quoted = false;
+    for (const char *at = text; *at && depth <= DEEPEST; at++) {
+        quoted ^= *at == '"';
+        depth += quoted ? 0 : (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        at += *at == '\\' && at[1];
+    }
+    return depth > DEEPEST;
+}
+
+yajl_val json_tree(Source *source, Error *error) {
+    Text text = {0};
+    char reason[256] = "it nests more than 256 deep, which is the limit";
+    yajl_val tree = NULL;
+    if (source_read_text(source, TREE_SIZE_LIMIT, &text, error)) {
+        tree = json_nests_too_deep(text.items) ? NULL : yajl_tree_parse(text.items, reason, sizeof reason);
+        if (!tree) {
+            error_set(error, source->path, "invalid JSON: %.*s", (int)strcspn(reason, "\n"), reason);
+        }
+    }
+    vec_free(&text);
+    return tree;
+}
+
+yajl_val json_member(yajl_val object, const char *name, yajl_type type) {
+    return yajl_tree_get(object, (const char *[]){name, NULL}, type);
+}
+
+const char *json_string(yajl_val object, const char *name) {
+    yajl_val value = json_member(object, name, yajl_t_string);
+    return value ? value->u.string : NULL;
+}
+
+int64_t json_count(yajl_val object, const char *name, int64_t most) {
+    yajl_val value = json_member(object, name, yajl_t_number);
+    bool fits = YAJL_IS_INTEGER(value) && YAJL_GET_INTEGER(value) >= 0 && YAJL_GET_INTEGER(value) <= most;
+    return fits ? YAJL_GET_INTEGER(value) : NONE;
 }
 
 char json_opening(const Source *source) {

@@ -1,36 +1,24 @@
 #include "traces/load.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <string.h>
-#include <sys/stat.h>
+#include "models/testimony.h"
+#include "traces/naming.h"
 
-#include "base/parallel.h"
-#include "traces/format.h"
+// In the order in which they are tried, and preferred.
+static const Format *const FORMATS[] = {&RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT,
+                                        &RAS_FORMAT,      &INSPECTOR_FORMAT,       &SPY_FORMAT,    &NCCL_LOG_FORMAT,
+                                        &JOB_LOG_FORMAT};
 
-enum { DEEPEST_FOLDER = 6, FILE_LIMIT = 4 * WORLD_LIMIT };
+const Format *format_at(size_t index) {
+    return index < COUNT_OF(FORMATS) ? FORMATS[index] : NULL;
+}
 
-static const Format *const FORMATS[] = {&RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT};
-
-typedef struct {
-    InputFile file;
-    const Format *format; // NULL if none recognises it.
-    bool named;           // By the user, and not found in a folder.
-    bool rereadable;
-    bool is_log;
-    bool is_text;
-} Candidate;
-
-typedef struct {
-    Schedule *schedule;
-    VEC(Candidate) candidates;
-    Map seen; // Files and folders, so that a link or a repeated name is read once.
-} Finder;
-
-Source *input_open(InputFile *file, Error *error) {
-    Source *source = file->opened;
-    file->opened = NULL;
-    return source ? source : source_open(file->path, error);
+const Format *format_of(const Source *source) {
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
+        if (FORMATS[i]->recognises(source)) {
+            return FORMATS[i];
+        }
+    }
+    return NULL;
 }
 
 bool apply_overrides(Schedule *schedule, const Assignments *overrides, Error *error) {
@@ -42,197 +30,223 @@ bool apply_overrides(Schedule *schedule, const Assignments *overrides, Error *er
     return true;
 }
 
-static bool find_files(Finder *finder, const char *path, int depth, Error *error);
-
-static int is_visible(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
-}
-
-static bool find_in_folder(Finder *finder, const char *path, int depth, Error *error) {
-    struct dirent **entries = NULL;
-    int count = scandir(path, &entries, is_visible, versionsort);
-    if (count < 0) {
-        return fail(error, path, "cannot list it: %s", strerror(errno));
-    }
-    bool sound = true;
-    for (int i = 0; i < count; i++) {
-        const char *child =
-            arena_format(&finder->schedule->arena, "%s%s%s", path, ends_with(path, "/") ? "" : "/", entries[i]->d_name);
-        sound = sound && find_files(finder, child, depth + 1, error);
-        free(entries[i]);
-    }
-    free(entries);
-    return sound;
-}
-
-static bool find_files(Finder *finder, const char *path, int depth, Error *error) {
-    struct stat status = {0};
-    if (strcmp(path, "-") != 0 && stat(path, &status) != 0) {
-        if (depth == 0) {
-            return fail(error, path, "cannot open it: %s", strerror(errno));
-        }
-        schedule_warn(finder->schedule, "%s: skipped: %s", path, strerror(errno));
-        return true;
-    }
-    // Equal files of two ranks may be links to one, so a file counts as seen only under the same name.
-    bool folder = S_ISDIR(status.st_mode);
-    uint64_t identity =
-        hash_mix(status.st_dev) ^ status.st_ino ^ (folder ? 0 : hash_bytes(base_name(path), strlen(base_name(path))));
-    size_t known = finder->seen.count;
-    if ((size_t)map_number(&finder->seen, identity) < known) {
-        return true;
-    }
-    if (folder) {
-        return depth >= DEEPEST_FOLDER || find_in_folder(finder, path, depth, error);
-    }
-    if (depth == 0 || S_ISREG(status.st_mode)) {
-        vec_push(&finder->candidates,
-                 (Candidate){.file.path = path, .named = depth == 0, .rereadable = S_ISREG(status.st_mode)});
-    }
-    return finder->candidates.count <= FILE_LIMIT
-               ? true
-               : fail(error, path, "there are more than %d files, which is the limit", FILE_LIMIT);
-}
-
-static bool identify(void *context, size_t index, Arena *scratch, Error *error) {
-    (void)scratch;
-    Candidate *candidate = &((Finder *)context)->candidates.items[index];
-    Source *source = source_open(candidate->file.path, error);
-    if (!source) {
-        return false;
-    }
-    candidate->file.path = source->path;
-    candidate->file.empty = source->size == 0;
-    for (size_t i = 0; i < COUNT_OF(FORMATS) && !candidate->format; i++) {
-        candidate->format = FORMATS[i]->recognises(source) ? FORMATS[i] : NULL;
-    }
-    if (!candidate->format) {
-        Text text = source_chunk_text(source);
-        char first = text.items[strspn(text.items, " \t\r\n")];
-        candidate->is_log = source_chunk_has(source, " NCCL INFO ") || source_chunk_has(source, "ProcessGroupNCCL.cpp");
-        candidate->is_text =
-            strlen(text.items) == text.count && utf8_length(text.items) && first != '{' && first != '[';
-        vec_free(&text);
-    }
-    if (candidate->rereadable) {
-        source_close(source);
-    } else {
-        candidate->file.opened = source;
-    }
-    return true;
-}
-
-static const Format *choose_format(const Finder *finder, Origin preferred) {
-    const Format *chosen = NULL;
-    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
-        vec_each (candidate, &finder->candidates) {
-            // For finding faults, a recording holds more than the dumps of the same run.
-            bool keeps = chosen == &RECORDER_FORMAT && preferred != FROM_PROFILES;
-            if (candidate->format == FORMATS[i] && (!chosen || (FORMATS[i]->origin == preferred && !keeps))) {
-                chosen = FORMATS[i];
-            }
-        }
-    }
-    return chosen;
-}
-
-static bool same_but_for_digits(const char *a, const char *b) {
-    while (*a && *b) {
-        if (is_digit(*a) && is_digit(*b)) {
-            a += strspn(a, "0123456789");
-            b += strspn(b, "0123456789");
-        } else if (*a++ != *b++) {
-            return false;
-        }
-    }
-    return *a == *b;
+static bool is_log(const Format *format) {
+    return format && format->origin == FROM_LOGS;
 }
 
 static bool explain_unreadable(const Candidate *candidate, Error *error) {
     const char *path = candidate->file.path;
-    if (candidate->file.empty) {
-        return fail(error, path, "the file is empty");
-    }
-    if (candidate->is_log) {
-        return fail(error, path,
-                    "this looks like a job's log, and logs cannot be read yet. For Flight Recorder dumps, "
-                    "run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1");
+    if (candidate->unreadable || candidate->file.empty) {
+        return fail(error, path, "%s", candidate->unreadable ? candidate->unreadable : "the file is empty");
     }
     return fail(error, path,
-                "its first bytes are not those of a Flight Recorder dump, a profile, a recording or a schedule");
+                "its first bytes are not those of a log, a Flight Recorder dump, a profile, a recording or a schedule");
+}
+
+static void take_file(Candidate *candidate, InputFiles *files) {
+    vec_push(files, candidate->file);
+    candidate->file.opened = NULL;
+}
+
+static uint64_t hash_but_for_digits(const char *path) {
+    uint64_t hash = 0;
+    for (; *path; path++) {
+        hash = is_digit(*path) ? hash : hash_mix(hash + (unsigned char)*path);
+    }
+    return hash;
+}
+
+// A rank that had nothing to say has a file all the same, which shows that its output was collected.
+static void select_logs(Survey *survey, InputFiles *files) {
+    Map names = {0};
+    vec_each (candidate, &survey->candidates) {
+        if (is_log(candidate->format)) {
+            map_put(&names, hash_but_for_digits(candidate->file.path), 0);
+        }
+    }
+    vec_each (candidate, &survey->candidates) {
+        bool quiet = !candidate->format && (candidate->is_text || candidate->file.empty);
+        if (is_log(candidate->format) ||
+            (quiet && (candidate->named || map_get(&names, hash_but_for_digits(candidate->file.path)) != NONE))) {
+            take_file(candidate, files);
+        }
+    }
+    map_free(&names);
 }
 
 // A rank's damaged file must not be skipped as some other kind: the rank would then be blamed for its absence.
-static bool select_files(Finder *finder, const Format *format, InputFiles *files, Error *error) {
+static bool select_files(Survey *survey, const Format *format, InputFiles *files, Schedule *schedule, Error *error) {
     const char *example = NULL;
-    const char *skipped = NULL;
-    vec_each (candidate, &finder->candidates) {
+    bool all_named = true;
+    vec_each (candidate, &survey->candidates) {
         example = !example && candidate->format == format ? candidate->file.path : example;
+        all_named &= candidate->format != format || candidate->named;
     }
-    vec_each (candidate, &finder->candidates) {
+    vec_each (candidate, &survey->candidates) {
         bool sibling = example && format != &SCHEDULE_FORMAT &&
                        same_but_for_digits(base_name(example), base_name(candidate->file.path));
         if (candidate->format == format || (sibling && candidate->file.empty)) {
-            vec_push(files, candidate->file);
-            candidate->file.opened = NULL;
-        } else if (candidate->format) {
-            skipped = candidate->format->name;
-        } else if (sibling) {
+            take_file(candidate, files);
+        } else if (sibling && (!candidate->format || is_log(candidate->format))) {
             return explain_unreadable(candidate, error);
-        } else if (candidate->named) {
-            schedule_warn(finder->schedule, "%s: skipped, since it is not one of the %s", candidate->file.path,
-                          format->name);
         }
     }
-    if (skipped) {
-        schedule_warn(finder->schedule, "reading the %s, and not the %s beside them", format->name, skipped);
+    if (format != &SCHEDULE_FORMAT && !all_named) {
+        keep_last_attempt(files, format, schedule);
     }
     return true;
 }
 
-static bool read_found(Finder *finder, const LoadRequest *request, InputFiles *files, Error *error) {
-    Candidate *first = finder->candidates.count ? &finder->candidates.items[0] : NULL;
-    // A lone text file gets the schedule parser's errors, which say more than "unknown format".
-    if (finder->candidates.count == 1 && first->named && !first->format && first->is_text && !first->is_log &&
-        !first->file.empty) {
-        first->format = &SCHEDULE_FORMAT;
+static void list_files(const InputFiles *files, Schedule *schedule) {
+    vec_each (file, files) {
+        const char *path = file->archive ? file->archive : file->path;
+        if (!schedule->files.count || strcmp(vec_last(&schedule->files), path) != 0) {
+            vec_push(&schedule->files, arena_format(&schedule->arena, "%s", path));
+        }
     }
-    const Format *format = choose_format(finder, request->preferred);
-    if (!format) {
-        vec_each (candidate, &finder->candidates) {
-            if (candidate->is_log) {
-                return explain_unreadable(candidate, error);
+}
+
+static void close_files(InputFiles *files) {
+    vec_each (file, files) {
+        source_close(file->opened);
+    }
+    vec_free(files);
+}
+
+bool load_format(Survey *survey, const Format *format, const Assignments *overrides, Schedule *schedule, Error *error) {
+    InputFiles files = {0};
+    schedule->origin = format->origin;
+    if (is_log(format)) {
+        select_logs(survey, &files);
+    }
+    bool sound = (is_log(format) || select_files(survey, format, &files, schedule, error)) &&
+                 format->read(&files, overrides, schedule, error) &&
+                 settings_check_ranks(&schedule->settings, schedule->world, error);
+    list_files(&files, schedule);
+    close_files(&files);
+    return sound;
+}
+
+// The dumps are enough for an answer, so a log that cannot be read is only left out.
+static void add_logs_beside(Survey *survey, Schedule *schedule) {
+    InputFiles files = {0};
+    Error error;
+    const char *dump = NULL;
+    for (int rank = 0; rank < schedule->world && !dump; rank++) {
+        dump = schedule->recorded[rank].path;
+    }
+    select_logs(survey, &files);
+    size_t kept = 0;
+    vec_each (file, &files) {
+        if (dump && !name_two_runs(file->path, dump)) {
+            files.items[kept++] = *file;
+        } else {
+            source_close(file->opened);
+        }
+    }
+    files.count = kept;
+    if (files.count && !read_testimony(&files, schedule, &error)) {
+        schedule_warn(schedule, "%s: the logs are left out: %s", error.place, error.message);
+    }
+    list_files(&files, schedule);
+    close_files(&files);
+}
+
+// A profile or a schedule in a job's folder says less of a failure than the log does, and more than a log without one.
+static bool logs_tell_more(Survey *survey, const Format *other) {
+    bool other_is_named = false;
+    vec_each (candidate, &survey->candidates) {
+        if (is_log(candidate->format) && !candidate->rereadable) {
+            return true;
+        }
+        other_is_named |= candidate->format == other && candidate->named;
+    }
+    Schedule trial;
+    Error ignored;
+    schedule_init(&trial);
+    bool failed = false;
+    if (!other_is_named && load_format(survey, &JOB_LOG_FORMAT, &(Assignments){0}, &trial, &ignored)) {
+        for (size_t i = 0; i < trial.testimony->clue_count; i++) {
+            const Clue *clue = &trial.testimony->clues[i];
+            failed |= clue->certain ? clue->kind != CLUE_WORLD : is_trouble(clue) && clue->kind != CLUE_RAISED;
+        }
+    }
+    schedule_free(&trial);
+    return failed;
+}
+
+static const Format *choose_format(Survey *survey, const LoadRequest *request) {
+    const Format *chosen = NULL;
+    const Format *logs = NULL;
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
+        vec_each (candidate, &survey->candidates) {
+            // For finding faults, a recording holds more than the dumps of the same run.
+            bool keeps = chosen == &RECORDER_FORMAT && request->preferred != FROM_PROFILES;
+            if (candidate->format == FORMATS[i] && is_log(FORMATS[i])) {
+                logs = FORMATS[i];
+            } else if (candidate->format == FORMATS[i] &&
+                       (!chosen || (FORMATS[i]->origin == request->preferred && !keeps))) {
+                chosen = FORMATS[i];
             }
         }
-        return first && (first->named || finder->candidates.count == 1)
+    }
+    bool rivals = logs && request->takes_logs && chosen && chosen != &RECORDER_FORMAT && chosen->origin != FROM_DUMPS;
+    return !chosen || (rivals && logs_tell_more(survey, chosen)) ? logs : chosen;
+}
+
+static void warn_of_the_rest(const Survey *survey, const Format *format, Schedule *schedule) {
+    const char *skipped = NULL;
+    vec_each (warning, &survey->warnings) {
+        vec_push(&schedule->warnings, *warning);
+    }
+    vec_each (candidate, &survey->candidates) {
+        if (candidate->unreadable) {
+            schedule_warn(schedule, "%s: skipped: %s", candidate->file.path, candidate->unreadable);
+        } else if (candidate->format && candidate->format != format && !is_log(candidate->format)) {
+            skipped = candidate->format->name;
+        } else if (candidate->named && candidate->format != format &&
+                   !(schedule->testimony && (candidate->format || candidate->is_text || candidate->file.empty))) {
+            schedule_warn(schedule, "%s: skipped, since it is not one of the %s", candidate->file.path, format->name);
+        }
+    }
+    if (skipped) {
+        schedule_warn(schedule, "reading the %s, and not the %s beside them", format->name, skipped);
+    }
+}
+
+static bool read_found(Survey *survey, const LoadRequest *request, Schedule *schedule, Error *error) {
+    size_t count = survey->candidates.count;
+    Candidate *first = survey->candidates.items;
+    // A lone text file gets the schedule parser's errors, which say more than "unknown format".
+    if (count == 1 && first->named && !first->format && first->is_text) {
+        first->format = &SCHEDULE_FORMAT;
+    }
+    const Format *format = choose_format(survey, request);
+    if (!format) {
+        return count && (first->named || (count == 1 && !first->is_archive))
                    ? explain_unreadable(first, error)
                    : fail(error, request->paths.items[0],
-                          "found no Flight Recorder dump, profile, recording or schedule among %zu files",
-                          finder->candidates.count);
+                          "found no log, Flight Recorder dump, profile, recording or schedule among %zu files", count);
     }
-    Schedule *schedule = finder->schedule;
-    schedule->origin = format->origin;
-    return select_files(finder, format, files, error) && format->read(files, &request->overrides, schedule, error) &&
-           settings_check_ranks(&schedule->settings, schedule->world, error);
+    if (is_log(format) && !request->takes_logs) {
+        return fail(error, request->paths.items[0],
+                    "%s hold no schedule and no durations, so only 'lockstep check' and 'lockstep info' can use them; "
+                    "for this command, give a schedule, torch.profiler's traces, or what 'lockstep record' writes",
+                    format->name);
+    }
+    if (!load_format(survey, format, &request->overrides, schedule, error)) {
+        return false;
+    }
+    if (request->takes_logs && format->origin == FROM_DUMPS) {
+        add_logs_beside(survey, schedule);
+    }
+    warn_of_the_rest(survey, format, schedule);
+    return true;
 }
 
 bool load_input(const LoadRequest *request, Schedule *schedule, Error *error) {
-    Finder finder = {.schedule = schedule};
-    InputFiles files = {0};
-    bool sound = true;
-    vec_each (path, &request->paths) {
-        sound = sound && find_files(&finder, *path, 0, error);
-    }
-    sound = sound && parallel_for(finder.candidates.count, identify, &finder, error) &&
-            read_found(&finder, request, &files, error);
-    vec_each (candidate, &finder.candidates) {
-        source_close(candidate->file.opened);
-    }
-    vec_each (file, &files) {
-        source_close(file->opened);
-    }
-    vec_free(&files);
-    vec_free(&finder.candidates);
-    map_free(&finder.seen);
+    Survey survey = {.arena = &schedule->arena};
+    bool sound = survey_paths(&survey, &request->paths, error) && read_found(&survey, request, schedule, error);
+    survey_free(&survey);
     return sound;
 }

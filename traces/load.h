@@ -2,16 +2,20 @@
 #ifndef LOCKSTEP_TRACES_LOAD_H
 #define LOCKSTEP_TRACES_LOAD_H
 
-#include "models/schedule.h"
+#include "traces/survey.h"
 
 typedef struct {
     NameVec paths; // Files, folders, or "-".
     Assignments overrides;
     Origin preferred; // What to read where there are several kinds of file.
+    bool takes_logs;  // They hold no schedule, so only a diagnosis can use them.
 } LoadRequest;
 
 // `schedule` has been initialised, and is the caller's to free even on failure.
 bool load_input(const LoadRequest *request, Schedule *schedule, Error *error);
+
+// The same for one format of what a survey has found. Any format of logs stands for them all.
+bool load_format(Survey *survey, const Format *format, const Assignments *overrides, Schedule *schedule, Error *error);
 
 // Gives each rank its host from an MPI or Slurm host file, or from lines of "RANK HOST".
 bool load_hosts(const char *path, Schedule *schedule, Error *error);

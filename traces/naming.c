@@ -1,5 +1,6 @@
 #include "traces/naming.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -37,6 +38,47 @@ int rank_in_path(const char *path) {
         folder--;
     }
     return strncasecmp(folder, "rank", 4) == 0 || is_digit(*folder) ? rank_in_name(folder, name - 1) : NONE;
+}
+
+// The last number in the path that follows the word, or NONE.
+static long number_of(const char *path, const char *word, size_t fewest_digits) {
+    long number = NONE;
+    for (const char *at = path; (at = strcasestr(at, word)); at++) {
+        const char *digits = at + strlen(word) + (at[strlen(word)] && strchr("_-.=", at[strlen(word)]));
+        if ((at == path || !isalpha((unsigned char)at[-1])) && strspn(digits, "0123456789") >= fewest_digits) {
+            number = strtol(digits, NULL, 10);
+        }
+    }
+    return number;
+}
+
+bool name_two_runs(const char *a, const char *b) {
+    // A small number after "job" is a pod's index.
+    static const struct {
+        const char *word;
+        size_t fewest_digits;
+    } counters[] = {{"attempt", 1}, {"restart", 1}, {"retry", 1}, {"try", 1},
+                    {"run", 1},     {"version", 1}, {"job", 4},   {"slurm", 4}};
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        long first = number_of(a, counters[i].word, counters[i].fewest_digits);
+        long second = first == NONE ? NONE : number_of(b, counters[i].word, counters[i].fewest_digits);
+        if (second != NONE && first != second) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool same_but_for_digits(const char *a, const char *b) {
+    while (*a && *b) {
+        if (is_digit(*a) && is_digit(*b)) {
+            a += strspn(a, "0123456789");
+            b += strspn(b, "0123456789");
+        } else if (*a++ != *b++) {
+            return false;
+        }
+    }
+    return *a == *b;
 }
 
 bool is_default_group(const char *name, const char *description) {

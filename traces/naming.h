@@ -7,6 +7,10 @@
 // The number after "rank" in the file's name, or else its last number, or else its folder's. NONE if there is none.
 int rank_in_path(const char *path);
 
+// Whether the paths are numbered as two runs, as attempt_0 and attempt_1 are, or slurm-4101 and slurm-4102.
+bool name_two_runs(const char *a, const char *b);
+bool same_but_for_digits(const char *a, const char *b);
+
 bool is_default_group(const char *name, const char *description);
 
 // "world" for the default group, and otherwise the name with its description.

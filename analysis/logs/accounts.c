@@ -1,0 +1,246 @@
+// Sorts the clues by rank and by group.
+#include <signal.h>
+
+#include "analysis/logs/inquest.h"
+
+bool is_pending(const Clue *signal) {
+    return signal && (signal->certain || (signal->completed != NONE && signal->enqueued > signal->completed));
+}
+
+bool is_waiting(const Account *account) {
+    // The watchdog aborts the process, so the timeout's line is only not here.
+    bool aborted = account->exit && account->exit->status == -SIGABRT && !account->signal && !account->watchdog;
+    return !account->fault && (account->timeout || account->wait || is_pending(account->signal) || aborted);
+}
+
+static bool is_death(const Clue *exit) {
+    static const int signals[] = {SIGKILL, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        if (exit->status == -signals[i]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Whether the training loop went on after it, in the same file.
+static bool is_survived(const Inquest *inquest, const Clue *exception) {
+    enum { STEPS = 3, CLUES_AHEAD = 256 };
+    const Clue *end = inquest->testimony->clues + inquest->testimony->clue_count;
+    int64_t steps = 0;
+    for (const Clue *clue = exception + 1;
+         clue < end && clue - exception < CLUES_AHEAD && clue->path == exception->path &&
+         (!is_trouble(clue) || clue->kind == CLUE_RAISED);
+         clue++) {
+        steps += clue->kind == CLUE_PROGRESS ? clue->count : 0;
+    }
+    return steps >= STEPS;
+}
+
+// What has happened so far in one file.
+typedef struct {
+    const char *path;
+    bool timed_out;
+    bool stopped; // The launcher has begun to kill its workers.
+} Moment;
+
+static void note_exception(Inquest *inquest, const Clue *clue, Moment moment, Account *account) {
+    bool waited = account && (account->timeout || (account->wait && !account->wait->retold));
+    bool early = (!moment.timed_out && (!moment.stopped || clue->retold)) || (account && is_out_of_memory(clue));
+    bool is_fault = early && !waited && (clue->certain || !is_survived(inquest, clue));
+    if (!account) {
+        inquest->stray_fault = is_fault && !inquest->stray_fault ? clue : inquest->stray_fault;
+    } else if (is_fault && (!account->fault || account->fault->kind == CLUE_EXITED ||
+                            (!account->fault->certain && clue->certain))) {
+        account->fault = clue;
+    } else if (!is_fault && !account->exception) {
+        account->exception = clue;
+    }
+}
+
+static void keep_first(const Clue **kept, const Clue *clue) {
+    *kept = *kept ? *kept : clue;
+}
+
+static void note_clue(const Clue *clue, Moment moment, Account *account) {
+    switch (clue->kind) {
+    case CLUE_TIMEOUT:
+        keep_first(&account->timeout, clue);
+        break;
+    case CLUE_FINGERPRINT:
+        account->call = account->call && account->call->kind == CLUE_FINGERPRINT ? account->call : clue;
+        // fallthrough
+    case CLUE_SET_UP:
+    case CLUE_LOST_PEER:
+    case CLUE_OVERSIZED:
+        account->wait = account->wait && account->wait->kind != CLUE_GAVE_UP ? account->wait : clue;
+        break;
+    case CLUE_HEARSAY:
+        account->call = account->call && account->call->kind != CLUE_ENTERED ? account->call : clue;
+        // fallthrough
+    case CLUE_GAVE_UP:
+        keep_first(&account->wait, clue);
+        break;
+    case CLUE_STARTED:
+    case CLUE_ENTERED:
+        account->call = account->call && account->call->kind != CLUE_ENTERED ? account->call : clue;
+        break;
+    case CLUE_SIGNALLED:
+        keep_first(&account->signal, clue);
+        break;
+    case CLUE_WATCHDOG_STUCK:
+        keep_first(&account->watchdog, clue);
+        break;
+    case CLUE_STACK:
+        keep_first(&account->stack, clue);
+        break;
+    case CLUE_EXITED:
+        keep_first(&account->exit, clue);
+        if (is_death(clue) && !moment.timed_out && (!moment.stopped || (clue->first && clue->retold))) {
+            keep_first(&account->fault, clue);
+        }
+        break;
+    default:
+        break;
+    }
+    account->site = account->site || clue->kind == CLUE_RAISED ? account->site : clue->site;
+}
+
+static void take_accounts(Inquest *inquest) {
+    Moment moment = {0};
+    for_each_clue(clue, inquest) {
+        Account *account = clue->rank == NONE ? NULL : &inquest->accounts[clue->rank];
+        moment = clue->path == moment.path ? moment : (Moment){.path = clue->path};
+        if (clue->kind == CLUE_RAISED) {
+            note_exception(inquest, clue, moment, account);
+        } else if (account) {
+            note_clue(clue, moment, account);
+        } else if (clue->kind == CLUE_EXITED && is_death(clue) && !moment.timed_out && !moment.stopped) {
+            keep_first(&inquest->stray_fault, clue);
+        } else if (clue->kind == CLUE_TIMEOUT && !inquest->gap) {
+            inquest->gap = "some timeouts do not show their rank";
+        }
+        inquest->gap = clue->kind == CLUE_GAP ? clue->text : inquest->gap;
+        inquest->first_timeout = clue->kind == CLUE_TIMEOUT && !inquest->first_timeout ? clue : inquest->first_timeout;
+        inquest->failed |= is_trouble(clue) && (clue->kind != CLUE_RAISED || clue->certain);
+        inquest->world_is_known |= clue->kind == CLUE_WORLD && clue->count == inquest->world && clue->count > 1;
+        inquest->world_is_known |= clue->kind == CLUE_EXITED && clue->sequence + 1 == inquest->world;
+        moment.timed_out |= clue->kind == CLUE_TIMEOUT || clue->kind == CLUE_SET_UP || clue->kind == CLUE_FINGERPRINT ||
+                            clue->kind == CLUE_ABSENT || clue->kind == CLUE_SIGNALLED;
+        moment.stopped |= clue->kind == CLUE_EXITED && !clue->retold && clue->first;
+    }
+}
+
+// Files come in any order, so a fault is weighed once more against all that its rank said.
+static void review_faults(Inquest *inquest) {
+    for (Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+        const Clue *fault = account->fault;
+        bool went_on = account->timeout || (account->wait && account->wait->kind != CLUE_GAVE_UP);
+        if (fault && !fault->certain && went_on) {
+            account->exception = fault->kind == CLUE_RAISED ? fault : account->exception;
+            account->fault = NULL;
+        }
+    }
+}
+
+// A batch's number and a message's are each rank's own.
+static bool is_collective(const Clue *clue) {
+    bool is_batch = clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
+    return clue->kind == CLUE_TIMEOUT && !clue->text && clue->rank != NONE && !is_message(clue->op) && !is_batch;
+}
+
+static void add_stance(Inquest *inquest, Party *party, Map *stances, uint64_t key, const Clue *clue) {
+    int index = map_get(stances, hash_mix(key) + (uint64_t)clue->rank);
+    if (index == NONE) {
+        map_put(stances, hash_mix(key) + (uint64_t)clue->rank, (int)party->stances.count);
+        vec_push(&party->stances, *clue);
+        return;
+    }
+    Clue *stance = &party->stances.items[index];
+    bool same = stance->sequence == clue->sequence;
+    inquest->ranks_collide |= same && inquest->testimony->ranks_are_local && clue->sequence != NONE &&
+                              stance->waited != NONE && clue->waited != NONE && stance->waited != clue->waited;
+    if ((clue->sequence != NONE && clue->sequence < stance->sequence) || (same && !stance->op_name)) {
+        *stance = *clue;
+    }
+}
+
+// Old lines name no group, and a group's number may be each process's own. Two ranks with one place give that away.
+static void gather_parties(Inquest *inquest) {
+    Map named_at = {0};
+    Map places = {0};
+    Map shared = {0};
+    Map numbers = {0};
+    Map stances = {0};
+    for (int pass = 0; pass < 3; pass++) {
+        for_each_clue(clue, inquest) {
+            if (!is_collective(clue)) {
+                continue;
+            }
+            int named = map_get(&named_at, (uint64_t)clue->sequence);
+            const char *group = clue->group || named == NONE ? clue->group : inquest->testimony->clues[named].group;
+            uint64_t key = (uintptr_t)group;
+            uint64_t place = hash_mix(key) + (uint64_t)clue->member;
+            if (pass == 0 && clue->group) {
+                map_put(&named_at, (uint64_t)clue->sequence, (int)(clue - inquest->testimony->clues));
+            } else if (pass == 1 && clue->member != NONE) {
+                int holder = map_get(&places, place);
+                map_put(holder == NONE || holder == clue->rank ? &places : &shared,
+                        holder == NONE || holder == clue->rank ? place : key, clue->rank);
+            } else if (pass == 2) {
+                key = map_get(&shared, key) == NONE ? key : hash_mix(key) + (uint64_t)(clue->rank - clue->member);
+                size_t number = (size_t)map_number(&numbers, key);
+                if (number == inquest->parties.count) {
+                    vec_push(&inquest->parties, (Party){.group = group});
+                }
+                add_stance(inquest, &inquest->parties.items[number], &stances, key, clue);
+            }
+        }
+    }
+    Map *maps[] = {&named_at, &places, &shared, &numbers, &stances};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        map_free(maps[i]);
+    }
+}
+
+static void measure_party(const Inquest *inquest, Party *party) {
+    int shown = 0;
+    vec_each (stance, &party->stances) {
+        if (stance->member != NONE) {
+            spacing_add(&party->spacing, stance->member, stance->rank);
+        }
+        party->size = MAX(party->size, stance->member + 1);
+        shown = MAX(shown, group_size_shown(stance));
+    }
+    bool is_world = party->group && strcmp(party->group, "world") == 0;
+    party->size = is_world || (!party->spacing.is_subgroup && !shown) ? inquest->world : MAX(party->size, shown);
+}
+
+void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report) {
+    const Testimony *testimony = schedule->testimony;
+    *inquest = (Inquest){.schedule = schedule,
+                         .testimony = testimony,
+                         .report = report,
+                         .world = schedule->world,
+                         .accounts = memory_zeroed(schedule->world, sizeof(Account)),
+                         .gap = testimony->files_left_out ? "some files could not be told from another run's" : NULL,
+                         .world_is_known = schedule->world_is_stated};
+    for (int rank = 0; rank < testimony->world; rank++) {
+        inquest->accounts[rank].heard = testimony->heard_in[rank] != NULL;
+    }
+    inquest->world_is_known |= testimony->seat_count && testimony->seats[0].size == inquest->world;
+    take_accounts(inquest);
+    review_faults(inquest);
+    gather_parties(inquest);
+    vec_each (party, &inquest->parties) {
+        measure_party(inquest, party);
+    }
+}
+
+void inquest_free(Inquest *inquest) {
+    vec_each (party, &inquest->parties) {
+        vec_free(&party->stances);
+    }
+    vec_free(&inquest->parties);
+    free(inquest->accounts);
+}

@@ -1,0 +1,206 @@
+// Lines up the calls in NCCL's log by counting, since its opCount is no sequence number, and compares them.
+#include "analysis/logs/inquest.h"
+
+static bool is_counted(const NcclSeat *seat) {
+    return seat->has_totals || seat->state >= NCCL_UNRESPONSIVE;
+}
+
+size_t seats_together(const Testimony *testimony, size_t first) {
+    const NcclSeat *seats = testimony->seats;
+    size_t end = first + 1;
+    while (end < testimony->seat_count && seats[end].communicator == seats[first].communicator &&
+           seats[end].size == seats[first].size && is_counted(&seats[end]) == is_counted(&seats[first])) {
+        end++;
+    }
+    return end - first;
+}
+
+Phrase describe_seat(const NcclSeat *seat) {
+    return seat->rank != NONE
+               ? phrase("rank %d", seat->rank)
+               : phrase("process %d on %.80s", seat->pid, seat->host ? seat->host : "an unknown machine");
+}
+
+bool seats_are_whole(const NcclSeat *seats, size_t count) {
+    bool whole = count <= (size_t)seats->size;
+    for (size_t i = 0; i < count; i++) {
+        whole &= (is_counted(&seats[i]) || seats[i].skipped != NONE) &&
+                 (!i || seats[i].member == NONE || seats[i].member != seats[i - 1].member);
+    }
+    // Without an id, communicators of one size are told apart by their order alone.
+    return whole && (*seats->communicator != '#' || count == (size_t)seats->size);
+}
+
+static Operation operation_of(const NcclCall *call) {
+    int64_t bytes = MIN(call->count, INT64_MAX / 16) * dtype_info(call->dtype)->bytes;
+    return (Operation){.bytes = bytes,
+                       .peer = is_message(call->op) ? NONE : call->peer,
+                       .kind = call->op,
+                       .dtype = call->dtype,
+                       .reduce = call->reduce,
+                       .by_elements = true};
+}
+
+static Phrase describe_nccl_call(const NcclCall *call) {
+    static const char *const reductions[] = {"", " op=prod", " op=max", " op=min", " op=avg", " op=custom"};
+    const char *role = call->op == OP_SEND ? "to" : call->op == OP_RECV ? "from" : "root";
+    return phrase("%s %s[%lld]%s%s", op_info(call->op)->name,
+                  call->dtype == DTYPE_UNKNOWN ? "" : dtype_info(call->dtype)->name, (long long)call->count,
+                  call->peer == NONE ? "" : phrase(" %s=%d", role, call->peer).text, reductions[call->reduce]);
+}
+
+typedef struct {
+    const NcclSeat *seat;
+    const NcclCall *call;
+    size_t next;
+} Walker;
+
+static void explain_calls(Inquest *inquest, const Ballots *ballots, const char *heading, bool certain) {
+    Poll poll = poll_of(ballots);
+    const Walker *usual = poll.usual->subject;
+    const Walker *odd = poll.odd->subject;
+    Attendee sides[] = {{.operation = operation_of(usual->call)}, {.operation = operation_of(odd->call)}};
+    Difference difference = MIN(operation_difference(&sides[0].operation, &sides[1].operation), DIFFERENT_REDUCE_OP);
+    Finding *finding = add_finding(inquest, (FindingKind)difference,
+                                   poll_culprits(&poll, poll_decides(&poll, usual->seat->size)), &(Ranks){0}, NULL);
+    finding->heading = heading;
+    finding->group = usual->seat->communicator;
+    finding->advice = mismatch_advice(&sides[0], &sides[1], difference);
+    vec_each (ballot, ballots) {
+        if (ballot->rank != NONE) {
+            vec_push(&finding->waiting, ballot->rank);
+            finding_add_row(inquest->report, finding, ballot->rank,
+                            describe_nccl_call(((const Walker *)ballot->subject)->call).text, NULL);
+        }
+    }
+    if (finding->waiting.count == ballots->count) {
+        word_mismatch(inquest, finding, describe_nccl_call(odd->call).text, describe_nccl_call(usual->call).text,
+                      &poll);
+    } else {
+        finding->message = report_text(inquest->report, "%s calls %s where %s calls %s", describe_seat(odd->seat).text,
+                                       describe_nccl_call(odd->call).text, describe_seat(usual->seat).text,
+                                       describe_nccl_call(usual->call).text);
+    }
+    inquest->failed |= certain;
+    if (!certain) {
+        inquest->report->summary = "the log does not show the making of the communicator, so its calls may not line up";
+    }
+    poll_free(&poll);
+}
+
+static const NcclCall *next_collective(Walker *walker) {
+    while (walker->next < walker->seat->call_count) {
+        const NcclCall *call = walker->seat->calls[walker->next++];
+        if (!is_message(call->op)) {
+            return call;
+        }
+    }
+    return NULL;
+}
+
+static void compare_collectives(Inquest *inquest, const NcclSeat *seats, size_t count, bool certain) {
+    Walker *walkers = memory_zeroed(count, sizeof *walkers);
+    Ballots ballots = {0};
+    int64_t number = 0;
+    for (size_t i = 0; i < count; i++) {
+        walkers[i].seat = &seats[i];
+        number = MAX(number, seats[i].skipped);
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (int64_t k = MAX(seats[i].skipped, 0); k < number && next_collective(&walkers[i]); k++) {
+            // The others' lines begin later.
+        }
+    }
+    size_t active = count;
+    for (bool differ = false; active > 1 && !differ;) {
+        size_t kept = 0;
+        for (size_t i = 0; i < active; i++) {
+            walkers[i].call = next_collective(&walkers[i]);
+            walkers[kept] = walkers[i];
+            differ |= walkers[kept].call && walkers[kept].call != walkers[0].call;
+            kept += walkers[kept].call != NULL;
+        }
+        active = kept;
+        number++;
+        for (size_t i = 0; differ && i < active; i++) {
+            vec_push(&ballots, (Ballot){walkers[i].seat->rank, (uintptr_t)walkers[i].call, &walkers[i]});
+        }
+    }
+    if (ballots.count) {
+        explain_calls(
+            inquest, &ballots,
+            report_text(inquest->report, "Collective #%lld on communicator %s", (long long)number, seats->communicator),
+            certain);
+    }
+    vec_free(&ballots);
+    free(walkers);
+}
+
+typedef struct {
+    VEC(const NcclCall *) sends;
+    size_t received;
+    const NcclSeat *sender;
+} Channel;
+
+static void compare_message(Inquest *inquest, Channel *channel, const NcclSeat *receiver, const NcclCall *call) {
+    const NcclCall *sent = channel->sends.items[channel->received++];
+    if (operation_of(sent).bytes == operation_of(call).bytes) {
+        return;
+    }
+    Walker ends[] = {{channel->sender, sent, 0}, {receiver, call, 0}};
+    Ballot votes[] = {{channel->sender->rank, 0, &ends[0]}, {receiver->rank, 1, &ends[1]}};
+    explain_calls(inquest, &(Ballots){votes, 2, 2},
+                  report_text(inquest->report, "Message #%zu from %s to %s on communicator %s", channel->received,
+                              describe_seat(channel->sender).text, describe_seat(receiver).text,
+                              receiver->communicator),
+                  true);
+}
+
+static void compare_messages(Inquest *inquest, const NcclSeat *seats, size_t count) {
+    VEC(Channel) channels = {0};
+    Map numbers = {0};
+    for (OpKind kind = OP_SEND; kind <= OP_RECV; kind++) {
+        for (const NcclSeat *seat = seats; seat < seats + count; seat++) {
+            for (size_t i = 0; i < seat->call_count && seat->member != NONE && !inquest->report->findings.count; i++) {
+                const NcclCall *call = seat->calls[i];
+                if (call->op != kind) {
+                    continue;
+                }
+                size_t index = (size_t)map_number(&numbers, kind == OP_SEND ? key_of_pair(seat->member, call->peer)
+                                                                            : key_of_pair(call->peer, seat->member));
+                if (index == channels.count) {
+                    vec_push(&channels, (Channel){.sender = seat});
+                }
+                Channel *channel = &channels.items[index];
+                if (kind == OP_SEND) {
+                    vec_push(&channel->sends, call);
+                } else if (channel->received < channel->sends.count) {
+                    compare_message(inquest, channel, seat, call);
+                }
+            }
+        }
+    }
+    vec_each (channel, &channels) {
+        vec_free(&channel->sends);
+    }
+    vec_free(&channels);
+    map_free(&numbers);
+}
+
+void find_nccl_mismatches(Inquest *inquest) {
+    const Testimony *testimony = inquest->testimony;
+    size_t count = 0;
+    for (size_t first = 0;
+         first < testimony->seat_count && !testimony->torn && !inquest->gap && !inquest->report->findings.count;
+         first += count) {
+        const NcclSeat *seats = &testimony->seats[first];
+        count = seats_together(testimony, first);
+        bool whole = seats_are_whole(seats, count);
+        if (whole || (!inquest->failed && count == (size_t)seats->size)) {
+            compare_collectives(inquest, seats, count, whole);
+        }
+        if (whole) {
+            compare_messages(inquest, seats, count);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+// Ranks that raised or died before anything timed out. Whatever the others say afterwards follows from that.
+#include <signal.h>
+
+#include "analysis/logs/inquest.h"
+
+static const char *advice_for_fault(const Clue *fault) {
+    static const char *const hardware[] = {"ECC", "Xid", "NVLink", "unspecified launch failure", "fallen off the bus"};
+    if (fault->kind == CLUE_EXITED) {
+        return fault->status == -SIGKILL
+                   ? "Something outside killed it, as a rule for want of host memory. Look for oom-kill in dmesg on "
+                     "its "
+                     "machine, and at the job's memory limit; fewer data loader workers often do."
+                   : "It crashed in native code. PYTHONFAULTHANDLER=1 shows the Python line; after SIGBUS, see whether "
+                     "/dev/shm is full.";
+    }
+    if (is_out_of_memory(fault)) {
+        return "Lower that rank's peak memory: a smaller batch, a cap on the longest sample, or activation "
+               "checkpointing. A longer timeout would not help.";
+    }
+    for (size_t i = 0; i < COUNT_OF(hardware); i++) {
+        if (strstr(fault->text, hardware[i])) {
+            return "This points at the GPU: look for Xid errors in dmesg, and at nvidia-smi -q, on that rank's "
+                   "machine.";
+        }
+    }
+    if (strstr(fault->text, "CUDA error")) {
+        return "CUDA reports errors late, so the line may be innocent. CUDA_LAUNCH_BLOCKING=1 shows the kernel at "
+               "fault; "
+               "if the code is sound, look for Xid errors in dmesg.";
+    }
+    if (strstr(fault->text, "Expected to have finished reduction")) {
+        return "Some parameter got no gradient in the step before. Pass find_unused_parameters=True to DDP, or use "
+               "every parameter on every rank.";
+    }
+    return "Fix that exception. What the other ranks report only follows from it, and a longer timeout would not help.";
+}
+
+static const char *describe_fault(Report *report, const Clue *fault) {
+    return fault->kind == CLUE_EXITED ? report_text(report, "died of %s", describe_status(fault->status).text)
+                                      : report_text(report, "raised %s", fault->text);
+}
+
+// Without a prefix, an exception is that of the one worker that the launcher saw fail by itself before any timeout.
+static int owner_of_stray(const Inquest *inquest) {
+    const Clue *stray = inquest->stray_fault;
+    int owner = NONE;
+    for_each_clue(clue, inquest) {
+        bool is_echo = clue->rank == NONE && is_ending(clue) && clue->kind != CLUE_RAISED;
+        if (clue->path != stray->path || clue < stray) {
+            continue;
+        }
+        if (owner == NONE && (is_echo || clue->kind == CLUE_TIMEOUT || clue->kind == CLUE_SET_UP)) {
+            return NONE;
+        }
+        if (clue->kind == CLUE_EXITED && clue->status != -SIGTERM && clue->rank != NONE) {
+            if (owner != NONE && owner != clue->rank && clue->retold && clue->status > 0 &&
+                !is_waiting(&inquest->accounts[clue->rank])) {
+                return NONE;
+            }
+            owner = owner == NONE ? clue->rank : owner;
+        }
+    }
+    const Account *account = owner == NONE ? NULL : &inquest->accounts[owner];
+    return account && !account->timeout && !account->wait ? owner : NONE;
+}
+
+// A worker that exits with an error while nothing has timed out, and is waited for long after.
+static void find_quiet_exits(Inquest *inquest) {
+    for_each_clue(clue, inquest) {
+        Account *account = clue->kind == CLUE_EXITED && clue->rank != NONE ? &inquest->accounts[clue->rank] : NULL;
+        const Clue *timeout = inquest->first_timeout;
+        if (account && clue->first && clue->status > 0 && !account->fault && !is_waiting(account) && timeout &&
+            (timeout->path == clue->path ? clue < timeout : clue->clock != NONE && clue->clock + 60 < timeout->clock)) {
+            account->fault = clue;
+        }
+    }
+}
+
+static const Clue *list_faults(const Inquest *inquest, Ranks *faulty, size_t *waiting) {
+    const Clue *first = NULL;
+    for (int rank = 0; rank < inquest->world; rank++) {
+        const Clue *fault = inquest->accounts[rank].fault;
+        *waiting += is_waiting(&inquest->accounts[rank]);
+        if (fault) {
+            vec_push(faulty, rank);
+            first = !first || (fault->kind == first->kind ? fault < first : fault->kind == CLUE_RAISED) ? fault : first;
+        }
+    }
+    return first;
+}
+
+// An exception that may have been handled is no cause where its rank's absence from the log says nothing.
+static void doubt_handled_exceptions(Inquest *inquest) {
+    int waiting = 0;
+    bool has_certain = false;
+    for (const Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+        waiting += is_waiting(account);
+        has_certain |= account->fault && (account->fault->certain || account->fault->kind == CLUE_EXITED);
+    }
+    for (Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+        const Clue *fault = account->fault;
+        bool exited = account->exit && account->exit->status > 0;
+        if (fault && fault->kind == CLUE_RAISED && !fault->certain && !exited && !is_out_of_memory(fault) &&
+            (has_certain || (inquest->failed && 2 * waiting < inquest->world))) {
+            account->exception = fault;
+            account->fault = NULL;
+        }
+    }
+}
+
+void find_faults(Inquest *inquest) {
+    Report *report = inquest->report;
+    int owner = inquest->stray_fault && inquest->stray_fault->kind == CLUE_RAISED ? owner_of_stray(inquest) : NONE;
+    if (owner != NONE && !inquest->accounts[owner].fault) {
+        inquest->accounts[owner].fault = inquest->stray_fault;
+        inquest->stray_fault = NULL;
+    }
+    doubt_handled_exceptions(inquest);
+    find_quiet_exits(inquest);
+    Ranks faulty = {0};
+    size_t waiting = 0;
+    const Clue *first = list_faults(inquest, &faulty, &waiting);
+    if (!first) {
+        return;
+    }
+    // What most ranks do alike is a fault of the program, and of no rank.
+    bool named = waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)inquest->world;
+    Ranks alike = {0};
+    Ranks culprits = {0};
+    vec_each (rank, &faulty) {
+        const Clue *fault = inquest->accounts[*rank].fault;
+        if (fault->kind == first->kind && fault->status == first->status &&
+            (!fault->text || strncmp(fault->text, first->text, strcspn(first->text, ":") + 1) == 0)) {
+            vec_push(&alike, *rank);
+        }
+    }
+    ranks_add_all(&culprits, named ? &faulty : &(Ranks){0});
+    Finding *finding = add_finding(inquest, FINDING_MISSING_RANK, culprits, NULL, NULL);
+    finding->message =
+        report_text(report, "%s %s%s", ranks_phrase(&alike).text, describe_fault(report, first), cite(first).text);
+    finding->advice =
+        first->status > 0 ? "Its own output is not here. Read the end of that rank's log." : advice_for_fault(first);
+    vec_free(&faulty);
+    vec_free(&alike);
+}
+
+void describe_stray_fault(Inquest *inquest) {
+    const Clue *stray = inquest->stray_fault;
+    Finding *finding = add_finding(inquest, FINDING_MISSING_RANK, (Ranks){0}, NULL, NULL);
+    finding->message = report_text(inquest->report, "a process%s%s %s%s; the log does not show which rank it is",
+                                   stray->host ? " on " : "", stray->host ? stray->host : "",
+                                   describe_fault(inquest->report, stray), cite(stray).text);
+    finding->advice =
+        report_text(inquest->report, "%s%s torchrun --tee 3 or srun --label marks each line with its rank.",
+                    stray->site ? report_text(inquest->report, "It was at %s. ", describe_site(stray->site).text) : "",
+                    advice_for_fault(stray));
+}

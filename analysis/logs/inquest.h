@@ -1,0 +1,118 @@
+// The state of a diagnosis of logs, shared by the files of this folder.
+//
+// Causes are looked for from the strongest evidence to the weakest, and the first that is found is the answer. Who
+// complained first, and whom the launcher saw die first, count for nothing: those are nearly always victims.
+#ifndef LOCKSTEP_ANALYSIS_LOGS_INQUEST_H
+#define LOCKSTEP_ANALYSIS_LOGS_INQUEST_H
+
+#include "analysis/diagnosis.h"
+#include "models/testimony.h"
+
+// What is known of one rank. Each is the first of its kind, or NULL.
+typedef struct {
+    const Clue *fault;     // An exception or a death that came before any timeout.
+    const Clue *exception; // One that did not, or that the job survived.
+    const Clue *timeout;
+    const Clue *call; // Its operation, from a fingerprint or a desync report.
+    const Clue *wait; // Any other sign that it was waiting for others.
+    const Clue *signal, *watchdog, *exit, *stack;
+    const Site *site;
+    bool heard;
+} Account;
+
+// The ranks that timed out in one group.
+typedef struct {
+    const char *group; // Or NULL.
+    VEC(Clue) stances; // Each one's first unfinished collective.
+    Spacing spacing;
+    int size; // At least.
+} Party;
+
+typedef struct {
+    const Schedule *schedule;
+    const Testimony *testimony;
+    Report *report;
+    int world;
+    Account *accounts;
+    VEC(Party) parties;
+    const Clue *first_timeout;
+    const Clue *stray_fault; // Of an unknown rank.
+    const char *gap;         // Why a rank may be missing from the log though it spoke, or NULL.
+    bool ranks_collide;      // Processes of several groups pass for one rank.
+    bool world_is_known;
+    bool failed; // The run certainly went wrong.
+} Inquest;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `clue` is being declared.
+#define for_each_clue(clue, inquest)                                                                                   \
+    for (const Clue *clue = (inquest)->testimony->clues;                                                               \
+         (clue) < (inquest)->testimony->clues + (inquest)->testimony->clue_count; (clue)++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// accounts.c
+void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report);
+void inquest_free(Inquest *inquest);
+bool is_waiting(const Account *account);
+// The rank has issued more than it has finished on the default group.
+bool is_pending(const Clue *signal);
+
+// wording.c
+// "all_reduce[300]".
+Phrase describe_call(const Clue *clue);
+// "SIGKILL" or "exit code 1".
+Phrase describe_status(int status);
+// Starts a finding with a row for each of `ranks`, or with NULL, for every rank. Takes the culprits.
+Finding *add_finding(Inquest *inquest, FindingKind kind, Ranks culprits, const Ranks *ranks, const Clue *about);
+// " (job.log:12)".
+Phrase cite(const Clue *clue);
+
+// vote.c
+typedef struct {
+    int rank;
+    uint64_t choice;
+    const void *subject;
+} Ballot;
+
+typedef VEC(Ballot) Ballots;
+
+typedef struct {
+    const Ballot *usual, *odd; // The most common choice, and the next, which is NULL if all agree.
+    Ranks like_usual, like_odd, dissenting;
+    size_t agreeing, voters;
+} Poll;
+
+Poll poll_of(const Ballots *ballots);
+// Whether the dissenters are outside a strict majority, of enough of a group of this size to stand for it.
+bool poll_decides(const Poll *poll, int size);
+// The dissenters if `named`, or else nobody.
+Ranks poll_culprits(const Poll *poll, bool named);
+void poll_free(Poll *poll);
+// The wording of a mismatch, as for dumps.
+void word_mismatch(Inquest *inquest, Finding *finding, const char *odd, const char *usual, const Poll *poll);
+
+// Each adds a finding, or nothing.
+void find_faults(Inquest *inquest);           // faults.c
+void find_mismatched_calls(Inquest *inquest); // mismatches.c
+void find_accused_ranks(Inquest *inquest);    // absence.c
+void find_idle_ranks(Inquest *inquest);
+void find_late_ranks(Inquest *inquest);
+void find_silent_ranks(Inquest *inquest);      // silence.c
+void find_ranks_out_of_step(Inquest *inquest); // mismatches.c
+void find_nccl_mismatches(Inquest *inquest);   // calls.c
+void find_nccl_laggards(Inquest *inquest);     // laggards.c
+void find_odd_stacks(Inquest *inquest);        // stacks.c
+void describe_failure(Inquest *inquest);       // undecided.c
+
+// faults.c
+void describe_stray_fault(Inquest *inquest);
+// absence.c
+const char *advice_for_absent(Inquest *inquest, const Ranks *absent);
+// calls.c
+// The number of seats, from this one on, that are of one communicator and one kind of source.
+size_t seats_together(const Testimony *testimony, size_t first);
+// "rank 3", or where that is not known, "process 4411 on node07".
+Phrase describe_seat(const NcclSeat *seat);
+// Whether the seats are of one communicator for certain, and all its calls are known.
+bool seats_are_whole(const NcclSeat *seats, size_t count);
+
+#endif

@@ -1,0 +1,254 @@
+// Members that have made fewer calls than their peers, by NCCL's log, the Inspector or RAS; and those that RAS has
+// lost.
+//
+// A running job shows such differences too, so a laggard is only a suspect, unless something else shows a failure.
+#include "analysis/logs/inquest.h"
+
+typedef struct {
+    Inquest *inquest;
+    int64_t *totals; // By seat.
+    Map ahead;       // Processes that have made a call which some peer has not.
+} Count;
+
+static uint64_t key_of_process(const NcclSeat *seat) {
+    return seat->rank != NONE ? (uint64_t)seat->rank : hash_mix((uintptr_t)seat->host) + (uint64_t)seat->pid;
+}
+
+static int64_t total_of(const NcclSeat *seat) {
+    int64_t total = MAX(seat->skipped, 0);
+    for (size_t i = 0; i < seat->call_count; i++) {
+        total += !is_message(seat->calls[i]->op);
+    }
+    for (int kind = 0; kind < OP_KIND_COUNT; kind++) {
+        total += MIN(seat->totals[kind], INT64_MAX / 64);
+    }
+    return total;
+}
+
+static int64_t lowest_total(const Count *count, size_t first, size_t size) {
+    int64_t lowest = INT64_MAX;
+    for (size_t i = first; i < first + size; i++) {
+        lowest = count->inquest->testimony->seats[i].state < NCCL_UNRESPONSIVE ? MIN(lowest, count->totals[i]) : lowest;
+    }
+    return lowest;
+}
+
+// Whether each member has a send or a receive that its peer has not answered. Those are ahead, and the peers behind.
+static const NcclSeat *find_unanswered(Count *count, const NcclSeat *seats, size_t size, int *peer) {
+    enum { EVEN = 1 << 30 };
+    Map balance = {0};
+    const NcclSeat *found = NULL;
+    for (int pass = 0; pass < 2 && size == (size_t)seats->size; pass++) {
+        for (const NcclSeat *seat = seats; seat < seats + size && seat->member != NONE; seat++) {
+            for (size_t i = 0; i < seat->call_count; i++) {
+                const NcclCall *call = seat->calls[i];
+                int sign = call->op == OP_SEND ? 1 : call->op == OP_RECV ? -1 : 0;
+                uint64_t key = sign > 0 ? key_of_pair(seat->member, call->peer) : key_of_pair(call->peer, seat->member);
+                int known = map_get(&balance, key) == NONE ? EVEN : map_get(&balance, key);
+                if (sign && !pass) {
+                    map_put(&balance, key, known + sign);
+                } else if (sign * (known - EVEN) > 0 && call->peer >= 0 && call->peer < seats->size) {
+                    map_put(&count->ahead, key_of_process(seat), 0);
+                    found = seat;
+                    *peer = call->peer;
+                }
+            }
+        }
+    }
+    map_free(&balance);
+    return found;
+}
+
+static Finding *add_count_finding(const Count *count, FindingKind kind, Ranks culprits, size_t first, size_t size) {
+    Inquest *inquest = count->inquest;
+    const NcclSeat *seats = inquest->testimony->seats;
+    int64_t lowest = lowest_total(count, first, size);
+    Finding *finding = add_finding(inquest, kind, culprits, &(Ranks){0}, NULL);
+    finding->group = seats[first].communicator;
+    finding->heading = report_text(inquest->report, "Collectives on communicator %s", finding->group);
+    for (size_t i = first; i < first + size; i++) {
+        const NcclSeat *seat = &seats[i];
+        bool lost = seat->state >= NCCL_UNRESPONSIVE;
+        Phrase action = lost ? phrase(seat->state == NCCL_DEAD ? "dead" : "does not answer")
+                             : phrase("%s %lld%s", seat->totals_are_finished ? "finished" : "issued",
+                                      (long long)count->totals[i], seat->state == NCCL_DESTROYED ? ", and left" : "");
+        if (seat->rank != NONE) {
+            bool absent = lost || (kind == FINDING_MISSING_COLLECTIVE && count->totals[i] == lowest);
+            vec_push(absent ? &finding->absent : &finding->waiting, seat->rank);
+            finding_add_row(inquest->report, finding, seat->rank, action.text, inquest->accounts[seat->rank].site);
+        }
+    }
+    return finding;
+}
+
+// Some of one communicator's seats.
+typedef struct {
+    Ranks ranks;
+    const NcclSeat *example;
+    size_t count;
+} Selection;
+
+static void select_seat(Selection *selection, const NcclSeat *seat) {
+    selection->example = selection->count++ ? selection->example : seat;
+    if (seat->rank != NONE) {
+        vec_push(&selection->ranks, seat->rank);
+    }
+}
+
+// Gives its words, and leaves only the ranks that can be named.
+static Phrase settle_selection(Selection *selection, size_t size) {
+    ranks_tidy(&selection->ranks);
+    Phrase words = selection->ranks.count == selection->count ? ranks_phrase(&selection->ranks)
+                   : selection->count == 1
+                       ? describe_seat(selection->example)
+                       : phrase("%s and %zu more", describe_seat(selection->example).text, selection->count - 1);
+    selection->ranks.count = 2 * selection->count <= size ? selection->ranks.count : 0;
+    return words;
+}
+
+static void find_lost(Count *count, size_t first, size_t size) {
+    Inquest *inquest = count->inquest;
+    Selection lost = {0};
+    for (const NcclSeat *seat = inquest->testimony->seats + first; seat < inquest->testimony->seats + first + size;
+         seat++) {
+        if (seat->state >= NCCL_UNRESPONSIVE) {
+            select_seat(&lost, seat);
+        }
+    }
+    if (lost.example) {
+        bool dead = lost.example->state == NCCL_DEAD;
+        Phrase who = settle_selection(&lost, size);
+        Finding *finding = add_count_finding(count, FINDING_MISSING_RANK, lost.ranks, first, size);
+        finding->message = report_text(inquest->report,
+                                       dead ? "RAS has given %s up for dead" : "RAS gets no answer from %s", who.text);
+        finding->advice =
+            "Read the end of that process's log, and dmesg on its machine. If it is alive, look at the network.";
+        inquest->failed |= dead;
+    }
+}
+
+static void find_behind(Count *count, size_t first, size_t size) {
+    Inquest *inquest = count->inquest;
+    const NcclSeat *seats = inquest->testimony->seats;
+    int64_t lowest = lowest_total(count, first, size);
+    Selection behind = {0};
+    bool differ = false;
+    bool left = true;
+    for (size_t i = first; i < first + size; i++) {
+        const NcclSeat *seat = &seats[i];
+        differ |= count->totals[i] > lowest;
+        // A rank that is ahead elsewhere, or has timed out, is only held up.
+        if (count->totals[i] == lowest && map_get(&count->ahead, key_of_process(seat)) == NONE &&
+            (seat->rank == NONE || !is_waiting(&inquest->accounts[seat->rank]))) {
+            select_seat(&behind, seat);
+            left &= seat->state == NCCL_DESTROYED;
+        }
+    }
+    // The Inspector loses records, so its numbers cannot tell the culprit of a failure.
+    if (!differ || !behind.example || (behind.example->totals_are_finished && inquest->failed)) {
+        vec_free(&behind.ranks);
+        return;
+    }
+    bool finished = behind.example->totals_are_finished;
+    Phrase who = settle_selection(&behind, size);
+    Finding *finding = add_count_finding(count, finished ? FINDING_STALLED_RANK : FINDING_MISSING_COLLECTIVE,
+                                         behind.ranks, first, size);
+    finding->message = report_text(inquest->report, "%s %s collective #%lld, which other members %s", who.text,
+                                   finished ? "left no record of"
+                                   : left   ? "destroyed the communicator without issuing"
+                                            : "did not issue",
+                                   (long long)lowest + 1, finished ? "finished" : "did");
+    finding->advice =
+        finished ? "The Inspector loses records, so this alone proves nothing. Look at that rank's GPU only if the job "
+                   "is stuck."
+        : finding->culprits.count
+            ? advice_for_absent(inquest, &finding->culprits)
+            : "Either the others went too far, with one batch more or a call of their own, or these stopped short.";
+    inquest->failed |= left;
+}
+
+static void find_open_messages(Count *count, size_t first, size_t size) {
+    Inquest *inquest = count->inquest;
+    const NcclSeat *seats = &inquest->testimony->seats[first];
+    int peer = NONE;
+    const NcclSeat *waiter = find_unanswered(count, seats, size, &peer);
+    if (waiter && !inquest->failed) {
+        Ranks culprits = {0};
+        if (seats[peer].rank != NONE && map_get(&count->ahead, key_of_process(&seats[peer])) == NONE) {
+            vec_push(&culprits, seats[peer].rank);
+        }
+        Finding *finding = add_count_finding(count, FINDING_P2P_UNMATCHED, culprits, first, size);
+        finding->message = report_text(inquest->report, "%s did not issue its side of a message with %s",
+                                       describe_seat(&seats[peer]).text, describe_seat(waiter).text);
+        finding->advice =
+            "Check that every send has its receive, and look at what that rank did next, with 'py-spy dump'.";
+    }
+}
+
+static void mark_ahead(Count *count, size_t first, size_t size) {
+    const NcclSeat *seats = count->inquest->testimony->seats;
+    int64_t lowest = lowest_total(count, first, size);
+    int peer = NONE;
+    for (size_t i = first; i < first + size; i++) {
+        if (count->totals[i] > lowest) {
+            map_put(&count->ahead, key_of_process(&seats[i]), 0);
+        }
+    }
+    find_unanswered(count, &seats[first], size, &peer);
+}
+
+static bool all_left(const Testimony *testimony) {
+    size_t calls = 0;
+    for (size_t first = 0, size = 0; first < testimony->seat_count; first += size) {
+        size = seats_together(testimony, first);
+        for (const NcclSeat *seat = testimony->seats + first; seat < testimony->seats + first + size; seat++) {
+            calls += seat->call_count;
+            if (seat->state != NCCL_DESTROYED || size != (size_t)seat->size || seat->skipped != 0) {
+                return false;
+            }
+        }
+    }
+    return calls > 0;
+}
+
+static void summarise(const Count *count) {
+    Inquest *inquest = count->inquest;
+    Report *report = inquest->report;
+    int64_t calls = 0;
+    for (size_t i = 0; i < inquest->testimony->seat_count; i++) {
+        calls += count->totals[i] || inquest->testimony->seats[i].call_count;
+    }
+    if (inquest->testimony->torn) {
+        report->summary = "NCCL's lines are torn, as when processes share one file, so they cannot be counted";
+    } else if (report->findings.count || count->ahead.count) {
+        report->summary = "the ranks have made different numbers of calls, as they also have in a job that is running";
+    } else if (all_left(inquest->testimony) && !inquest->gap) {
+        report->verdict = VERDICT_OK;
+        report->summary = "NCCL's calls agree on all ranks, and every communicator was destroyed in good order";
+    } else if (calls) {
+        report->summary = "NCCL's calls agree as far as they can be compared, which does not show that they finished";
+    }
+}
+
+void find_nccl_laggards(Inquest *inquest) {
+    static void (*const steps[])(Count *, size_t, size_t) = {find_lost, mark_ahead, find_behind, find_open_messages};
+    const Testimony *testimony = inquest->testimony;
+    Count count = {.inquest = inquest, .totals = memory_zeroed(testimony->seat_count, sizeof(int64_t))};
+    for (size_t i = 0; i < testimony->seat_count; i++) {
+        count.totals[i] = total_of(&testimony->seats[i]);
+    }
+    for (size_t step = 0; step < COUNT_OF(steps) && !testimony->torn && !inquest->gap; step++) {
+        for (size_t first = 0, size = 0; first < testimony->seat_count && !inquest->report->findings.count;
+             first += size) {
+            size = seats_together(testimony, first);
+            if (seats_are_whole(&testimony->seats[first], size)) {
+                steps[step](&count, first, size);
+            }
+        }
+    }
+    if (testimony->seat_count && !inquest->failed) {
+        summarise(&count);
+    }
+    free(count.totals);
+    map_free(&count.ahead);
+}

@@ -1,0 +1,130 @@
+#include "analysis/logs/logs.h"
+
+#include "analysis/logs/inquest.h"
+
+#define RECORDER_SETTINGS                                                                                              \
+    "TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1 TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_"
+
+static const char *settings_for_next_time(const Inquest *inquest) {
+    const Clue *timeout = inquest->first_timeout;
+    bool gloo = false;
+    for_each_clue(clue, inquest) {
+        gloo |= clue->kind == CLUE_OVERSIZED || (clue->kind == CLUE_TIMEOUT && clue->text) ||
+                (clue->kind == CLUE_LOST_PEER && clue->text && strstr(clue->text, " by peer"));
+    }
+    if (gloo && (!timeout || timeout->text)) {
+        return "Next time, run with TORCH_DISTRIBUTED_DEBUG=DETAIL, which names the rank that is absent or differs, or "
+               "under 'lockstep record', which gives every rank's calls and lines. On NCCL, set " RECORDER_SETTINGS ".";
+    }
+    if (timeout && !timeout->group && timeout->clock == NONE) {
+        return "Next time, run with TORCH_DISTRIBUTED_DEBUG=DETAIL, which names the rank that is absent or differs. "
+               "From "
+               "PyTorch 2.3, " RECORDER_SETTINGS " costs less, and 'lockstep check DUMPS' then gives the lines.";
+    }
+    return "Next time, run with " RECORDER_SETTINGS
+           ", and 'lockstep check DUMPS' gives every rank's operations and lines.";
+}
+
+static const char *what_to_collect(const Inquest *inquest) {
+    const Testimony *testimony = inquest->testimony;
+    const char *first =
+        "If the job is stuck now, run 'py-spy dump --pid PID > rankN.txt' for each rank and check those files.";
+    if (testimony->torn) {
+        first = "Give each process its own file: NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL "
+                "NCCL_DEBUG_FILE=nccl.%h.%p.log.";
+    } else if (inquest->report->findings.count) {
+        first = "Collect the same again a minute later. If nothing has moved, the job is stuck where this shows.";
+    }
+    return report_text(inquest->report, "%s %s", first, settings_for_next_time(inquest));
+}
+
+static void note_exceptions(const Inquest *inquest) {
+    Report *report = inquest->report;
+    const Clue *stray = inquest->stray_fault;
+    const Clue *noted = NULL;
+    const Clue *warning = NULL;
+    for_each_clue(clue, inquest) {
+        bool aside = clue->rank != NONE && inquest->accounts[clue->rank].exception == clue &&
+                     !inquest->accounts[clue->rank].fault;
+        noted = aside && (!noted || (is_out_of_memory(clue) && !is_out_of_memory(noted))) ? clue : noted;
+        warning = clue->kind == CLUE_WARNING && !warning ? clue : warning;
+    }
+    if (stray && stray->kind == CLUE_RAISED) {
+        report_note(report,
+                    "Before that, some process raised %s%s%s%s. Its line shows no rank, but it may be the cause.",
+                    stray->text, stray->site ? " at " : "", stray->site ? describe_site(stray->site).text : "",
+                    cite(stray).text);
+    }
+    if (noted) {
+        report_note(
+            report,
+            "Rank %d raised %s%s. That is not taken for the cause, since it came late or may have been handled.",
+            noted->rank, noted->text, cite(noted).text);
+    }
+    if (warning) {
+        report_note(report, "NCCL warned%s%s: %s%s.", warning->host ? " on " : "", warning->host ? warning->host : "",
+                    warning->text, cite(warning).text);
+    }
+}
+
+static void note_launcher(const Inquest *inquest) {
+    Ranks culprits = report_culprits(inquest->report);
+    for_each_clue(clue, inquest) {
+        if (clue->kind == CLUE_EXITED && clue->first && clue->rank != NONE && !ranks_contain(&culprits, clue->rank) &&
+            is_waiting(&inquest->accounts[clue->rank]) && (inquest->first_timeout || culprits.count)) {
+            report_note(inquest->report, "The launcher names rank %d, which was only the first to end.", clue->rank);
+            break;
+        }
+    }
+    vec_free(&culprits);
+}
+
+static void note_limits(const Inquest *inquest) {
+    const Testimony *testimony = inquest->testimony;
+    Report *report = inquest->report;
+    if (inquest->gap && inquest->failed) {
+        report_note(report, "That a rank is missing from the log says nothing here, since %s.", inquest->gap);
+    }
+    if (inquest->ranks_collide) {
+        report_note(report,
+                    "These lines give only ranks within groups, and several groups timed out, so no rank can be "
+                    "named. torchrun --tee 3 or srun --label marks each line with its process.");
+    } else if (testimony->ranks_are_local && report->findings.count) {
+        report_note(report, "These lines give only ranks within a group, which is taken to be the whole job.");
+    }
+    if (testimony->runs > 1 || testimony->ran_again) {
+        report_note(report, "The logs hold several runs, and this is about the last that went wrong.%s",
+                    testimony->ran_again ? " The job was then started again." : "");
+    }
+}
+
+void check_logs(const Schedule *schedule, Report *report) {
+    static void (*const searches[])(Inquest *) = {find_faults,        find_mismatched_calls,  find_nccl_mismatches,
+                                                  find_accused_ranks, find_idle_ranks,        find_late_ranks,
+                                                  find_silent_ranks,  find_ranks_out_of_step, find_nccl_laggards,
+                                                  find_odd_stacks,    describe_failure};
+    Inquest inquest;
+    inquest_init(&inquest, schedule, report);
+    report->verdict = VERDICT_UNKNOWN;
+    for (size_t i = 0; i < COUNT_OF(searches) && !report->findings.count; i++) {
+        searches[i](&inquest);
+    }
+    report_settle(report, 0, schedule->world);
+    Finding *finding = report->findings.items;
+    if (finding) {
+        report->verdict = inquest.failed ? VERDICT_FAIL : VERDICT_UNKNOWN;
+    }
+    report->incomplete = report->verdict == VERDICT_UNKNOWN;
+    if (report->verdict == VERDICT_UNKNOWN) {
+        const char *summary = finding ? "this does not show that the job is stuck or has failed"
+                                      : "the log shows no timeout, no exception and no mismatch";
+        report->summary = report->summary ? report->summary : summary;
+        report->collect = what_to_collect(&inquest);
+    } else if (finding && schedule->origin == FROM_LOGS) {
+        finding->advice = report_text(report, "%s %s", finding->advice, settings_for_next_time(&inquest));
+    }
+    note_exceptions(&inquest);
+    note_launcher(&inquest);
+    note_limits(&inquest);
+    inquest_free(&inquest);
+}

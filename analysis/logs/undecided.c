@@ -1,0 +1,162 @@
+// Says what went wrong where the logs single out no rank.
+#include "analysis/logs/inquest.h"
+
+typedef struct {
+    Ranks timed_out, others;
+    const Clue *of[CLUE_KIND_COUNT]; // The first of each kind.
+    bool alike;                      // All the timeouts are in one collective.
+    bool in_messages;
+} Summary;
+
+static Summary summarise(const Inquest *inquest) {
+    Summary summary = {.alike = inquest->parties.count <= 1};
+    const Clue *model = inquest->parties.count ? inquest->parties.items[0].stances.items : inquest->first_timeout;
+    for_each_clue(clue, inquest) {
+        summary.of[clue->kind] = summary.of[clue->kind] ? summary.of[clue->kind] : clue;
+    }
+    for (int rank = 0; rank < inquest->world; rank++) {
+        const Account *account = &inquest->accounts[rank];
+        const Clue *timeout = account->timeout;
+        bool same_number = model && is_pending(account->signal) && account->signal->completed + 1 == model->sequence;
+        vec_push(timeout || same_number || (model && model->text && account->wait) ? &summary.timed_out
+                                                                                   : &summary.others,
+                 rank);
+        if (timeout && model) {
+            summary.in_messages |=
+                is_message(timeout->op) || (timeout->op_name && strcmp(timeout->op_name, "COALESCED") == 0);
+            summary.alike &= timeout->sequence == model->sequence && (timeout->op == model->op || !timeout->op_name);
+        }
+    }
+    return summary;
+}
+
+// Ranks that wait in different groups, each of which has the others as members.
+static bool wait_for_each_other(const Inquest *inquest) {
+    size_t waiting = 0;
+    vec_each (party, &inquest->parties) {
+        waiting += party->stances.count;
+        if (party->spacing.is_subgroup || !party->group || party->size < inquest->world) {
+            return false;
+        }
+    }
+    return inquest->parties.count > 1 && waiting == (size_t)inquest->world;
+}
+
+static void explain_scatter(Inquest *inquest, const Summary *summary) {
+    bool cycle = wait_for_each_other(inquest);
+    Finding *finding = add_finding(inquest,
+                                   cycle                  ? FINDING_CYCLE
+                                   : summary->in_messages ? FINDING_P2P_UNMATCHED
+                                                          : FINDING_STUCK_COLLECTIVE,
+                                   (Ranks){0}, NULL, NULL);
+    finding->message = report_text(inquest->report, "%s timed out in %s, and the log does not show who holds up whom",
+                                   ranks_phrase(&summary->timed_out).text,
+                                   summary->in_messages         ? "sends or receives"
+                                   : inquest->parties.count > 1 ? "different groups"
+                                                                : "different operations");
+    finding->advice = cycle ? "Each side may wait in one group for ranks that wait in the other. Use the groups in the "
+                              "same order on every rank."
+                      : summary->in_messages ? "The lines do not give the peers. Check that every send has its "
+                                               "receive, in the same order, and batched on both sides or on neither."
+                                             : "One stuck operation holds up all that follow it, in every group. Start "
+                                               "from the lowest number in each group.";
+}
+
+static void explain_timeouts(Inquest *inquest, const Summary *summary) {
+    Report *report = inquest->report;
+    const Clue *timeout = inquest->parties.count ? inquest->parties.items[0].stances.items : inquest->first_timeout;
+    const Party *party = inquest->parties.count == 1 ? inquest->parties.items : NULL;
+    bool whole_group = party && party->stances.count == (size_t)group_size_shown(timeout);
+    bool everyone = summary->timed_out.count > 1 && (!summary->others.count || whole_group) && !inquest->ranks_collide;
+    if (summary->timed_out.count > 1 && (!summary->alike || summary->in_messages) &&
+        (!summary->others.count || !summary->alike)) {
+        explain_scatter(inquest, summary);
+        return;
+    }
+    Finding *finding =
+        add_finding(inquest, everyone ? FINDING_STUCK_COLLECTIVE : FINDING_MISSING_RANK, (Ranks){0}, NULL, timeout);
+    Phrase who = summary->timed_out.count ? ranks_phrase(&summary->timed_out) : phrase("a rank");
+    if (!everyone) {
+        finding->message =
+            report_text(report, "%s timed out in %s%s; the log does not show which rank held %s up", who.text,
+                        describe_call(timeout).text, cite(timeout).text, summary->timed_out.count > 1 ? "them" : "it");
+        finding->advice =
+            "A rank that times out is as a rule a victim. Check the output of all ranks together: the culprit "
+            "is the one that raised earlier, or that has no timeout. Give torchrun --tee 3, and no "
+            "--local-ranks-filter.";
+        return;
+    }
+    Flow flow = op_info(timeout->op)->flow;
+    finding->message =
+        report_text(report, "%s all issued %s, and none finished it", who.text, describe_call(timeout).text);
+    finding->advice = report_text(
+        report,
+        "The lines do not show %s, so first check that these agree. Then look below the schedule: at the network "
+        "(NCCL_DEBUG=WARN) and the GPUs (Xid errors in dmesg), and for an earlier operation of another group.",
+        timeout->op == OP_ALL_TO_ALL   ? "split sizes"
+        : timeout->elements_in == NONE ? "sizes or dtypes"
+        : flow == FLOW_AMONG_ALL       ? "dtypes"
+                                       : "roots or dtypes");
+    if (!inquest->world_is_known && !whole_group) {
+        report_note(report,
+                    "The log does not state the world's size. If it is more than %d, the silent ranks are the "
+                    "suspects: say so with --set world=N.",
+                    inquest->world);
+    }
+}
+
+static void explain_other_ending(Inquest *inquest, const Summary *summary) {
+    static const struct {
+        ClueKind clue;
+        FindingKind kind;
+        const char *what, *advice;
+    } endings[] = {
+        {CLUE_OVERSIZED, FINDING_SIZE_MISMATCH, "was sent more data than it expected",
+         "The ranks passed tensors of different sizes or dtypes, or made different calls."},
+        {CLUE_FINGERPRINT, FINDING_OP_MISMATCH, "is in another call than some peer",
+         "Each rank's own message gives its call, so check the output of all ranks together."},
+        {CLUE_SET_UP, FINDING_MISSING_COLLECTIVE, "timed out making a communicator",
+         "Some member never came to the group's first operation, or to the first message of a pair."},
+        {CLUE_WATCHDOG_STUCK, FINDING_STALLED_RANK, "has a watchdog that is itself stuck",
+         "A watchdog sticks in a CUDA call or behind the GIL, often because a collective hangs. 'py-spy dump --native' "
+         "on every rank shows where."},
+        {CLUE_LOST_PEER, FINDING_MISSING_RANK, "lost its connection to a peer",
+         "Another rank ended first, or the network failed. Look for the earliest error in the output of all ranks, and "
+         "at dmesg."},
+        {CLUE_SIGNALLED, FINDING_MISSING_RANK, "was told of another rank's timeout",
+         "Check the output of all ranks together."},
+        {CLUE_GAVE_UP, FINDING_MISSING_RANK, "gave up waiting for the others",
+         "Check the output of all ranks together."},
+        {CLUE_EXITED, FINDING_MISSING_RANK, "was the first that the launcher saw end",
+         "The first to end is often a victim, and the launcher's summary gives no reason. Check the workers' own "
+         "output, which comes before it."},
+    };
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        const Clue *clue = summary->of[endings[i].clue];
+        if (clue) {
+            Finding *finding = add_finding(inquest, endings[i].kind, (Ranks){0}, NULL, NULL);
+            finding->message = report_text(inquest->report, "%s %s%s; the log does not show which rank is at fault",
+                                           clue->rank == NONE ? "a rank" : phrase("rank %d", clue->rank).text,
+                                           endings[i].what, cite(clue).text);
+            finding->advice = endings[i].advice;
+            return;
+        }
+    }
+}
+
+void describe_failure(Inquest *inquest) {
+    Summary summary = summarise(inquest);
+    bool all_wait = inquest->first_timeout && !summary.others.count && inquest->world > 1;
+    const Clue *stray = inquest->stray_fault;
+    if (stray && !all_wait &&
+        (stray->certain || stray->kind == CLUE_EXITED || is_out_of_memory(stray) || !inquest->first_timeout)) {
+        describe_stray_fault(inquest);
+        inquest->stray_fault = NULL;
+    } else if (inquest->first_timeout) {
+        explain_timeouts(inquest, &summary);
+    } else {
+        explain_other_ending(inquest, &summary);
+    }
+    vec_free(&summary.timed_out);
+    vec_free(&summary.others);
+}

@@ -1,0 +1,128 @@
+// The rows and phrases that findings about logs share.
+#include <signal.h>
+
+#include "analysis/logs/inquest.h"
+
+Phrase describe_call(const Clue *clue) {
+    bool is_batch = clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
+    const char *name = clue->op == OP_OTHER && clue->op_name ? clue->op_name : op_info(clue->op)->name;
+    if (is_batch || (clue->op == OP_OTHER && !clue->op_name)) {
+        return phrase(is_batch ? "a batch of operations" : "a collective");
+    }
+    if (clue->shape) {
+        return phrase("%.40s %.30s%.60s", name, clue->dtype ? clue->dtype : "", clue->shape);
+    }
+    return clue->kind == CLUE_TIMEOUT && clue->elements_in != NONE
+               ? phrase("%.40s[%lld]", name, (long long)clue->elements_in)
+               : phrase("%.60s", name);
+}
+
+Phrase describe_status(int status) {
+    static const struct {
+        int signal;
+        const char *name;
+    } names[] = {{SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"}, {SIGABRT, "SIGABRT"},
+                 {SIGTERM, "SIGTERM"}, {SIGILL, "SIGILL"},   {SIGFPE, "SIGFPE"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (status == -names[i].signal) {
+            return phrase("%s", names[i].name);
+        }
+    }
+    return status < 0 ? phrase("signal %d", -status) : phrase("exit code %d", status);
+}
+
+Phrase cite(const Clue *clue) {
+    return phrase(" (%.100s:%d)", base_name(clue->path), clue->line);
+}
+
+static Phrase describe_exception(const Clue *clue) {
+    return phrase("raised %.*s", (int)MIN(strcspn(clue->text, ":"), 60), clue->text);
+}
+
+// The number and the group are left out where they are those of the heading.
+static Phrase describe_timeout(const Clue *timeout, const Clue *about) {
+    bool elsewhere = timeout->group && (!about || timeout->group != about->group);
+    bool other_number = timeout->sequence != NONE && (!about || elsewhere || timeout->sequence != about->sequence);
+    return phrase("timed out in %s%s%s%.40s", describe_call(timeout).text,
+                  other_number ? phrase(", #%lld", (long long)timeout->sequence).text : "",
+                  elsewhere ? " on group " : "", elsewhere ? timeout->group : "");
+}
+
+static Phrase describe_wait(const Account *account) {
+    const Clue *wait = account->wait;
+    const Clue *call = account->call && account->call->op_name ? account->call : wait;
+    if (wait->kind == CLUE_SET_UP) {
+        return phrase("timed out making a communicator");
+    }
+    if (wait->kind == CLUE_FINGERPRINT || wait->kind == CLUE_HEARSAY) {
+        return call->op_name ? describe_call(call) : phrase("another call, which the log does not show");
+    }
+    const char *what = wait->kind == CLUE_LOST_PEER   ? "lost a peer"
+                       : wait->kind == CLUE_OVERSIZED ? "was sent too much"
+                                                      : "gave up waiting";
+    return call->op_name ? phrase("%s in %s", what, describe_call(call).text) : phrase("%s", what);
+}
+
+static Phrase describe_silence(const Account *account) {
+    const Clue *signal = account->signal;
+    if (account->watchdog) {
+        return phrase("its watchdog is stuck");
+    }
+    if (signal && signal->completed != NONE) {
+        return is_pending(signal) ? phrase("waits in #%lld on group world", (long long)signal->completed + 1)
+                                  : phrase("idle after #%lld on group world", (long long)signal->completed);
+    }
+    if (account->exception) {
+        return describe_exception(account->exception);
+    }
+    if (account->stack) {
+        return account->stack->op_name ? phrase("in %s", describe_call(account->stack).text)
+                                       : phrase("in no collective");
+    }
+    if (account->call) {
+        return phrase("last issued %s", describe_call(account->call).text);
+    }
+    if (account->exit) {
+        return phrase("%s, ended by %s", is_waiting(account) ? "its lines are not here" : "no timeout",
+                      describe_status(account->exit->status).text);
+    }
+    return phrase(account->heard ? "no timeout" : "nothing in the log");
+}
+
+static void add_row(Inquest *inquest, Finding *finding, int rank, const Clue *about) {
+    const Account *account = &inquest->accounts[rank];
+    const Clue *fault = account->fault;
+    const Site *site = account->site;
+    Phrase action;
+    if (fault) {
+        action = fault->kind == CLUE_RAISED ? describe_exception(fault)
+                                            : phrase("died of %s", describe_status(fault->status).text);
+        site = fault->site ? fault->site : site;
+    } else if (account->timeout) {
+        action = describe_timeout(account->timeout, about);
+    } else {
+        action = account->wait ? describe_wait(account) : describe_silence(account);
+        site = !site && account->exception ? account->exception->site : site;
+    }
+    bool waits = is_waiting(account) || (!inquest->failed && account->stack && account->stack->op_name);
+    vec_push(waits ? &finding->waiting : &finding->absent, rank);
+    finding_add_row(inquest->report, finding, rank, action.text, site);
+}
+
+Finding *add_finding(Inquest *inquest, FindingKind kind, Ranks culprits, const Ranks *ranks, const Clue *about) {
+    Finding *finding = report_add(inquest->report, kind, 0);
+    ranks_tidy(&culprits);
+    finding->culprits = culprits;
+    finding->group = about ? about->group : NULL;
+    finding->heading = "What the logs say of each rank";
+    if (about && about->sequence != NONE) {
+        finding->heading = report_text(inquest->report, "Collective #%lld%s%s", (long long)about->sequence,
+                                       about->group ? " on group " : "", about->group ? about->group : "");
+    }
+    for (int i = 0; i < (ranks ? (int)ranks->count : inquest->world); i++) {
+        add_row(inquest, finding, ranks ? ranks->items[i] : i, about);
+    }
+    ranks_tidy(&finding->waiting);
+    ranks_tidy(&finding->absent);
+    return finding;
+}

@@ -1,0 +1,16 @@
+// A log's lines as the job wrote them, whatever a terminal, a collector or a paste has done to them since.
+#ifndef LOCKSTEP_TRACES_LOGS_LINES_H
+#define LOCKSTEP_TRACES_LOGS_LINES_H
+
+#include "base/source.h"
+#include "base/units.h"
+
+#define LINE_LIMIT (16 * MIB)
+
+// The line may be changed, and does not outlive the call.
+typedef void LineVisitor(void *context, char *line, int number);
+
+// Where compressed data ends early, gives the lines before that, and sets `cut_short`.
+bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_short, Error *error);
+
+#endif

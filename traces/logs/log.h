@@ -1,0 +1,190 @@
+// Reads logs into a Testimony.
+//
+//   lines.c   ->  reader.c    ->  watchdog.c, checks.c, python.c,  ->  ranks.c    ->  runs.c   ->  format.c
+//   repairs       who speaks,     launcher.c, nccl.c, inspector.c,     whose it       the last     the testimony
+//   the text      about what      pyspy.c: a clue for each message     is             failure
+//
+// A message is found by a few of its words, anywhere in a line, since any text can come before it.
+#ifndef LOCKSTEP_TRACES_LOGS_LOG_H
+#define LOCKSTEP_TRACES_LOGS_LOG_H
+
+#include "models/testimony.h"
+#include "traces/format.h"
+#include "traces/logs/scan.h"
+#include "traces/stack.h"
+
+typedef enum {
+    LABEL_NONE,
+    LABEL_TASK,    // Of srun, or a file's number. It may count nodes.
+    LABEL_RANK,    // Of torchrun or MPI: the rank, or the rank on its node.
+    LABEL_PROCESS, // Of Ray: a process id.
+} LabelKind;
+
+// What launchers and PyTorch put before a line.
+typedef struct {
+    uint64_t family; // Stands for all of it but the label and the rank.
+    LabelKind label_kind;
+    int label;
+    int rank; // Or NONE.
+    const char *host;
+    size_t host_length;
+} Prefix;
+
+typedef enum { STACK_CLOSED, STACK_TRACEBACK, STACK_THREAD, STACK_COLLECTIVE, STACK_SPY } StackKind;
+
+// The lines of a file that have one prefix.
+typedef struct {
+    Prefix prefix; // Its host is interned.
+    int rank;      // Or NONE, until ranks.c finds it.
+
+    StackKind stack; // That it is in the middle of.
+    VEC(Frame) frames;
+    int column;    // At which a traceback's exception will stand.
+    bool uncaught; // The traceback is known to end the process,
+    bool harmless; // or known not to.
+    bool chained;  // It follows from the one before,
+    bool original; // or is the one that a worker raised first.
+    int exception; // Its latest clue of each kind, or NONE.
+    int timeout, entered;
+} Voice;
+
+typedef struct {
+    NcclSeat seat;
+    int voice;
+    int line;
+    VEC(const NcclCall *) calls;
+    bool initialised; // The log shows its making, so no call is missing from the start.
+    bool numbered;    // Its opCount has risen by one with each call,
+    int64_t op_count; // and this is the latest.
+    int splits;       // That were made of it.
+} OpenSeat;
+
+typedef struct {
+    const char *path;
+    int64_t modified;
+    VEC(Clue) clues;
+    VEC(Voice) voices;
+    VEC(OpenSeat) seats;
+    bool torn;
+    bool cut_short;
+    bool left_out; // It is of another run.
+    int rank;      // Whose output it is, or NONE.
+} LogFile;
+
+typedef VEC(LogFile) LogFiles;
+
+enum { CUE_LIMIT = 63 };
+
+typedef struct LogReader LogReader;
+
+// Reads the message whose cue begins at `cue` and ends at `rest`.
+typedef void MessageReader(LogReader *reader, const char *cue, const char *rest);
+
+typedef struct {
+    const char *words;
+    MessageReader *read;
+} Cue;
+
+struct LogReader {
+    LogFile *file;
+    Interner *interner;
+    const Cue *cues[CUE_LIMIT];
+    uint64_t cues_by_byte[3][256]; // For each of the first bytes, a bit for each cue that has it there.
+    Map voice_numbers, seat_numbers, timeouts_seen;
+
+    int line;
+    const char *record; // What follows the prefix, up to the next message that was glued on.
+    int voice;
+    int64_t clock;
+    const Site *site; // Of the traceback that this record ends.
+
+    bool has_trouble;
+    int collective_voice; // Whose stack the lines without a prefix are.
+    int desync_reports, nccl_warnings;
+    int heading_rank; // From a line such as "== rank 2" above a stack dump, or NONE.
+    int terminated;   // Workers that the launcher has just told to stop.
+    Clue subject;     // The process that a launcher's summary or a stack dump is about.
+    bool root_cause;  // The summary has come to its first failure.
+};
+
+// reader.c
+bool read_log(Source *source, Interner *interner, LogFile *file, Error *error);
+bool has_cue(const char *text, const Cue *cues);
+Clue blank_clue(ClueKind kind);
+// Of the present record. The pointer is valid until the next clue is added.
+Clue *add_clue(LogReader *reader, ClueKind kind);
+void add_world(LogReader *reader, int64_t least, bool stated);
+// At most a sentence or two.
+const char *quote(LogReader *reader, const char *text, size_t length);
+
+static inline Voice *present_voice(const LogReader *reader) {
+    return &reader->file->voices.items[reader->voice];
+}
+
+// prefix.c
+// Moves past it.
+Prefix take_prefix(const char **at);
+bool take_rank_prefix(const char **at, int *rank);
+
+// Each list ends with an empty cue.
+extern const Cue WATCHDOG_CUES[], CHECK_CUES[], SNAPSHOT_CUES[], PYTHON_CUES[], LAUNCHER_CUES[], HINT_CUES[],
+    NCCL_CUES[], INSPECTOR_CUES[], SPY_CUES[];
+
+// watchdog.c
+// Fills in the member and the group from the "[PG 3 Rank 2]" before `at`.
+void read_group_prefix(LogReader *reader, const char *at, Clue *clue);
+// Reads a name such as "_ALLGATHER_BASE".
+void read_op_name(LogReader *reader, const char *at, Clue *clue);
+
+// python.c
+// Sees each record, since a stack ends at the first line that is no part of it.
+void follow_stack(LogReader *reader);
+void open_stack(LogReader *reader, int voice, StackKind kind);
+void close_stack(LogReader *reader, int voice);
+void add_frame(LogReader *reader, Voice *voice, const char *file, const char *function, int64_t line);
+// Sets the clue's site, and its operation if the stack is inside one. The frames go from the innermost outwards.
+void describe_stack(Interner *interner, const Frame *frames, size_t count, Clue *clue);
+
+// Of a worker's main thread, and not of a launcher or a data loader's process.
+bool is_rank_stack(const Frame *frames, size_t count);
+
+// pyspy.c
+void follow_spy(LogReader *reader);
+bool is_spy_json(const Source *source);
+bool read_spy_json(Source *source, Interner *interner, LogFile *file, Error *error);
+
+// ras.c
+bool is_ras(const Source *source);
+bool read_ras(Source *source, Interner *interner, LogFile *file, Error *error);
+
+// nccl.c
+OpenSeat *add_seat(LogFile *file, const char *host, int64_t pid);
+// Takes NCCL's name for it.
+void seat_count(NcclSeat *seat, const char *operation, int64_t total);
+
+// ranks.c: gives voices and clues their global ranks, as far as the logs show them.
+void find_ranks(LogFiles *files, int per_node, Testimony *testimony);
+
+// format.c
+bool read_logs(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error);
+
+// restarts.c
+// A run's clues in one file.
+typedef struct {
+    LogFile *file;
+    size_t begin, end;
+} Stretch;
+
+typedef VEC(Stretch) Stretches;
+
+Stretches split_at_restarts(LogFile *file);
+// Whether a rank says it of itself, for the first time.
+bool is_first_hand(const Clue *clue);
+
+// runs.c: leaves only the clues of the latest run that went wrong, and empties the files of other runs.
+void keep_last_run(LogFiles *files, Testimony *testimony);
+
+// seats.c: joins the seats into communicators, and gives them their global ranks.
+void join_seats(LogFiles *files, Schedule *schedule, Testimony *testimony);
+
+#endif
