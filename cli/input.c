@@ -39,13 +39,17 @@ void warn_of_assumptions(const Cluster *cluster, Screen *messages) {
     }
 }
 
+bool check_has_input(const Options *options, Error *error) {
+    return options->arguments.count ||
+           fail(error, NULL, "'%s' needs an input: a file, a folder, or - for standard input", options->command->name);
+}
+
 static bool read_request(const Options *options, LoadRequest request, Schedule *schedule, Screen *messages,
                          Error *error) {
     const char *hostfile = option_value(options, &FLAG_HOSTFILE);
     schedule_init(schedule);
-    if (!options->arguments.count) {
-        return fail(error, NULL, "'%s' needs an input: a file, a folder, or - for standard input",
-                    options->command->name);
+    if (!check_has_input(options, error)) {
+        return false;
     }
     request.paths = options->arguments;
     request.overrides = input_settings(options);

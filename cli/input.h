@@ -12,6 +12,7 @@ bool option_count(const Options *options, const Flag *flag, int *count, Error *e
 // Says what an imported topology left open, and no setting has given since.
 void warn_of_assumptions(const Cluster *cluster, Screen *messages);
 
+bool check_has_input(const Options *options, Error *error);
 // Prints the input's warnings. Initialises `schedule`, which is the caller's to free even on failure.
 bool read_input(const Options *options, Origin preferred, Schedule *schedule, Screen *messages, Error *error);
 // The same for a diagnosis, which can use logs too.

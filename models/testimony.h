@@ -59,10 +59,11 @@ typedef struct {
     Time waited, limit;
 
     int64_t count;
-    int status;   // An exit code, or a signal's negative.
-    bool first;   // The launcher saw this exit before any other.
-    bool certain; // An exception is known to be uncaught, or a world's size is stated.
-    bool retold;  // A launcher repeats it.
+    int64_t launcher; // Its process, or 0.
+    int status;       // An exit code, or a signal's negative.
+    bool first;       // The launcher saw this exit before any other.
+    bool certain;     // An exception is known to be uncaught, or a world's size is stated.
+    bool retold;      // A launcher repeats it.
 } Clue;
 
 static inline bool is_ending(const Clue *clue) {
@@ -139,12 +140,13 @@ typedef struct Testimony {
     const char **heard_in; // By rank: a file that holds its output, or NULL.
     const char **hosts;    // By rank, or NULL.
 
-    bool file_per_rank;   // So a rank without one was not collected.
-    bool ranks_are_local; // Some lines give only the rank within a group, which was taken for the global one.
-    bool files_left_out;  // Some may be of this run all the same.
-    bool torn;            // Processes overwrote each other's NCCL lines.
-    int runs;             // That the logs hold, this one among them.
-    bool ran_again;       // A later one shows nothing wrong.
+    bool file_per_rank;        // So a rank without one was not collected.
+    bool ranks_are_local;      // Some lines give only the rank within a group, which was taken for the global one.
+    bool files_left_out;       // Some may be of this run all the same.
+    bool torn;                 // Processes overwrote each other's NCCL lines.
+    int runs;                  // That the logs hold, this one among them.
+    const Clue *earlier_fault; // The first exception that ended an earlier one, or NULL.
+    bool ran_again;            // A later one shows nothing wrong.
 } Testimony;
 
 #endif

@@ -43,6 +43,18 @@ static bool explain_unreadable(const Candidate *candidate, Error *error) {
                 "its first bytes are not those of a log, a Flight Recorder dump, a profile, a recording or a schedule");
 }
 
+bool refuse_survey(const Survey *survey, const char *path, Error *error) {
+    size_t count = 0;
+    vec_each (candidate, &survey->candidates) {
+        count += !candidate->unpacked;
+    }
+    const Candidate *first = survey->candidates.items;
+    return count && !first->unpacked && (first->named || count == 1)
+               ? explain_unreadable(first, error)
+               : fail(error, path, "found no log, Flight Recorder dump, profile, recording or schedule among %zu files",
+                      count);
+}
+
 static void take_file(Candidate *candidate, InputFiles *files) {
     vec_push(files, candidate->file);
     candidate->file.opened = NULL;
@@ -223,10 +235,7 @@ static bool read_found(Survey *survey, const LoadRequest *request, Schedule *sch
     }
     const Format *format = choose_format(survey, request);
     if (!format) {
-        return count && (first->named || (count == 1 && !first->is_archive))
-                   ? explain_unreadable(first, error)
-                   : fail(error, request->paths.items[0],
-                          "found no log, Flight Recorder dump, profile, recording or schedule among %zu files", count);
+        return refuse_survey(survey, request->paths.items[0], error);
     }
     if (is_log(format) && !request->takes_logs) {
         return fail(error, request->paths.items[0],

@@ -17,6 +17,9 @@ bool load_input(const LoadRequest *request, Schedule *schedule, Error *error);
 // The same for one format of what a survey has found. Any format of logs stands for them all.
 bool load_format(Survey *survey, const Format *format, const Assignments *overrides, Schedule *schedule, Error *error);
 
+// Says why nothing in it can be read, and gives false.
+bool refuse_survey(const Survey *survey, const char *path, Error *error);
+
 // Gives each rank its host from an MPI or Slurm host file, or from lines of "RANK HOST".
 bool load_hosts(const char *path, Schedule *schedule, Error *error);
 

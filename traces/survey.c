@@ -140,6 +140,7 @@ static bool open_archives(Survey *survey, Error *error) {
             Candidate archive = *candidate;
             candidate->file.opened = NULL;
             candidate->named = false;
+            candidate->unpacked = true;
             sound = add_archive(survey, archive, error);
         }
     }

@@ -12,7 +12,7 @@ typedef struct {
     bool named;           // By the user, and not found in a folder or an archive.
     bool rereadable;
     bool is_text; // And not JSON.
-    bool is_archive;
+    bool is_archive, unpacked;
     char *unreadable; // Why, or NULL.
 } Candidate;
 

@@ -13,16 +13,17 @@ static const char *settings_for_next_time(const Inquest *inquest) {
                 (clue->kind == CLUE_LOST_PEER && clue->text && strstr(clue->text, " by peer"));
     }
     if (gloo && (!timeout || timeout->text)) {
-        return "Next time, run with TORCH_DISTRIBUTED_DEBUG=DETAIL, which names the rank that is absent or differs, or "
-               "under 'lockstep record', which gives every rank's calls and lines. On NCCL, set " RECORDER_SETTINGS ".";
+        return "Next time, run with TORCH_DISTRIBUTED_DEBUG=DETAIL to have the rank named that is absent or differs, "
+               "or "
+               "under 'lockstep record' for every rank's calls and lines.";
     }
     if (timeout && !timeout->group && timeout->clock == NONE) {
-        return "Next time, run with TORCH_DISTRIBUTED_DEBUG=DETAIL, which names the rank that is absent or differs. "
+        return "Next time, run with TORCH_DISTRIBUTED_DEBUG=DETAIL to have the rank named that is absent or differs. "
                "From "
                "PyTorch 2.3, " RECORDER_SETTINGS " costs less, and 'lockstep check DUMPS' then gives the lines.";
     }
     return "Next time, run with " RECORDER_SETTINGS
-           ", and 'lockstep check DUMPS' gives every rank's operations and lines.";
+           " and 'lockstep check DUMPS' will give every rank's operations and lines.";
 }
 
 static const char *what_to_collect(const Inquest *inquest) {
@@ -30,8 +31,8 @@ static const char *what_to_collect(const Inquest *inquest) {
     const char *first =
         "If the job is stuck now, run 'py-spy dump --pid PID > rankN.txt' for each rank and check those files.";
     if (testimony->torn) {
-        first = "Give each process its own file: NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL "
-                "NCCL_DEBUG_FILE=nccl.%h.%p.log.";
+        first = "Set NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL NCCL_DEBUG_FILE=nccl.%h.%p.log to give each process "
+                "its own file.";
     } else if (inquest->report->findings.count) {
         first = "Collect the same again a minute later. If nothing has moved, the job is stuck where this shows.";
     }
@@ -95,6 +96,10 @@ static void note_limits(const Inquest *inquest) {
     if (testimony->runs > 1 || testimony->ran_again) {
         report_note(report, "The logs hold several runs, and this is about the last that went wrong.%s",
                     testimony->ran_again ? " The job was then started again." : "");
+    }
+    if (testimony->earlier_fault) {
+        report_note(report, "In an earlier run, rank %d raised %s%s.", testimony->earlier_fault->rank,
+                    testimony->earlier_fault->text, cite(testimony->earlier_fault).text);
     }
 }
 

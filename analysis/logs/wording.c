@@ -83,7 +83,7 @@ static Phrase describe_silence(const Account *account) {
         return phrase("last issued %s", describe_call(account->call).text);
     }
     if (account->exit) {
-        return phrase("%s, ended by %s", is_waiting(account) ? "its lines are not here" : "no timeout",
+        return phrase("no timeout%s, ended by %s", is_waiting(account) ? " in this log" : "",
                       describe_status(account->exit->status).text);
     }
     return phrase(account->heard ? "no timeout" : "nothing in the log");

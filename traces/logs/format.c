@@ -221,7 +221,7 @@ bool read_testimony(InputFiles *inputs, Schedule *schedule, Error *error) {
         Testimony *testimony = arena_new(&schedule->arena, Testimony, 1);
         testimony->world = MAX(schedule->settings.world, 1);
         find_ranks(&job.files, schedule->settings.cluster.gpus_per_node, testimony);
-        keep_last_run(&job.files, testimony);
+        keep_last_run(&job.files, &schedule->arena, testimony);
         measure_world(&job.files, testimony);
         join_seats(&job.files, schedule, testimony);
         place_stacks(&job.files, testimony);

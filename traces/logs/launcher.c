@@ -23,6 +23,13 @@ static void read_terminated(LogReader *reader, const char *cue, const char *rest
     reader->terminated += take(&rest, "SIGTERM") && reader->terminated < WORLD_LIMIT;
 }
 
+// "E0307 14:03:14.630000 4400 torch/..."
+static int64_t pid_of_writer(const char *record) {
+    const char *at = clock_at(skip_blanks(record)) == NONE ? NULL : after(record, NEAR, ".");
+    int64_t pid = 0;
+    return at && take_number(&at, &pid) && take_number(&at, &pid) ? pid : 0;
+}
+
 // "failed (exitcode: -6) local_rank: 2 (pid: 4412) of binary: python"
 static void read_first_failure(LogReader *reader, const char *cue, const char *rest) {
     (void)cue;
@@ -35,6 +42,7 @@ static void read_first_failure(LogReader *reader, const char *cue, const char *r
         clue->member = local;
         clue->pid = pid_after(rest, "pid:");
         clue->count = workers;
+        clue->launcher = pid_of_writer(reader->record);
     }
     reader->terminated = 0;
     reader->root_cause = false;

@@ -182,7 +182,7 @@ Stretches split_at_restarts(LogFile *file);
 bool is_first_hand(const Clue *clue);
 
 // runs.c: leaves only the clues of the latest run that went wrong, and empties the files of other runs.
-void keep_last_run(LogFiles *files, Testimony *testimony);
+void keep_last_run(LogFiles *files, Arena *arena, Testimony *testimony);
 
 // seats.c: joins the seats into communicators, and gives them their global ranks.
 void join_seats(LogFiles *files, Schedule *schedule, Testimony *testimony);

@@ -82,9 +82,20 @@ static bool is_of_next_run(const Splitter *splitter, const Clue *clue) {
            (clue->kind == CLUE_TIMEOUT || MAX(splitter->launch, splitter->progress) > splitter->stop);
 }
 
+// A launcher stops its workers once a run. In containers, those of two nodes may have one id, which is then a small
+// one.
+static bool stops_again(const Splitter *splitter, const Clue *clue) {
+    enum { SMALL_PID = 1000 };
+    const Clue *stop = splitter->stop == NONE ? NULL : &splitter->file->clues.items[splitter->stop];
+    return stop && clue->launcher > SMALL_PID && clue->launcher == stop->launcher && clue->voice == stop->voice &&
+           clue->pid != stop->pid && clue->clock > stop->clock + 1;
+}
+
 static size_t best_cut(const Splitter *splitter, size_t index) {
     const Clue *clues = splitter->file->clues.items;
-    int earlier = clues[index].rank == NONE ? NONE : map_get(&splitter->last_ending, (uint64_t)clues[index].rank);
+    int earlier = clues[index].rank == NONE || !is_ending(&clues[index])
+                      ? NONE
+                      : map_get(&splitter->last_ending, (uint64_t)clues[index].rank);
     if (splitter->launch > MAX(earlier, splitter->stop)) {
         return (size_t)splitter->launch;
     }
@@ -129,7 +140,8 @@ Stretches split_at_restarts(LogFile *file) {
         bool fails = is_first_hand(clue) && clue->kind != CLUE_SIGNALLED;
         bool restarts = clue->kind == CLUE_RESTART;
         size_t cut = splitter.begin;
-        if (splitter.troubled && (restarts || (fails && is_of_next_run(&splitter, clue)))) {
+        if (splitter.troubled &&
+            (restarts || stops_again(&splitter, clue) || (fails && is_of_next_run(&splitter, clue)))) {
             cut = restarts ? i : best_cut(&splitter, i);
         }
         if (cut > splitter.begin) {

@@ -184,7 +184,18 @@ static size_t choose_in_file(Run *run, Episodes *episodes, size_t first, Testimo
     return end;
 }
 
-void keep_last_run(LogFiles *files, Testimony *testimony) {
+// A restart that fails is often the lesser trouble.
+static const Clue *find_earlier_fault(Stretch stretch, Arena *arena) {
+    for (size_t i = 0; i < stretch.begin; i++) {
+        const Clue *clue = &stretch.file->clues.items[i];
+        if (clue->kind == CLUE_RAISED && clue->certain && clue->rank != NONE) {
+            return arena_copy(arena, clue, sizeof *clue);
+        }
+    }
+    return NULL;
+}
+
+void keep_last_run(LogFiles *files, Arena *arena, Testimony *testimony) {
     Episodes episodes = list_episodes(files);
     Run run = {.anchor = episodes.items, .first = NONE, .restarts = episodes.count > files->count};
     vec_each (episode, &episodes) {
@@ -195,6 +206,7 @@ void keep_last_run(LogFiles *files, Testimony *testimony) {
     }
     if (run.anchor) {
         testimony->ran_again = run.anchor->trouble && goes_on_after(run.anchor);
+        testimony->earlier_fault = find_earlier_fault(run.anchor->stretch, arena);
         join(&run, run.anchor);
     }
     for (size_t i = 0; run.anchor && i < episodes.count;) {
