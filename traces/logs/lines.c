@@ -125,8 +125,9 @@ static const char *joint_of(const Splitter *splitter) {
     if (splitter->wrap_width && splitter->pending_width + 1 >= splitter->wrap_width && !starts_with(piece, "[rank")) {
         return splitter->pending_width == splitter->wrap_width ? "" : " ";
     }
-    const char *end = pending->items + pending->count - 1;
-    bool closed = strchr(".:", end[*end == ' ' && end > pending->items ? -1 : 0]);
+    const char *end = pending->items + pending->count;
+    const char *tail = end - MIN(pending->count, strlen("failed collective: "));
+    bool closed = end[-1] == '.' || strstr(tail, "collective:") || strstr(tail, "):");
     bool fresh = strstr(piece, "[rank") || strstr(piece, ".cpp:") || strstr(piece, ".py:");
     return !closed && !fresh && mentions(pending->items, long_messages) ? " " : NULL;
 }
