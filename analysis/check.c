@@ -2,6 +2,7 @@
 
 #include "analysis/dumps/causes.h"
 #include "analysis/framework/explain.h"
+#include "analysis/logs/logs.h"
 #include "analysis/recordings/recording.h"
 #include "analysis/run.h"
 #include "analysis/search/explore.h"
@@ -66,8 +67,11 @@ bool check_schedule(const Schedule *schedule, CheckRequest request, Report *repo
     if (schedule->origin == FROM_PROFILES) {
         return check_profiles(schedule, request.seed, report, error);
     }
-    if (schedule->origin == FROM_DUMPS) {
+    if (schedule->origin == FROM_LOGS) {
+        check_logs(schedule, report);
+    } else if (schedule->origin == FROM_DUMPS) {
         check_dumps(schedule, report);
+        consult_logs(schedule, report);
     } else if (!check_written(schedule, request, report, error)) {
         return false;
     }

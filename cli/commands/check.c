@@ -12,7 +12,7 @@ static int check(const Options *options, Screen *messages, Error *error) {
     ProgressLine progress = progress_on(stderr);
     CheckRequest request = {.seed = options->seed, .budget = options->budget, .progress = &progress};
     int status = STATUS_BAD_INPUT;
-    if (read_input(options, FROM_DUMPS, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
+    if (read_evidence(options, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
         check_schedule(&schedule, request, &report, error) && report_injection(options, &schedule, &report, error)) {
         if (!option_value(options, &FLAG_NO_FIXES)) {
             find_fixes(&schedule, request, &report);
@@ -28,11 +28,11 @@ const Command CHECK_COMMAND = {
     .name = "check",
     .arguments = "INPUT [FLAGS]",
     .summary = "does it hang or mix up data: which rank, which line, why, what to do",
-    .description =
-        "Says whether a job hangs or mixes up data: which rank, which line, why, and what to do.\n"
-        "It reads Flight Recorder dumps (pickle or JSON, named with their rank), a schedule, or profiles.\n\n"
-        "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
-        "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
+    .description = "Says whether a job hangs or mixes up data: which rank, which line, why, and what to do.\n"
+                   "It reads a job's log, Flight Recorder dumps (named with their rank), NCCL's logs, py-spy dumps, a\n"
+                   "recording, a schedule or profiles; or a folder or an archive that holds any of these.\n\n"
+                   "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
+                   "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
                                    &FLAG_SEED, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_NO_FIXES, &FLAG_DB, NULL},
     .examples = "  lockstep check examples/dumps\n"

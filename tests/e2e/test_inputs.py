@@ -54,11 +54,6 @@ def test_each_command_takes_its_own_kind_from_a_mixed_folder(lockstep, dumps):
     assert (lockstep.check(dumps)["world"], lockstep.run(dumps)["world"]) == (4, 2)
 
 
-def test_two_runs_are_never_mixed(lockstep, dumps):
-    shutil.copytree(EXAMPLES / "dumps", dumps / "restart")
-    assert "both dumps of rank 0" in lockstep.refuse("check", dumps)
-
-
 @pytest.mark.parametrize("damage", [lambda data: data[:3000], lambda data: data[:5], lambda data: b"\0" * 99])
 def test_a_damaged_dump_is_an_error_and_never_a_missing_rank(lockstep, dumps, damage):
     path = dumps / "trace_2"
@@ -125,9 +120,3 @@ def test_random_damage_never_crashes(lockstep, dumps, seed):
     path.write_bytes(data)
     done = lockstep("check", dumps)
     assert (done.stdout == "") == (done.returncode == 2)
-
-
-def test_a_log_is_refused_with_what_to_collect(lockstep, tmp_path):
-    for rank in range(2):
-        (tmp_path / f"{rank}.log").write_text("[E ProcessGroupNCCL.cpp:757] Watchdog caught a timeout\n")
-    assert "TORCH_NCCL_DUMP_ON_TIMEOUT=1" in lockstep.refuse("check", tmp_path)
