@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-static const Command *const COMMANDS[] = {&CHECK_COMMAND,   &RUN_COMMAND,   &WHATIF_COMMAND,    &SHRINK_COMMAND,
-                                          &CONVERT_COMMAND, &COST_COMMAND,  &CALIBRATE_COMMAND, &VALIDATE_COMMAND,
-                                          &RECORD_COMMAND,  &QUERY_COMMAND, &MERGE_COMMAND,     &GENERATE_COMMAND};
+static const Command *const COMMANDS[] = {&CHECK_COMMAND,    &INFO_COMMAND,    &RUN_COMMAND,   &WHATIF_COMMAND,
+                                          &SHRINK_COMMAND,   &CONVERT_COMMAND, &COST_COMMAND,  &CALIBRATE_COMMAND,
+                                          &VALIDATE_COMMAND, &RECORD_COMMAND,  &QUERY_COMMAND, &MERGE_COMMAND,
+                                          &GENERATE_COMMAND};
 
 const char HELP_ON_INPUTS[] = "INPUT is a file, several files, a folder, or - for standard input. Formats and gzip are "
                               "told\nfrom the content.\n\n";
