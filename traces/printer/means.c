@@ -14,9 +14,10 @@ typedef struct {
     const Folder *from;
     Folder to;
     bool surveying; // The first pass only fills `after_host`.
-    Map after_host; // By the hash of a line without its time.
+    Map after_host; // The `cpu` line that comes before another line, by the hash of that.
     Pieces pieces;
     Time host; // Since the last other statement.
+    int host_line;
     Text line;
 } Refolding;
 
@@ -47,11 +48,12 @@ static void add_line(Refolding *state, const char *line, Time time, IntVec *item
 
 static void add_host_time(Refolding *state, const char *following, IntVec *items) {
     uint64_t key = hash_bytes(following, strlen(following));
-    if (state->host) {
-        map_put(&state->after_host, key, 0);
+    if (state->host && state->surveying) {
+        map_put(&state->after_host, key, state->host_line);
     }
-    if (map_get(&state->after_host, key) != NONE) {
-        add_line(state, "cpu " TIME_TO_COME, state->host, items);
+    int line = map_get(&state->after_host, key);
+    if (line != NONE) {
+        add_line(state, state->to.nodes.items[line]->text, state->host, items);
     }
     state->host = 0;
 }
@@ -74,7 +76,8 @@ static void refold_block(Refolding *state, const Node *block, IntVec *items) {
 
 static void refold_line(Refolding *state, const char *line, bool in_batch, IntVec *items) {
     Time time = take_time(line, &state->line);
-    if (strcmp(state->line.items, "cpu " TIME_TO_COME) == 0) {
+    if (starts_with(state->line.items, "cpu " TIME_TO_COME)) {
+        state->host_line = folder_line(&state->to, state->line.items);
         state->host = time_add(state->host, time);
         return;
     }

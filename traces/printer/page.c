@@ -111,7 +111,10 @@ static void print_items(Page *page, Items items, const Ranks *present, int depth
 }
 
 static int count_lines(const Folder *folder, const Node *node) {
-    int count = !node->body.items;
+    if (!node->body.items) {
+        return 1;
+    }
+    int count = 0;
     for (size_t i = 0; i < node->body.count; i++) {
         count += count_lines(folder, folder->nodes.items[node->body.items[i]]);
     }

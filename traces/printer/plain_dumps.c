@@ -84,7 +84,7 @@ static void assign_roles(PlainWriter *writer, const Line *line) {
     Int64Vec issued = {0};
     int64_t mismatch = line_divergence(&writer->ledger, line).mismatch;
     gather_consensus(writer, line, mismatch == NONE, &issued);
-    bool lacks_an_end = line->kind == MEET_MESSAGE && issued.items[0] == NONE;
+    bool lacks_an_end = line->kind == MEET_MESSAGE && issued.count && issued.items[0] == NONE;
     for (const Column *column = line->columns; column < line->columns + line->size; column++) {
         for (size_t i = 0; i < column->statements.count; i++) {
             int at = column->statements.items[i];

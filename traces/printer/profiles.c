@@ -1,4 +1,6 @@
 // The lines of profiles. As a recording, each host thread keeps its program; the plain form runs them in one.
+#include <assert.h>
+
 #include "traces/language/recorded/facts.h"
 #include "traces/printer/printer.h"
 
@@ -116,7 +118,8 @@ static void add_event_call(RankWriter *writer, const Statement *statement, int t
     } else if (statement->kind == STMT_SYNC_EVENT) {
         text_add(&writer->printer->line, "wait %s", name.text);
     }
-    if (!event->shared && event->last_use == at) {
+    if (event->number && event->last_use == at) {
+        assert(writer->number_is_taken.items);
         writer->number_is_taken.items[event->number - 1] = false;
     }
 }

@@ -115,12 +115,14 @@ bool look_up_samples(Parser *parser) {
     for (size_t i = 0; sound && i < parser->program.count; i++) {
         Statement *statement = &parser->program.items[i];
         const Expr *round = vec_last(&rounds);
-        builder.site = statement->formulas ? *statement->formulas->written : builder.site;
+        rounds.count -= statement->kind == STMT_END_LOOP;
+        if (!statement->formulas) {
+            continue;
+        }
+        builder.site = statement->formulas->time ? statement->formulas->time->site : *statement->operation.site;
         if (statement->kind == STMT_LOOP) {
             vec_push(&rounds, round_of(&builder, statement, round));
-        } else if (statement->kind == STMT_END_LOOP) {
-            rounds.count--;
-        } else if (statement->formulas && series_of(parser, statement) != NONE) {
+        } else if (series_of(parser, statement) != NONE) {
             sound = look_up(&builder, &sampler, tables, round, statement);
         }
     }
