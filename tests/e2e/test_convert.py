@@ -195,6 +195,19 @@ def test_samples_are_taken_in_turn_and_scaled(lockstep, statement, compute_us):
     assert [rank["compute_us"] for rank in answer["ranks"]] == compute_us
 
 
+@pytest.mark.parametrize(
+    ("statement", "compute_us"),
+    [
+        ("repeat 3 { compute 2us measured=m }", [5, 6]),
+        ("repeat 2 { for i in 5..6 { if i == 6 { compute 2us measured=m } } }", [6, 4]),
+        ("repeat 2 { compute (4us * (rank + 1)) measured=m }", [8, 16]),
+    ],
+)
+def test_a_written_schedule_has_a_sample_for_each_round(lockstep, statement, compute_us):
+    answer = lockstep.run("-", stdin=f'world 2\n{statement}\nmeasured m [0] "1000, 3000"')
+    assert [rank["compute_us"] for rank in answer["ranks"]] == compute_us
+
+
 def test_without_samples_the_host_time_comes_before_one_kernel(lockstep):
     assert lockstep.run("-", stdin=PROFILES + "compute 2ms host=3ms")["total_us"] == 5000
 
@@ -218,6 +231,7 @@ DUMPS = "recorded dumps\nworld 2\n"
         (DUMPS + "repeat 1000000000 { barrier }", "use fewer iterations"),
         (PROFILES + "thread t { await main }", "'await's"),
         (PROFILES + 'measured m [0] "k10 x5"', "3:21: error: expected samples in nanoseconds"),
+        ("world 1\ncompute 1ms measured=m\n" + SAMPLES, "2:1: error: 'm' was measured of another kind"),
         (PROFILES + SAMPLES + SAMPLES, "already has samples for rank 0"),
         (PROFILES + "barrier measured=m\n" + SAMPLES, "measured of another kind of statement"),
     ],

@@ -88,6 +88,24 @@ def test_threads_choices_and_races(lockstep, tmp_path, body, left):
     assert (summary["after"]["statements"], summary["complete"]) == (left, True)
 
 
+def test_a_model_loses_its_layers_and_keeps_the_one_that_is_skipped(lockstep):
+    text = """world 8
+        mesh dp=-1 tp=2
+        model net wrap=ddp group=dp {
+          layer trunk count=3 params=30MiB forward=2ms backward=4ms
+          layer extra params=30MiB forward=1ms backward=2ms
+        }
+        for i in 1..4 {
+          if rank == 5 and i == 3 { forward net skip=extra } else { forward net }
+          backward net
+          all_reduce 1MiB group=tp
+        }"""
+    small = shrink(lockstep, "-", stdin=text)
+    assert failure(lockstep.check("-", stdin=small)) == failure(lockstep.check("-", stdin=text))
+    assert "forward net skip=extra" in statements(small)
+    assert not re.search(r"world [4-8]|mesh|count=3|for i|tp", small)
+
+
 @pytest.mark.parametrize("name", ["nan_skip", "grid8_stall", "cycle_three_groups", "rank_dies", "wrapped_fault"])
 def test_dumps_keep_their_finding_backend_and_lines(lockstep, name):
     before = lockstep.check(DATA / "gloo" / name)
