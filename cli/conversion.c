@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "traces/language/outline.h"
 #include "traces/load.h"
+#include "traces/printer/issued.h"
 #include "traces/printer/print.h"
 
 // The plain form cannot apply these later, since they rewrite a recording's operations.
@@ -88,6 +89,18 @@ static bool is_schedule_file(const Schedule *input) {
     return input->source.path && strcmp(input->source.path, "<recording>") != 0;
 }
 
+// What a model issues depends on the settings, so it is read again with them.
+static bool list_what_models_issue(const Options *options, Conversion *conversion, Error *error) {
+    Assignments settings = input_settings(options);
+    const ScheduleSource *source = &conversion->input.source;
+    Outline outline;
+    bool sound = outline_parse(source->path, source->text, &settings, &outline, error) &&
+                 print_issued(&outline.schedule, &conversion->text, error);
+    outline_free(&outline);
+    vec_free(&settings);
+    return sound;
+}
+
 bool convert_input(const Options *options, bool plain, Conversion *conversion, Screen *messages, Error *error) {
     const char *output = option_value(options, &FLAG_OUTPUT);
     const char *hostfile = option_value(options, &FLAG_HOSTFILE);
@@ -99,6 +112,9 @@ bool convert_input(const Options *options, bool plain, Conversion *conversion, S
     }
     if (strcmp(conversion->output, "-") == 0 && option_value(options, &FLAG_JSON)) {
         return fail(error, FLAG_JSON.name, "the schedule would go to standard output too; give -o FILE");
+    }
+    if (plain && input->framework) {
+        return list_what_models_issue(options, conversion, error);
     }
     bool made_plain = plain && input->origin != FROM_TEXT;
     bool is_text = !made_plain && is_schedule_file(input);

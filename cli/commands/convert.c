@@ -2,8 +2,8 @@
 #include "cli/conversion.h"
 #include "cli/json_writer.h"
 
-static const Flag FLAG_PLAIN = {"--plain", NULL,
-                                "write only what a recording's ranks issued, as a schedule that is simulated", NULL};
+static const Flag FLAG_PLAIN = {
+    "--plain", NULL, "write only what a recording's or a model's ranks issue, as a schedule that is simulated", NULL};
 
 static void print_summary(const Options *options, const Conversion *conversion, const Screen *messages) {
     size_t lines = 0;
