@@ -10,11 +10,28 @@
 #include "traces/load.h"
 #include "traces/printer/issued.h"
 #include "traces/printer/print.h"
+#include "traces/recorder/plain.h"
+#include "traces/variant.h"
 
 // The plain form cannot apply these later, since they rewrite a recording's operations.
 static bool rewrites_recording(const Assignment *setting) {
     return strcasecmp(setting->key, "world") == 0 || strcasecmp(setting->key, "bucket_cap") == 0 ||
            strcasecmp(setting->key, "compression") == 0;
+}
+
+// The recorder's reader works some settings into the times and the ranks, so it needs them all.
+static bool read_recording_as(const Options *options, const char *form, Schedule *schedule, Screen *messages,
+                              Error *error) {
+    Options again = *options;
+    again.overrides = (Assignments){0};
+    vec_each (override, &options->overrides) {
+        vec_push(&again.overrides, *override);
+    }
+    vec_push(&again.overrides, (Assignment){.key = form, .value = ""});
+    schedule_free(schedule);
+    bool sound = read_input(&again, FROM_DUMPS, schedule, messages, error);
+    vec_free(&again.overrides);
+    return sound;
 }
 
 // Settings go into the text, where they can be seen and changed, so a recording is read as it was recorded.
@@ -32,6 +49,9 @@ static bool read_unchanged(const Options *options, bool plain, Schedule *schedul
     bool sound = read_input(&bare, FROM_DUMPS, schedule, messages, error);
     vec_free(&bare.given);
     vec_free(&bare.overrides);
+    if (sound && plain && is_from_recorder(schedule)) {
+        return read_recording_as(options, PLAIN_RECORDING_KEY, schedule, messages, error);
+    }
     // A schedule may be valid only with its settings, and is parsed again with them.
     return sound || (schedule->source.text && options->overrides.count && !plain);
 }
@@ -84,11 +104,6 @@ static bool add_machines(const char *hostfile, Conversion *conversion, Error *er
     return sound;
 }
 
-// The recorder's files come to a text too, but nobody has seen its lines.
-static bool is_schedule_file(const Schedule *input) {
-    return input->source.path && strcmp(input->source.path, "<recording>") != 0;
-}
-
 // What a model issues depends on the settings, so it is read again with them.
 static bool list_what_models_issue(const Options *options, Conversion *conversion, Error *error) {
     Assignments settings = input_settings(options);
@@ -117,7 +132,7 @@ bool convert_input(const Options *options, bool plain, Conversion *conversion, S
         return list_what_models_issue(options, conversion, error);
     }
     bool made_plain = plain && input->origin != FROM_TEXT;
-    bool is_text = !made_plain && is_schedule_file(input);
+    bool is_text = !made_plain && input->source.path && !is_from_recorder(input);
     conversion->is_written = is_text && input->origin == FROM_TEXT;
     conversion->name = is_text ? input->source.path : CONVERTED_NAME;
 

@@ -247,6 +247,19 @@ def test_a_schedule_stays_as_written_with_its_settings_put_in(lockstep):
     assert changed == "# Mine.\nworld 8\nparam size = 2MiB  # small\nall_reduce size\nset init=warm\n"
 
 
+def test_a_dump_in_a_folder_is_not_overwritten(lockstep, tmp_path):
+    job = Job(2)
+    job.barrier()
+    dump = job.write(tmp_path) / "trace_0"
+    before = dump.read_bytes()
+    assert "this is an input" in lockstep.refuse("convert", tmp_path, "-o", dump)
+    assert dump.read_bytes() == before
+
+
+def test_an_option_named_like_a_unit_is_no_unit(lockstep):
+    assert lockstep.check("-", stdin="world 8\nmesh a=2 b=4\nall_reduce 2 b group=b")["verdict"] == "ok"
+
+
 def test_the_output_file_is_never_an_input(lockstep, tmp_path):
     source, output = tmp_path / "job.sched", tmp_path / "out.sched"
     source.write_text("world 2\nbarrier\n")

@@ -80,7 +80,9 @@ static bool read_number(Lexer *lexer, Token *token, Error *error) {
 
     const char *name = skip_space(end);
     const char *name_end = skip_name(name);
-    const Unit *unit = unit_named(name, name_end - name);
+    // In "a=2 b=4", the b is an option's name.
+    bool is_key = name > end && name_end[0] == '=' && name_end[1] != '=';
+    const Unit *unit = is_key ? NULL : unit_named(name, name_end - name);
     if (!unit && name == end && name_end > name) {
         const char *typed = arena_string(lexer->arena, name, name_end - name);
         token->site.column += (int)(name - token->begin);
