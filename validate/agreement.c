@@ -88,6 +88,8 @@ static void compare_failure(Validation *validation) {
     bool order_is_open = validation->plan.has_threads && forecast->check.verdict != VERDICT_OK;
     if (outcome == OUTCOME_TIMEOUT && forecast_times_out(forecast)) {
         decide(validation, AGREEMENT_AGREES, "the timeout was predicted");
+    } else if (outcome == OUTCOME_RACE) {
+        decide(validation, AGREEMENT_AGREES, "the race was predicted, and a delay brought it out");
     } else if (outcome == OUTCOME_OUT_OF_ORDER) {
         bool foreseen = forecast->check.verdict != VERDICT_OK;
         decide(validation, foreseen ? at_best : AGREEMENT_DISAGREES,
@@ -107,8 +109,7 @@ static void compare_failure(Validation *validation) {
     }
 }
 
-// Why the times cannot be held against each other, or NULL.
-static const char *timing_obstacle(const Validation *validation) {
+const char *timing_obstacle(const Validation *validation) {
     const Team *team = &validation->team;
     if (!validation->plan.meetings.count && team->ranks_per_gpu <= 1) {
         return NULL;
@@ -155,7 +156,8 @@ void judge_agreement(Validation *validation) {
     } else {
         compare_failure(validation);
     }
-    if (validation->verdict == VERDICT_OK && validation->measurement.typical && validation->forecast.timing.finished) {
+    if (validation->verdict == VERDICT_OK && validation->measurement.typical && validation->forecast.timing.finished &&
+        !validation->race) {
         compare_times(validation);
     }
     if (validation->outcome == OUTCOME_HANG && validation->agreement == AGREEMENT_DISAGREES &&

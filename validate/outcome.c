@@ -4,8 +4,8 @@
 #include "validate/validation.h"
 
 const char *outcome_name(Outcome outcome) {
-    static const char *const names[] = {"finished",     "hang",  "wrong-data", "timeout",   "unreceived",
-                                        "out-of-order", "error", "crash",      "cut-short", "interrupted"};
+    static const char *const names[] = {"finished", "hang",  "wrong-data", "timeout",   "unreceived", "out-of-order",
+                                        "race",     "error", "crash",      "cut-short", "interrupted"};
     return names[outcome];
 }
 
@@ -219,7 +219,11 @@ void judge_outcome(Validation *validation, Ending ending, PassKind pass) {
     } else {
         judge_deadline(validation, ending);
     }
-    if (pass != PASS_CHECKED && validation->verdict == VERDICT_FAIL) {
+    const char *race =
+        validation->race && pass == PASS_TIMED && validation->verdict == VERDICT_OK ? observed_race(validation) : NULL;
+    if (race) {
+        conclude(validation, OUTCOME_RACE, race);
+    } else if (pass != PASS_CHECKED && validation->verdict == VERDICT_FAIL) {
         vec_push(&validation->notes,
                  "The first pass finished soundly. This happened in a later one, which was being timed.");
     }

@@ -93,6 +93,9 @@ static void take_down(Puller *puller, int thread, const Primitive *primitive) {
         script->actions.items[pulled->last_action].next = index;
     }
     pulled->last_action = index;
+    for (int i = 0; i < primitive->use_count; i++) {
+        vec_push(&own->uses, (PlannedUse){index, primitive->uses[i]});
+    }
     vec_push(&script->actions, action);
     vec_push(&own->sites, primitive->site);
 }
@@ -185,6 +188,7 @@ bool plan_make(const Schedule *schedule, Conditions conditions, RunPlan *plan, E
     ScriptShape common = common_shape(schedule, conditions);
     *plan = (RunPlan){.schedule = schedule, .ranks = memory_zeroed(schedule->world, sizeof(RankPlan))};
     conditions.shows_marks = true;
+    conditions.shows_buffers = conditions.witness != NULL;
     conditions.resolution.unlucky |= OPEN_TEARDOWN; // Otherwise nothing says where a communicator is destroyed.
     execution_init(&execution, schedule, conditions);
     Puller puller = {.planner = {.plan = plan},
@@ -209,6 +213,7 @@ void plan_free(RunPlan *plan) {
         script_free(&plan->ranks[rank].script);
         vec_free(&plan->ranks[rank].sites);
         vec_free(&plan->ranks[rank].sides);
+        vec_free(&plan->ranks[rank].uses);
     }
     free(plan->ranks);
     vec_free(&plan->meetings);

@@ -14,7 +14,13 @@ typedef struct {
 } PlannedSide;
 
 typedef struct {
+    int action;
+    BufferUse range;
+} PlannedUse;
+
+typedef struct {
     Script script;
+    VEC(PlannedUse) uses;    // Of named buffers, under a witness.
     VEC(const Site *) sites; // One for each action,
     VEC(PlannedSide) sides;  // and one for each transfer.
 } RankPlan;

@@ -45,6 +45,7 @@ static bool run_passes(Validation *validation, Error *error) {
     if (repeats == NONE) {
         repeats = clock_now() - start > SHORTEST_DEADLINE ? 1 : USUAL_REPEATS;
     }
+    repeats = validation->race ? 1 : repeats; // It shows in the times.
     for (int i = 0; sound && i < repeats && validation->outcome == OUTCOME_FINISHED; i++) {
         sound = run_pass(validation, PASS_TIMED, error);
     }
@@ -66,8 +67,10 @@ static void note_limits(Validation *validation, const Launch *launch, const Sche
         vec_push(&validation->notes, "The harness made the witness's open points go its way. That shows what follows "
                                      "from them, and not that these machines behave so.");
     }
-    if (schedule->buffers.count) {
-        vec_push(&validation->notes, "A real run does not look for races on named buffers; 'lockstep check' does.");
+    if (schedule->buffers.count && !validation->race) {
+        vec_push(&validation->notes,
+                 witness ? "A real run has no allocator, so it cannot show a buffer's use after its free."
+                         : "A real run shows a race on a named buffer only with --witness.");
     }
     if (schedule->settings.cluster.overlap_slowdown != 1 && validation->forecast.timing.finished &&
         timing_totals(schedule, &validation->forecast.timing).overlapped > 0) {
@@ -90,18 +93,30 @@ bool validation_plan(const Schedule *schedule, const Launch *launch, ValidationR
         !forecast_make(&validation->plan, conditions, forced, &validation->forecast, error)) {
         return false;
     }
+    stage_race(validation);
     note_limits(validation, launch, schedule);
     return true;
 }
 
+// Where transfers are far slower than the cluster's, a watchdog would fire for no fault of the schedule's.
+static void call_off_watchdogs(RunPlan *plan) {
+    for (int rank = 0; rank < plan->schedule->world; rank++) {
+        vec_each (action, &plan->ranks[rank].script.actions) {
+            action->timeout = 0;
+        }
+    }
+}
+
 bool validation_run(Validation *validation, const Launch *launch, Error *error) {
     ValidationRequest request = validation->request;
-    if (!team_open(&validation->team, launch, validation->schedule.world, error) ||
-        !team_load(&validation->team, &validation->plan, error)) {
+    if (!team_open(&validation->team, launch, validation->schedule.world, error)) {
         return false;
     }
+    if (timing_obstacle(validation) && !forecast_times_out(&validation->forecast)) {
+        call_off_watchdogs(&validation->plan);
+    }
     validation->deadline = request.deadline ? request.deadline : deadline_for(validation);
-    if (!run_passes(validation, error)) {
+    if (!team_load(&validation->team, &validation->plan, error) || !run_passes(validation, error)) {
         return false;
     }
     measurement_settle(&validation->measurement);

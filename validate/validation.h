@@ -12,6 +12,7 @@ typedef enum {
     OUTCOME_TIMEOUT,
     OUTCOME_UNRECEIVED,   // All ranks ended, and something that was sent still lay in a buffer.
     OUTCOME_OUT_OF_ORDER, // All ranks ended, and one had passed a mark or a barrier too early.
+    OUTCOME_RACE,
     OUTCOME_ERROR,
     OUTCOME_CRASH,
     OUTCOME_CUT_SHORT,
@@ -50,6 +51,7 @@ typedef struct {
     Schedule schedule; // A shallow copy, with the settings that hold in a real run.
     RunPlan plan;
     Forecast forecast;
+    const Race *race; // The one that is made to happen, or NULL.
     Team team;
     Time deadline;
 
@@ -82,7 +84,15 @@ void judge_outcome(Validation *validation, Ending ending, PassKind pass);
 // "all_reduce 25 MiB", "sync".
 Phrase describe_action(const RunPlan *plan, int rank, int action);
 
+// race.c
+// Under a witness that has a race, adds to the plan the delays that bring it out.
+void stage_race(Validation *validation);
+// What the timed pass that has just ended shows of that race, or NULL.
+const char *observed_race(Validation *validation);
+
 // agreement.c
+// Why this run's times say nothing of the predicted cluster's, or NULL.
+const char *timing_obstacle(const Validation *validation);
 void judge_agreement(Validation *validation);
 // Whether the rank stopped just where the most likely run has it stop.
 bool stopped_as_predicted(const Validation *validation, int rank);

@@ -113,6 +113,12 @@ def test_witness_forces_what_a_free_run_is_spared(lockstep, tmp_path):
     assert results == dict.fromkeys(FORCED, ("finished", "allowed", "hang", "agrees"))
 
 
+def test_slow_stand_in_for_the_links_sets_off_no_watchdog(lockstep, tmp_path):
+    path = schedule_file(tmp_path, "world 2\nset init=warm timeout=5ms\nall_reduce 256MiB")
+    answer = Validation(lockstep, MPI, path, "--json", "--repeats=0").answer()
+    assert (answer["outcome"], answer["agreement"]) == ("finished", "agrees")
+
+
 def test_threads_can_be_started_again_and_take_locks(lockstep, tmp_path):
     text = """world 2
     set init=lazy
