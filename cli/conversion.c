@@ -49,8 +49,9 @@ static bool read_unchanged(const Options *options, bool plain, Schedule *schedul
     bool sound = read_input(&bare, FROM_DUMPS, schedule, messages, error);
     vec_free(&bare.given);
     vec_free(&bare.overrides);
-    if (sound && plain && is_from_recorder(schedule)) {
-        return read_recording_as(options, PLAIN_RECORDING_KEY, schedule, messages, error);
+    if (sound && is_from_recorder(schedule)) {
+        return read_recording_as(options, plain ? PLAIN_RECORDING_KEY : FOLDED_RECORDING_KEY, schedule, messages,
+                                 error);
     }
     // A schedule may be valid only with its settings, and is parsed again with them.
     return sound || (schedule->source.text && options->overrides.count && !plain);

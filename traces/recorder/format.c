@@ -126,7 +126,11 @@ static void leave_out_cut_files(Job *job) {
             job->logs[*rank] = NULL;
         }
         job_free(job);
-        *job = (Job){.schedule = job->schedule, .logs = job->logs, .world = job->world, .plain = job->plain};
+        *job = (Job){.schedule = job->schedule,
+                     .logs = job->logs,
+                     .world = job->world,
+                     .folded = job->folded,
+                     .plain = job->plain};
         job_note(job,
                  "The recording of %s ends before operations that others finished, so it was cut short or copied too "
                  "early, and is left out.",
@@ -136,7 +140,7 @@ static void leave_out_cut_files(Job *job) {
     vec_free(&cut);
 }
 
-static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Text *text, Error *error) {
+static bool write_job(const Reading *reading, const char *form, Schedule *schedule, Text *text, Error *error) {
     const Log *first = choose_attempt(reading, schedule);
     if (!first) {
         return fail(error, reading->files->items[0].path, "this is only a part of a recording; give its folder");
@@ -144,7 +148,8 @@ static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Te
     Job job = {.schedule = schedule,
                .logs = memory_zeroed(first->world, sizeof(Log *)),
                .world = first->world,
-               .plain = plain};
+               .folded = form,
+               .plain = form && strcmp(form, PLAIN_RECORDING_KEY) == 0};
     bool sound = seat_logs(reading, first, &job, error);
     if (sound) {
         survey(&job);
@@ -160,12 +165,13 @@ static bool write_job(const Reading *reading, bool plain, Schedule *schedule, Te
 }
 
 static bool read_recording(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
-    bool plain = overrides->count && strcmp(vec_last(overrides).key, PLAIN_RECORDING_KEY) == 0;
-    Assignments settings = {.items = overrides->items, .count = overrides->count - plain};
+    const char *last = overrides->count ? vec_last(overrides).key : "";
+    bool folded = strcmp(last, PLAIN_RECORDING_KEY) == 0 || strcmp(last, FOLDED_RECORDING_KEY) == 0;
+    Assignments settings = {.items = overrides->items, .count = overrides->count - folded};
     Reading reading = {files, &settings, &schedule->interner, CALL_LIMIT, memory_zeroed(files->count, sizeof(Log))};
     Text text = {0};
-    bool sound =
-        parallel_for(files->count, read_file, &reading, error) && write_job(&reading, plain, schedule, &text, error);
+    bool sound = parallel_for(files->count, read_file, &reading, error) &&
+                 write_job(&reading, folded ? last : NULL, schedule, &text, error);
     for (size_t i = 0; i < files->count; i++) {
         log_free(&reading.logs[i]);
     }

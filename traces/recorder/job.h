@@ -40,6 +40,7 @@ typedef struct {
     Map tag_groups;
     VEC(JointCall) meetings;
     RankEnding *endings;
+    bool folded;   // The ranks are lined up, which is slow for many.
     bool plain;    // Times and endings are left out.
     bool finished; // Every rank that left a log did.
     bool has_gpu, has_stand_in, has_tags;

@@ -1,6 +1,7 @@
 // The job in the schedule language, which the parser then reads like any other.
 #include <string.h>
 
+#include "traces/printer/samples.h"
 #include "traces/printer/words.h"
 #include "traces/recorder/job.h"
 
@@ -157,7 +158,7 @@ static void write_together(Job *job, Text *text) {
         folder_add_rank(&folder, rank, &items);
         vec_free(&items);
     }
-    folder_print(&folder, text);
+    folder_print_means(&folder, text);
     folder_free(&folder);
 }
 
@@ -177,11 +178,12 @@ void job_write(Job *job, Text *text) {
         say_what_is_known(job, &body);
     }
     text_add(&body, "\n");
-    (job->plain ? write_together : write_apart)(job, &body);
+    (job->folded ? write_together : write_apart)(job, &body);
 
     text_add(text, job->plain
                        ? "# What a recorded job issued, without its times and without how its ranks ended.\n"
-                       : "# A recorded run. Each cpu and compute stands at the line of the call that follows it.\n");
+                       : "# A recorded run. Each cpu and compute stands at the line of the call that follows it.\n"
+                         "# 'check' believes the 'ended' lines, so delete them to ask whether an edit mends a hang.\n");
     write_settings(job, text);
     write_groups(job, text);
     write_by_rank(job, "ranks", say_host, text);
