@@ -21,7 +21,7 @@ WARM_UP_STEPS = 4
 BARE_CALLS = 100
 JOB = Path(__file__).with_name("recorder_job.py")
 SIZES = {
-    "cpu": ["--layers=4", "--width=256", "--tokens=1024"],
+    "cpu": ["--layers=4", "--width=256", "--tokens=512"],
     "cuda": ["--layers=12", "--width=1024", "--tokens=8192"],
 }
 
@@ -76,8 +76,7 @@ def main() -> int:
     parser.add_argument("python", help="one that has PyTorch")
     parser.add_argument("--device", choices=SIZES, default="cpu")
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--steps", type=int, default=60)
-    parser.add_argument("--starts", type=int, default=3, help="how often each pair of jobs is started")
+    parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--jobs", nargs="+", choices=["ddp", "fsdp", "bare"], default=["ddp", "fsdp", "bare"])
     options = parser.parse_args()
     torchrun = [options.python, "-m", "torch.distributed.run", f"--nproc-per-node={options.ranks}"]
@@ -85,8 +84,7 @@ def main() -> int:
     within = True
     for name in options.jobs:
         job = [*torchrun, str(JOB), name, f"--device={options.device}", f"--calls={BARE_CALLS}", *SIZES[options.device]]
-        starts = [take_turns(options.program, job, options.ranks, options.steps) for _ in range(options.starts)]
-        pairs = [pair for start in starts for pair in start]
+        pairs = take_turns(options.program, job, options.ranks, options.steps)
         if name == "bare":
             added = statistics.median(recorded.cpu - plain.cpu for plain, recorded in pairs) / BARE_CALLS
             print(f"One all_reduce and its wait take {1e6 * added:.0f} us more of a rank's CPU time.")

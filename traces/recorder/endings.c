@@ -101,6 +101,15 @@ static RankEnding ending_at(EndingKind kind, const Call *call, Time now) {
     return (RankEnding){kind, what, MAX(now - call->at, 0), call->operation.site};
 }
 
+static bool has_finished(const Log *log, const Tail *tail) {
+    if (log->ended && !was_told_to_stop(log)) {
+        return true;
+    }
+    // It may be stopped on its way out, where it is known to issue nothing more.
+    bool leaves = (log->leaving.seen && !was_told_to_stop(log)) || (tail->left_groups && !log->leaving.error);
+    return leaves && !tail->unfinished;
+}
+
 // From the rank's own files. `*when` is when it failed, by the wall clock.
 static RankEnding own_ending(const Log *log, const Tail *tail, int64_t *when) {
     const Leaving *leaving = &log->leaving;
@@ -123,8 +132,7 @@ static RankEnding own_ending(const Log *log, const Tail *tail, int64_t *when) {
                    ? (RankEnding){ENDED_FAILED, "it was aborted", log->quiet_for, tail->unfinished->operation.site}
                    : (RankEnding){ENDED_CRASHED, log->fatal_signal, 0, log->last_seen.site};
     }
-    bool left = (log->ended || leaving->seen) && !was_told_to_stop(log);
-    if ((left && (log->ended || !tail->unfinished)) || (tail->left_groups && !tail->unfinished && !leaving->error)) {
+    if (has_finished(log, tail)) {
         return (RankEnding){.kind = ENDED_FINISHED, .site = leaving->seen ? leaving->site : NULL};
     }
     const Site *site = log->last_seen.site || !leaving->seen ? log->last_seen.site : leaving->site;
@@ -147,7 +155,7 @@ bool log_finished(const Log *log) {
 
 // Its stream never got to the operation, or every peer has got past it.
 static bool has_stalled(const Job *job, const Call *call) {
-    if (call->kind != CALL_COMMUNICATE || call->stream == NONE || call->meeting == NONE) {
+    if (!call || call->kind != CALL_COMMUNICATE || call->stream == NONE || call->meeting == NONE) {
         return false;
     }
     const JointCall *meeting = &job->meetings.items[call->meeting];

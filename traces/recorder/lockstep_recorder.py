@@ -802,8 +802,12 @@ class Recorder:
         if not ranks and asked != "fake":
             try:
                 rank = self.begin(place, size)
-            except OSError as error:
-                warn(f"rank {place} goes on unrecorded: {describe(error)}")
+            except Exception as error:  # As on a full disk, or in a release that we do not know.
+                if rank := self.recording():
+                    rank.log.abandon(describe(error))
+                else:
+                    warn(f"rank {place} goes on unrecorded: {describe(error)}")
+                rank = None
         if not rank or (ranks and rank.log.place[0] not in ranks):
             return make(size, place, ranks, backend, *args, **kwargs)
         timeout = kwargs.get("timeout")
