@@ -12,7 +12,7 @@ typedef enum {
     CLUE_FINGERPRINT,    // Its operation differed from a peer's.
     CLUE_GAVE_UP,        // It waited for others, and the line says no more.
     CLUE_LOST_PEER,      // A connection broke.
-    CLUE_OVERSIZED,      // It was sent more than it expected.
+    CLUE_OVERSIZED,      // It was sent other data than it expected.
     CLUE_SIGNALLED,      // It was told of another's timeout. Its counters are the default group's.
     CLUE_WATCHDOG_STUCK, // As a rule, in a CUDA call.
     CLUE_RAISED,         // For a reason of its own.

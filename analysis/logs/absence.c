@@ -139,7 +139,8 @@ static Clue first_awaited(const Inquest *inquest) {
     }
     for (int rank = 0; rank < inquest->world && !inquest->first_timeout; rank++) {
         const Clue *signal = inquest->accounts[rank].signal;
-        if (is_pending(signal) && signal->completed != NONE && signal->completed + 1 < awaited.sequence) {
+        if (signal && signal->completed != NONE && signal->enqueued > signal->completed &&
+            signal->completed + 1 < awaited.sequence) {
             awaited.sequence = signal->completed + 1;
             awaited.group = signal->group;
         }

@@ -1,4 +1,4 @@
-// Sorts the clues by rank and by group.
+// Sorts the clues by rank.
 #include <signal.h>
 
 #include "analysis/logs/inquest.h"
@@ -79,7 +79,9 @@ static void note_clue(const Clue *clue, Moment moment, Account *account) {
         account->call = account->call && account->call->kind != CLUE_ENTERED ? account->call : clue;
         // fallthrough
     case CLUE_GAVE_UP:
-        keep_first(&account->wait, clue);
+        if (!account->wait || (account->wait->kind == CLUE_GAVE_UP && !account->wait->op_name && clue->op_name)) {
+            account->wait = clue;
+        }
         break;
     case CLUE_STARTED:
     case CLUE_ENTERED:
@@ -143,79 +145,6 @@ static void review_faults(Inquest *inquest) {
     }
 }
 
-// A batch's number and a message's are each rank's own.
-static bool is_collective(const Clue *clue) {
-    bool is_batch = clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
-    return clue->kind == CLUE_TIMEOUT && !clue->text && clue->rank != NONE && !is_message(clue->op) && !is_batch;
-}
-
-static void add_stance(Inquest *inquest, Party *party, Map *stances, uint64_t key, const Clue *clue) {
-    int index = map_get(stances, hash_mix(key) + (uint64_t)clue->rank);
-    if (index == NONE) {
-        map_put(stances, hash_mix(key) + (uint64_t)clue->rank, (int)party->stances.count);
-        vec_push(&party->stances, *clue);
-        return;
-    }
-    Clue *stance = &party->stances.items[index];
-    bool same = stance->sequence == clue->sequence;
-    inquest->ranks_collide |= same && inquest->testimony->ranks_are_local && clue->sequence != NONE &&
-                              stance->waited != NONE && clue->waited != NONE && stance->waited != clue->waited;
-    if ((clue->sequence != NONE && clue->sequence < stance->sequence) || (same && !stance->op_name)) {
-        *stance = *clue;
-    }
-}
-
-// Old lines name no group, and a group's number may be each process's own. Two ranks with one place give that away.
-static void gather_parties(Inquest *inquest) {
-    Map named_at = {0};
-    Map places = {0};
-    Map shared = {0};
-    Map numbers = {0};
-    Map stances = {0};
-    for (int pass = 0; pass < 3; pass++) {
-        for_each_clue(clue, inquest) {
-            if (!is_collective(clue)) {
-                continue;
-            }
-            int named = map_get(&named_at, (uint64_t)clue->sequence);
-            const char *group = clue->group || named == NONE ? clue->group : inquest->testimony->clues[named].group;
-            uint64_t key = (uintptr_t)group;
-            uint64_t place = hash_mix(key) + (uint64_t)clue->member;
-            if (pass == 0 && clue->group) {
-                map_put(&named_at, (uint64_t)clue->sequence, (int)(clue - inquest->testimony->clues));
-            } else if (pass == 1 && clue->member != NONE) {
-                int holder = map_get(&places, place);
-                map_put(holder == NONE || holder == clue->rank ? &places : &shared,
-                        holder == NONE || holder == clue->rank ? place : key, clue->rank);
-            } else if (pass == 2) {
-                key = map_get(&shared, key) == NONE ? key : hash_mix(key) + (uint64_t)(clue->rank - clue->member);
-                size_t number = (size_t)map_number(&numbers, key);
-                if (number == inquest->parties.count) {
-                    vec_push(&inquest->parties, (Party){.group = group});
-                }
-                add_stance(inquest, &inquest->parties.items[number], &stances, key, clue);
-            }
-        }
-    }
-    Map *maps[] = {&named_at, &places, &shared, &numbers, &stances};
-    for (size_t i = 0; i < COUNT_OF(maps); i++) {
-        map_free(maps[i]);
-    }
-}
-
-static void measure_party(const Inquest *inquest, Party *party) {
-    int shown = 0;
-    vec_each (stance, &party->stances) {
-        if (stance->member != NONE) {
-            spacing_add(&party->spacing, stance->member, stance->rank);
-        }
-        party->size = MAX(party->size, stance->member + 1);
-        shown = MAX(shown, group_size_shown(stance));
-    }
-    bool is_world = party->group && strcmp(party->group, "world") == 0;
-    party->size = is_world || (!party->spacing.is_subgroup && !shown) ? inquest->world : MAX(party->size, shown);
-}
-
 void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report) {
     const Testimony *testimony = schedule->testimony;
     *inquest = (Inquest){.schedule = schedule,
@@ -232,9 +161,6 @@ void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report) {
     take_accounts(inquest);
     review_faults(inquest);
     gather_parties(inquest);
-    vec_each (party, &inquest->parties) {
-        measure_party(inquest, party);
-    }
 }
 
 void inquest_free(Inquest *inquest) {

@@ -108,6 +108,20 @@ static void doubt_handled_exceptions(Inquest *inquest) {
     }
 }
 
+// An error inside a collective, in words that we do not know, most likely follows from one outside any.
+static void doubt_errors_in_collectives(Inquest *inquest) {
+    bool has_other = false;
+    for (const Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+        has_other |= account->fault && !account->fault->op_name;
+    }
+    for (Account *account = inquest->accounts; has_other && account < inquest->accounts + inquest->world; account++) {
+        if (account->fault && account->fault->op_name && !is_out_of_memory(account->fault)) {
+            account->exception = account->fault;
+            account->fault = NULL;
+        }
+    }
+}
+
 void find_faults(Inquest *inquest) {
     Report *report = inquest->report;
     int owner = inquest->stray_fault && inquest->stray_fault->kind == CLUE_RAISED ? owner_of_stray(inquest) : NONE;
@@ -116,6 +130,7 @@ void find_faults(Inquest *inquest) {
         inquest->stray_fault = NULL;
     }
     doubt_handled_exceptions(inquest);
+    doubt_errors_in_collectives(inquest);
     find_quiet_exits(inquest);
     Ranks faulty = {0};
     size_t waiting = 0;
@@ -123,6 +138,7 @@ void find_faults(Inquest *inquest) {
     if (!first) {
         return;
     }
+    inquest->stray_fault = NULL;
     // What most ranks do alike is a fault of the program, and of no rank.
     bool named = waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)inquest->world;
     Ranks alike = {0};

@@ -56,6 +56,11 @@ bool is_waiting(const Account *account);
 // The rank has issued more than it has finished on the default group.
 bool is_pending(const Clue *signal);
 
+// parties.c
+void gather_parties(Inquest *inquest);
+// Those that are known to be its members.
+Ranks ranks_of_party(const Inquest *inquest, const Party *party);
+
 // wording.c
 // "all_reduce[300]".
 Phrase describe_call(const Clue *clue);
@@ -97,7 +102,7 @@ void find_accused_ranks(Inquest *inquest);    // absence.c
 void find_idle_ranks(Inquest *inquest);
 void find_late_ranks(Inquest *inquest);
 void find_silent_ranks(Inquest *inquest);      // silence.c
-void find_ranks_out_of_step(Inquest *inquest); // mismatches.c
+void find_ranks_out_of_step(Inquest *inquest); // steps.c
 void find_nccl_mismatches(Inquest *inquest);   // calls.c
 void find_nccl_laggards(Inquest *inquest);     // laggards.c
 void find_odd_stacks(Inquest *inquest);        // stacks.c

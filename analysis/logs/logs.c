@@ -9,7 +9,7 @@ static const char *settings_for_next_time(const Inquest *inquest) {
     const Clue *timeout = inquest->first_timeout;
     bool gloo = false;
     for_each_clue(clue, inquest) {
-        gloo |= clue->kind == CLUE_OVERSIZED || (clue->kind == CLUE_TIMEOUT && clue->text) ||
+        gloo |= (clue->kind == CLUE_OVERSIZED && !clue->text) || (clue->kind == CLUE_TIMEOUT && clue->text) ||
                 (clue->kind == CLUE_LOST_PEER && clue->text && strstr(clue->text, " by peer"));
     }
     if (gloo && (!timeout || timeout->text)) {

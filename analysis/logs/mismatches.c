@@ -1,4 +1,4 @@
-// Ranks that are in another call than their peers, or at another number.
+// Ranks that are in another call than their peers.
 #include "analysis/logs/inquest.h"
 
 static uint64_t hash_of(const char *text) {
@@ -56,18 +56,6 @@ static const char *advice_for_calls(Inquest *inquest, const Poll *poll, Differen
                            : "");
 }
 
-static Ranks ranks_of(const Inquest *inquest, const Party *party) {
-    Ranks ranks = {0};
-    for (int rank = 0; rank < inquest->world && party->size == inquest->world; rank++) {
-        vec_push(&ranks, rank);
-    }
-    vec_each (stance, &party->stances) {
-        vec_push(&ranks, stance->rank);
-    }
-    ranks_tidy(&ranks);
-    return ranks;
-}
-
 // Frees the ballots. `party` is NULL where the group is not known.
 static bool explain_calls(Inquest *inquest, Ballots ballots, const Party *party) {
     Difference difference = cast_ballots(&ballots);
@@ -77,7 +65,7 @@ static bool explain_calls(Inquest *inquest, Ballots ballots, const Party *party)
         const Clue *odd = poll.odd->subject;
         bool named = poll_decides(&poll, party ? party->size : inquest->world) && !inquest->ranks_collide;
         bool numbers = difference == DIFFERENT_LABEL;
-        Ranks ranks = party ? ranks_of(inquest, party) : (Ranks){0};
+        Ranks ranks = party ? ranks_of_party(inquest, party) : (Ranks){0};
         Finding *finding = add_finding(inquest, numbers ? FINDING_MISSING_COLLECTIVE : (FindingKind)difference,
                                        poll_culprits(&poll, named), party ? &ranks : NULL, usual);
         Phrase words[] = {describe_call(odd), describe_call(usual)};
@@ -169,88 +157,5 @@ void find_mismatched_calls(Inquest *inquest) {
     }
     if (!inquest->report->findings.count) {
         explain_calls(inquest, calls_of_kind(inquest, false), NULL);
-    }
-}
-
-// Each rank's first unfinished number. On the default group, those that did not time out give theirs too.
-static Ballots positions_in(const Inquest *inquest, const Party *party) {
-    Ballots ballots = {0};
-    vec_each (stance, &party->stances) {
-        if (stance->sequence != NONE) {
-            vec_push(&ballots, (Ballot){stance->rank, (uint64_t)stance->sequence, stance});
-        }
-    }
-    for (int rank = 0; rank < inquest->world && party->group && strcmp(party->group, "world") == 0; rank++) {
-        const Clue *signal = inquest->accounts[rank].signal;
-        if (signal && signal->completed != NONE && !inquest->accounts[rank].timeout) {
-            vec_push(&ballots, (Ballot){rank, (uint64_t)signal->completed + 1, signal});
-        }
-    }
-    return ballots;
-}
-
-static void explain_behind(Inquest *inquest, Finding *finding, const Poll *poll) {
-    const Clue *odd = poll->odd->subject;
-    finding->message = report_text(inquest->report, "%s never finished collective #%lld%s, though %s did and went on",
-                                   ranks_phrase(&poll->like_odd).text, (long long)poll->odd->choice,
-                                   odd->op_name ? phrase(", %s", describe_call(odd).text).text : "",
-                                   ranks_phrase(&poll->like_usual).text);
-    finding->advice = "Either that rank's GPU or link stopped (Xid errors in dmesg, NCCL_DEBUG=WARN), or it passed a "
-                      "larger tensor or made another call than its peers, whose side then ended without it.";
-}
-
-static void explain_ahead(Inquest *inquest, Finding *finding, const Poll *poll) {
-    finding->message = report_text(
-        inquest->report, "%s got past collective #%lld alone, while %s still %s in it, in %s",
-        ranks_phrase(&poll->like_odd).text, (long long)poll->usual->choice, ranks_phrase(&poll->like_usual).text,
-        ranks_agree(&poll->like_usual, "waits", "wait"), describe_call(poll->usual->subject).text);
-    finding->advice =
-        "No rank can finish that collective alone, so this one most likely made another call in its place, "
-        "or passed a smaller tensor. A broadcast does that, as in a forward pass through DDP that only "
-        "some ranks run. If the code has no such branch, look at the network (NCCL_DEBUG=WARN).";
-}
-
-static bool explain_step(Inquest *inquest, const Party *party, const Ballots *ballots, const Poll *poll) {
-    enum { NEARBY = 8 };
-    const Clue *usual = poll->usual->subject;
-    const Clue *odd = poll->odd->subject;
-    bool behind = poll->odd->choice < poll->usual->choice;
-    vec_each (ballot, ballots) {
-        uint64_t distance = MAX(ballot->choice, poll->usual->choice) - MIN(ballot->choice, poll->usual->choice);
-        // Where no group is named, a distant number is another group's.
-        if (distance && ((ballot->choice < poll->usual->choice) != behind || (!party->group && distance > NEARBY))) {
-            return false;
-        }
-    }
-    // When a link fails in a large transfer, some ranks finish it and go on to the next of its kind.
-    bool next_of_its_kind = odd->op == usual->op && odd->elements_in != 1;
-    bool waits = behind ? odd->kind == CLUE_TIMEOUT || is_pending(odd)
-                        : needs_everyone(usual->op) && usual->op != OP_ALL_TO_ALL && !next_of_its_kind;
-    if (!waits || 3 * poll->dissenting.count > poll->agreeing + 1) {
-        return false;
-    }
-    Ranks ranks = ranks_of(inquest, party);
-    Finding *finding = add_finding(inquest, behind ? FINDING_STALLED_RANK : FINDING_OP_MISMATCH,
-                                   poll_culprits(poll, true), &ranks, behind ? odd : usual);
-    (behind ? explain_behind : explain_ahead)(inquest, finding, poll);
-    vec_free(&ranks);
-    return true;
-}
-
-void find_ranks_out_of_step(Inquest *inquest) {
-    bool found = inquest->ranks_collide;
-    for (size_t i = 0; i < inquest->parties.count && !found; i++) {
-        const Party *party = &inquest->parties.items[i];
-        Ballots ballots = positions_in(inquest, party);
-        Poll poll = poll_of(&ballots);
-        // A rank that also waits in another group may only be held up there.
-        bool held_up = false;
-        vec_each (rank, &poll.dissenting) {
-            const Clue *first = inquest->accounts[*rank].timeout;
-            held_up |= first && first->group && first->group != party->group;
-        }
-        found = !held_up && poll_decides(&poll, party->size) && explain_step(inquest, party, &ballots, &poll);
-        poll_free(&poll);
-        vec_free(&ballots);
     }
 }

@@ -152,9 +152,10 @@ void find_silent_ranks(Inquest *inquest) {
         timed_out |= clue->kind == CLUE_LOST_PEER || clue->kind == CLUE_GAVE_UP;
     }
     // A rank that merely lost its peer may not have noticed yet, and is then stopped by the launcher.
+    bool hasty = killed_soon(inquest);
     vec_each (rank, &silent) {
         const Clue *exit = inquest->accounts[*rank].exit;
-        timed_out &= inquest->first_timeout || (exit ? exit->status >= 0 : !killed_soon(inquest));
+        timed_out &= inquest->first_timeout || (exit ? exit->status >= 0 : !hasty);
     }
     if (timed_out && waits_for_outsiders(inquest) &&
         silence_counts(inquest, &silent, waiting, inquest->world_is_known)) {

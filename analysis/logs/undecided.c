@@ -68,8 +68,7 @@ static void explain_timeouts(Inquest *inquest, const Summary *summary) {
     const Party *party = inquest->parties.count == 1 ? inquest->parties.items : NULL;
     bool whole_group = party && party->stances.count == (size_t)group_size_shown(timeout);
     bool everyone = summary->timed_out.count > 1 && (!summary->others.count || whole_group) && !inquest->ranks_collide;
-    if (summary->timed_out.count > 1 && (!summary->alike || summary->in_messages) &&
-        (!summary->others.count || !summary->alike)) {
+    if (summary->timed_out.count > 1 && (!summary->alike || (is_message(timeout->op) && !summary->others.count))) {
         explain_scatter(inquest, summary);
         return;
     }
@@ -111,7 +110,7 @@ static void explain_other_ending(Inquest *inquest, const Summary *summary) {
         FindingKind kind;
         const char *what, *advice;
     } endings[] = {
-        {CLUE_OVERSIZED, FINDING_SIZE_MISMATCH, "was sent more data than it expected",
+        {CLUE_OVERSIZED, FINDING_SIZE_MISMATCH, "was sent other data than it expected",
          "The ranks passed tensors of different sizes or dtypes, or made different calls."},
         {CLUE_FINGERPRINT, FINDING_OP_MISMATCH, "is in another call than some peer",
          "Each rank's own message gives its call, so check the output of all ranks together."},

@@ -58,7 +58,7 @@ static Phrase describe_wait(const Account *account) {
         return call->op_name ? describe_call(call) : phrase("another call, which the log does not show");
     }
     const char *what = wait->kind == CLUE_LOST_PEER   ? "lost a peer"
-                       : wait->kind == CLUE_OVERSIZED ? "was sent too much"
+                       : wait->kind == CLUE_OVERSIZED ? "was sent other data"
                                                       : "gave up waiting";
     return call->op_name ? phrase("%s in %s", what, describe_call(call).text) : phrase("%s", what);
 }

@@ -22,6 +22,7 @@ class Job:
     release: str = "2.8"
     launcher: str = "plain"
     clock: str = "14:02:11"
+    day: str = "307"
 
     def since(self, release):
         return RELEASES.index(self.release) >= RELEASES.index(release)
@@ -31,7 +32,7 @@ class Job:
         return [prefix + line for line in lines]
 
     def native(self, rank, text):
-        header = f"E307 {self.clock}.482913775" if self.since("2.5") else "E"
+        header = f"E{self.day} {self.clock}.482913775" if self.since("2.5") else "E"
         own = f"[rank{rank}]:" if self.since("2.2") else ""
         return f"{LAUNCHERS[self.launcher](rank)}{own}[{header} ProcessGroupNCCL.cpp:632] {text}"
 
@@ -95,7 +96,7 @@ class Job:
         )
 
     def launcher_stops(self, local_rank, workers, status=-6):
-        header = f"0307 {self.clock}.118000 4400 torch/distributed/elastic/multiprocessing/api.py:900]"
+        header = f"0{self.day} {self.clock}.118000 4400 torch/distributed/elastic/multiprocessing/api.py:900]"
         others = [pid for pid in range(workers) if pid != local_rank]
         return [f"W{header} Sending process {4410 + pid} closing signal SIGTERM" for pid in others] + [
             f"E{header} failed (exitcode: {status}) local_rank: {local_rank} (pid: {4410 + local_rank}) of binary: python"

@@ -14,7 +14,7 @@ static Ranks ranks_before(const LogReader *reader, const char *cue, const char *
     return opens ? take_ranks(&start) : (Ranks){0};
 }
 
-// Frees the members. Each clue's `count` is the speaker's own rank in their group, if that is known.
+// Frees the members.
 static void add_for_members(LogReader *reader, Ranks members, const Clue *model) {
     vec_each (member, &members) {
         Clue *clue = add_clue(reader, model->kind);
@@ -23,7 +23,7 @@ static void add_for_members(LogReader *reader, Ranks members, const Clue *model)
         clue->op = model->op;
         clue->op_name = model->op_name;
         clue->text = model->text;
-        clue->count = reader->subject.member;
+
         clue->site = NULL;
     }
     vec_free(&members);
@@ -34,9 +34,9 @@ static void read_report_start(LogReader *reader, const char *cue, const char *re
     (void)rest;
     Ranks speaker = ranks_before(reader, cue, "[");
     reader->subject = blank_clue(CLUE_STARTED);
-    reader->subject.member = speaker.count ? speaker.items[0] : NONE;
+
     reader->desync_reports++;
-    add_clue(reader, CLUE_GAVE_UP)->member = reader->subject.member;
+    add_clue(reader, CLUE_GAVE_UP)->member = speaker.count ? speaker.items[0] : NONE;
     vec_free(&speaker);
 }
 
@@ -83,8 +83,7 @@ static void read_barrier(LogReader *reader, const char *cue, const char *rest) {
     (void)rest;
     Clue clue = blank_clue(CLUE_ABSENT);
     clue.text = "a monitored barrier";
-    reader->subject = blank_clue(CLUE_STACK);
-    reader->subject.member = 0;
+
     add_clue(reader, CLUE_GAVE_UP)->member = 0;
     add_for_members(reader, ranks_before(reader, cue, "Ranks"), &clue);
     add_for_members(reader, ranks_before(reader, cue, "Rank"), &clue);
@@ -115,21 +114,26 @@ static void read_fields(LogReader *reader, const char *fields, Clue *clue) {
     clue->dtype = clue->shape ? text_between(reader, fields, REACH / 2, "TensorDtypes=", ", TensorDevice") : NULL;
 }
 
+// There is a line for each operation, and each rank's latest is enough.
+static void read_entered(LogReader *reader, const char *cue, const char *fields) {
+    Clue *clue = add_clue(reader, CLUE_ENTERED);
+    read_group_prefix(reader, cue, clue);
+    read_fields(reader, fields, clue);
+    uint64_t speaker = key_of_pair(reader->voice, clue->member);
+    int latest = map_get(&reader->latest_entered, speaker);
+    if (latest != NONE && (size_t)latest >= reader->troubled) {
+        reader->file->clues.items[latest] = vec_pop(&reader->file->clues);
+    } else {
+        map_put(&reader->latest_entered, speaker, (int)reader->file->clues.count - 1);
+    }
+}
+
 static void read_fingerprint(LogReader *reader, const char *cue, const char *fields) {
     const char *lead = cue - MIN(cue - reader->record, NEAR / 2);
     const char *rank = last_before(lead, cue, "Rank ");
     size_t length = (size_t)(cue - lead);
     if (after(lead, length, "Running collective")) {
-        // There is a line for each operation, and the latest is enough.
-        Clue entered = *add_clue(reader, CLUE_ENTERED);
-        Voice *voice = present_voice(reader);
-        read_group_prefix(reader, cue, &entered);
-        read_fields(reader, fields, &entered);
-        bool replaces = voice->entered != NONE && !reader->has_trouble &&
-                        reader->file->clues.items[voice->entered].member == entered.member;
-        reader->file->clues.count -= replaces;
-        voice->entered = replaces ? voice->entered : (int)reader->file->clues.count - 1;
-        reader->file->clues.items[voice->entered] = entered;
+        read_entered(reader, cue, fields);
     } else if (rank && after(rank, (size_t)(cue - rank), " is running")) {
         bool of_peer = after(lead, length, "but ");
         Clue *clue = add_clue(reader, of_peer ? CLUE_HEARSAY : CLUE_FINGERPRINT);

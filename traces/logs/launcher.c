@@ -1,4 +1,4 @@
-// What launchers say of their workers, and other lines that show the job's size, its restarts, or gaps in its log.
+// What launchers say of their workers.
 #include <signal.h>
 
 #include "traces/logs/log.h"
@@ -160,55 +160,21 @@ static void read_spawned(LogReader *reader, const char *cue, const char *rest) {
     }
 }
 
+// DeepSpeed's "exits with return code = -9", which names no rank.
+static void read_return_code(LogReader *reader, const char *cue, const char *rest) {
+    (void)cue;
+    int64_t status = 0;
+    if (take_number(&rest, &status)) {
+        add_exit(reader, status, true);
+    }
+}
+
 static void read_start(LogReader *reader, const char *cue, const char *rest) {
     (void)rest;
     reader->desync_reports = 0;
     reader->terminated = 0;
     reader->subject = blank_clue(CLUE_STACK);
     add_clue(reader, *cue == 'w' ? CLUE_RESTART : CLUE_START);
-}
-
-static void read_folding(LogReader *reader, const char *cue, const char *rest) {
-    (void)cue;
-    (void)rest;
-    const Clue *latest = reader->file->clues.count ? &vec_last(&reader->file->clues) : NULL;
-    // The folded line may be one that says nothing new, as a repeated timeout is.
-    if (reader->has_trouble && latest && latest->kind != CLUE_GAP) {
-        add_clue(reader, CLUE_GAP)->text = "Ray folded similar lines, which RAY_DEDUP_LOGS=0 prevents";
-    }
-}
-
-// A line of dots, where somebody has shortened the log.
-static void read_ellipsis(LogReader *reader, const char *cue, const char *rest) {
-    (void)rest;
-    const char *line = reader->record;
-    if (reader->has_trouble && present_voice(reader)->stack == STACK_CLOSED && cue - line < 4 &&
-        cue == line + strspn(line, " \t[(<") && (!cue[strspn(cue, ".\xe2\x80\xa6 ])>")] || cue > skip_blanks(line))) {
-        add_clue(reader, CLUE_GAP)->text = "lines were cut out of the log";
-    }
-}
-
-static void read_world(LogReader *reader, const char *cue, const char *rest) {
-    int64_t size = 0;
-    rest += strspn(rest, "'\" .:=");
-    bool whole = cue == reader->record || cue[-1] != '_';
-    if (take_number(&rest, &size)) {
-        add_world(reader, size, whole && *cue != 'n' && size > 1);
-    }
-}
-
-// Only after trouble is it of interest that the job goes on.
-static void read_progress(LogReader *reader, const char *cue, const char *rest) {
-    bool has_figure =
-        cue[1] == 'o' ? is_digit(rest[strspn(rest, "'\" :=")]) : cue > reader->record && is_digit(cue[-1]);
-    if (!reader->has_trouble || !has_figure || present_voice(reader)->stack != STACK_CLOSED) {
-        return;
-    }
-    Clue *clue = &vec_last(&reader->file->clues);
-    bool counted = clue->kind == CLUE_PROGRESS && clue->line == reader->line;
-    clue = clue->kind == CLUE_PROGRESS ? clue : add_clue(reader, CLUE_PROGRESS);
-    clue->count += !counted;
-    clue->line = reader->line;
 }
 
 const Cue LAUNCHER_CUES[] = {
@@ -221,25 +187,16 @@ const Cue LAUNCHER_CUES[] = {
     {"Setting OMP_NUM_THREADS environment", read_start},
     {"Starting elastic_operator", read_start},
     {"will restart worker group", read_start},
-    {"x across cluster]", read_folding},
+    {"exits with return code = ", read_return_code},
+
     {0},
 };
 
-const Cue HINT_CUES[] = {
+// Their words alone do not show that a file is a log.
+const Cue SUMMARY_CUES[] = {
     {"host  ", read_summary_host},
     {"exitcode ", read_summary_exit},
     {"traceback : ", read_summary_traceback},
     {" terminated with ", read_spawned},
-    {"...", read_ellipsis},
-    {"\xe2\x80\xa6", read_ellipsis},
-    {"world_size", read_world},
-    {"WORLD_SIZE", read_world},
-    {"world size", read_world},
-    {"nproc_per_node", read_world},
-    {"nproc-per-node", read_world},
-    {"loss", read_progress},
-    {"Loss", read_progress},
-    {"it/s", read_progress},
-    {"s/it", read_progress},
     {0},
 };

@@ -8,6 +8,7 @@ typedef struct {
     LineVisitor *visit;
     void *context;
     const char *path;
+    bool stopped;
     Text piece;   // The line of the file that is being collected.
     int number;   // Its number.
     Text pending; // The line before, which the next may continue.
@@ -133,8 +134,8 @@ static const char *joint_of(const Splitter *splitter) {
 }
 
 static void flush(Splitter *splitter) {
-    if (splitter->pending.items) {
-        splitter->visit(splitter->context, splitter->pending.items, splitter->pending_number);
+    if (splitter->pending.items && !splitter->stopped) {
+        splitter->stopped = !splitter->visit(splitter->context, splitter->pending.items, splitter->pending_number);
     }
 }
 
@@ -179,7 +180,7 @@ static bool split(Splitter *splitter, const char *at, size_t size, Error *error)
 static bool split_chunks(Splitter *splitter, Source *source, bool *cut_short, Error *error) {
     size_t mark = byte_order_mark(source->chunk, source->size);
     splitter->wrap_width = find_wrap_width(source->chunk + mark);
-    for (; source->size; mark = 0) {
+    for (; source->size && !splitter->stopped; mark = 0) {
         if (!split(splitter, source->chunk + mark, source->size - mark, error)) {
             return false;
         }

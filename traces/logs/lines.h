@@ -7,8 +7,8 @@
 
 #define LINE_LIMIT (16 * MIB)
 
-// The line may be changed, and does not outlive the call.
-typedef void LineVisitor(void *context, char *line, int number);
+// The line may be changed, and does not outlive the call. False stops the reading.
+typedef bool LineVisitor(void *context, char *line, int number);
 
 // Where compressed data ends early, gives the lines before that, and sets `cut_short`.
 bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_short, Error *error);

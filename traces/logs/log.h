@@ -1,8 +1,8 @@
 // Reads logs into a Testimony.
 //
-//   lines.c   ->  reader.c    ->  watchdog.c, checks.c, python.c,  ->  ranks.c    ->  runs.c   ->  format.c
-//   repairs       who speaks,     launcher.c, nccl.c, inspector.c,     whose it       the last     the testimony
-//   the text      about what      pyspy.c: a clue for each message     is             failure
+//   lines.c   ->  reader.c     ->  watchdog.c, checks.c, python.c,  ->  ranks.c   ->  runs.c    ->  testimony.c
+//   repairs       who speaks,      launcher.c, nccl.c, pyspy.c, ...     whose it      the last      puts it
+//   the text      about what       a clue for each message              is            failure       together
 //
 // A message is found by a few of its words, anywhere in a line, since any text can come before it.
 #ifndef LOCKSTEP_TRACES_LOGS_LOG_H
@@ -39,13 +39,12 @@ typedef struct {
 
     StackKind stack; // That it is in the middle of.
     VEC(Frame) frames;
-    int column;    // At which a traceback's exception will stand.
-    bool uncaught; // The traceback is known to end the process,
-    bool harmless; // or known not to.
-    bool chained;  // It follows from the one before,
-    bool original; // or is the one that a worker raised first.
-    int exception; // Its latest clue of each kind, or NONE.
-    int timeout, entered;
+    int column;             // At which a traceback's exception will stand.
+    bool uncaught;          // The traceback is known to end the process,
+    bool harmless;          // or known not to.
+    bool chained;           // It follows from the one before,
+    bool original;          // or is the one that a worker raised first.
+    int exception, timeout; // Its latest clue of each kind, or NONE.
 } Voice;
 
 typedef struct {
@@ -73,7 +72,7 @@ typedef struct {
 
 typedef VEC(LogFile) LogFiles;
 
-enum { CUE_LIMIT = 63 };
+enum { CUE_LIMIT = 64, CLUE_LIMIT = 1 << 21 };
 
 typedef struct LogReader LogReader;
 
@@ -90,7 +89,7 @@ struct LogReader {
     Interner *interner;
     const Cue *cues[CUE_LIMIT];
     uint64_t cues_by_byte[3][256]; // For each of the first bytes, a bit for each cue that has it there.
-    Map voice_numbers, seat_numbers, timeouts_seen;
+    Map voice_numbers, seat_numbers, timeouts_seen, latest_entered;
 
     int line;
     const char *record; // What follows the prefix, up to the next message that was glued on.
@@ -98,7 +97,7 @@ struct LogReader {
     int64_t clock;
     const Site *site; // Of the traceback that this record ends.
 
-    bool has_trouble;
+    size_t troubled;      // The number of clues up to the latest that shows trouble.
     int collective_voice; // Whose stack the lines without a prefix are.
     int desync_reports, nccl_warnings;
     int heading_rank; // From a line such as "== rank 2" above a stack dump, or NONE.
@@ -127,8 +126,8 @@ Prefix take_prefix(const char **at);
 bool take_rank_prefix(const char **at, int *rank);
 
 // Each list ends with an empty cue.
-extern const Cue WATCHDOG_CUES[], CHECK_CUES[], SNAPSHOT_CUES[], PYTHON_CUES[], LAUNCHER_CUES[], HINT_CUES[],
-    NCCL_CUES[], INSPECTOR_CUES[], SPY_CUES[];
+extern const Cue WATCHDOG_CUES[], CHECK_CUES[], SNAPSHOT_CUES[], PYTHON_CUES[], LAUNCHER_CUES[], SUMMARY_CUES[],
+    HINT_CUES[], NCCL_CUES[], INSPECTOR_CUES[], SPY_CUES[];
 
 // watchdog.c
 // Fills in the member and the group from the "[PG 3 Rank 2]" before `at`.
@@ -147,6 +146,11 @@ void describe_stack(Interner *interner, const Frame *frames, size_t count, Clue 
 
 // Of a worker's main thread, and not of a launcher or a data loader's process.
 bool is_rank_stack(const Frame *frames, size_t count);
+bool is_launcher_stack(const Frame *frames, size_t count);
+
+// exceptions.c
+// `text` begins with its class, and `stack` describes the traceback that it ends.
+void add_exception(LogReader *reader, const char *text, const Clue *stack);
 
 // pyspy.c
 void follow_spy(LogReader *reader);

@@ -96,7 +96,8 @@ static bool take_bracket(const char **at, Prefix *prefix) {
     bool is_role = *next == ':' || (digits > start + 1 && digits[-1] == ':' && is_letter(*start));
     if (!is_pod && take_rank(&number, &label) && (tagged || is_role || (digits == start && !is_subject(next)))) {
         add_to_family(prefix, start, (size_t)(digits - start));
-        set_label(prefix, tagged || is_role ? LABEL_RANK : LABEL_TASK, label);
+        // Another role than torchrun's own could be anything, such as "[train.py:123]".
+        set_label(prefix, tagged || starts_with(start, "default") ? LABEL_RANK : LABEL_TASK, label);
         *at = next + (!tagged && (*next == ':' || (digits == start && *next == ' ')));
         return true;
     }

@@ -4,9 +4,6 @@
 
 enum { LONGEST_NAME = 120 };
 
-static const char *const LAUNCHERS[] = {"distributed/run.py",   "distributed/launch",  "elastic/agent/",
-                                        "accelerate/commands/", "deepspeed/launcher/", NULL};
-
 void add_frame(LogReader *reader, Voice *voice, const char *file, const char *function, int64_t line) {
     if (voice->frames.count == MOST_FRAMES && voice->stack == STACK_TRACEBACK) {
         vec_remove(&voice->frames, 0);
@@ -54,10 +51,16 @@ void open_stack(LogReader *reader, int voice, StackKind kind) {
     reader->collective_voice = kind == STACK_COLLECTIVE ? voice : reader->collective_voice;
 }
 
+bool is_launcher_stack(const Frame *frames, size_t count) {
+    static const char *const launchers[] = {"distributed/run.py",   "distributed/launch",  "elastic/agent/",
+                                            "accelerate/commands/", "deepspeed/launcher/", NULL};
+    return has_frame_in(frames, count, launchers);
+}
+
 bool is_rank_stack(const Frame *frames, size_t count) {
     static const char *const helpers[] = {"data/_utils/worker.py", "compile_worker", "resource_tracker.py", NULL};
     return count && !ends_with(frames[count - 1].file, "threading.py") && !has_frame_in(frames, count, helpers) &&
-           !has_frame_in(frames, count, LAUNCHERS);
+           !is_launcher_stack(frames, count);
 }
 
 void close_stack(LogReader *reader, int voice_number) {
@@ -86,101 +89,6 @@ void close_stack(LogReader *reader, int voice_number) {
     voice->frames.count = 0;
 }
 
-// Whether the exception only reports that others failed, and if so, how.
-static ClueKind kind_of_exception(const char *text) {
-    static const char *const waits[] = {"Watchdog caught",
-                                        "monitoredBarrier",
-                                        "Monitored Barrier",
-                                        "Detected mismatch",
-                                        "communicator was aborted",
-                                        "is setting up NCCL",
-                                        "Socket Timeout",
-                                        "DistStoreError",
-                                        "store based barrier",
-                                        "wait timeout",
-                                        "collective operation timeout",
-                                        "timed out in blocking",
-                                        "op.preamble.length",
-                                        "NCCL watchdog",
-                                        NULL};
-    static const char *const losses[] = {"Connection closed by peer",
-                                         "Connection reset by peer",
-                                         "NCCL error",
-                                         "NCCL Error",
-                                         "DistBackendError",
-                                         "DistNetworkError",
-                                         "gloo/transport",
-                                         "Gloo connectFullMesh",
-                                         "Broken pipe",
-                                         "TCPStore",
-                                         "Failed to recv",
-                                         NULL};
-    if (after(text, REACH, "Timed out waiting") && after(text, REACH, "operation to complete")) {
-        return CLUE_TIMEOUT;
-    }
-    if (after(text, REACH, "out of memory")) {
-        return CLUE_RAISED;
-    }
-    return mentions(text, waits) ? CLUE_GAVE_UP : mentions(text, losses) ? CLUE_LOST_PEER : CLUE_RAISED;
-}
-
-// A launcher's own, or one that only answers a signal.
-static bool is_about_others(const Voice *voice, const char *text) {
-    static const char *const names[] = {"ChildFailedError",
-                                        "ProcessRaisedException",
-                                        "ProcessExitedException",
-                                        "SignalException",
-                                        "Rendezvous",
-                                        "SystemExit",
-                                        "killed by signal: Terminated",
-                                        "killed by signal: Aborted",
-                                        "ActorDiedError",
-                                        "RayActorError",
-                                        "TrainingFailedError",
-                                        "WorkerGroupError",
-                                        NULL};
-    return mentions(text, names) || has_frame_in(voice->frames.items, voice->frames.count, LAUNCHERS);
-}
-
-// Gloo begins its messages with the place in its own source.
-static const char *quote_exception(LogReader *reader, const char *text, ClueKind kind) {
-    const char *place = kind == CLUE_RAISED ? NULL : after(text, REACH, ".cc:");
-    const char *message = place ? after(place, LONGEST_NAME, "] ") : NULL;
-    return quote(reader, message ? message : text, REACH);
-}
-
-static void add_exception(LogReader *reader, Voice *voice, const char *text, const Clue *stack) {
-    ClueKind kind = starts_with(text, "KeyboardInterrupt") ? CLUE_STACK : kind_of_exception(text);
-    Clue *earlier = voice->exception != NONE ? &reader->file->clues.items[voice->exception] : NULL;
-    if (earlier && voice->original) {
-        earlier->text = quote_exception(reader, text, kind);
-        earlier->site = stack->site ? stack->site : earlier->site;
-        return;
-    }
-    if (earlier && voice->chained) {
-        // The first of a chain is the cause, unless it was being handled when the rank came to wait for others.
-        if (earlier->kind == CLUE_RAISED && kind != CLUE_RAISED && !is_out_of_memory(earlier)) {
-            earlier->kind = kind;
-            earlier->text = quote_exception(reader, text, kind);
-            earlier->site = stack->site;
-        }
-        return;
-    }
-    Clue *clue = add_clue(reader, kind);
-    clue->text = quote_exception(reader, text, kind);
-    clue->op = kind == CLUE_RAISED ? OP_OTHER : stack->op;
-    clue->op_name = kind == CLUE_RAISED ? NULL : stack->op_name;
-    clue->certain = kind == CLUE_RAISED && voice->uncaught;
-    int64_t limit = kind == CLUE_TIMEOUT ? number_after(text, REACH, "Timed out waiting") : NONE;
-    clue->limit = limit > 0 && limit < INT32_MAX ? limit * MILLISECOND : NONE;
-    if (reader->subject.kind == CLUE_RAISED && voice->prefix.rank == NONE) {
-        clue->rank = reader->subject.rank;
-        clue->certain = clue->retold = true;
-        reader->subject.kind = CLUE_EXITED;
-    }
-    voice->exception = (int)reader->file->clues.count - 1;
-}
-
 static void end_traceback(LogReader *reader, const char *text) {
     Voice *voice = present_voice(reader);
     Clue stack = blank_clue(CLUE_STACK);
@@ -194,13 +102,11 @@ static void end_traceback(LogReader *reader, const char *text) {
     reader->site = stack.site;
     // PyTorch's hook for uncaught exceptions is what writes "[rank3]: " before Python's lines.
     voice->uncaught = voice->prefix.rank != NONE && *reader->record == ' ';
-    vec_each (frame, &voice->frames) {
-        voice->uncaught |= frame == &vec_last(&voice->frames) && count && strcmp(frame->function, "<module>") == 0 &&
-                           !strstr(frame->file, "-packages/");
-    }
-    if (!voice->harmless && !is_about_others(voice, text)) {
-        add_exception(reader, voice, text, &stack);
-    }
+    // A traceback that some handler prints begins at that handler, and not at the script's top.
+    const Frame *top = count ? &vec_last(&voice->frames) : NULL;
+    voice->uncaught |= top && (strcmp(top->function, "_run_module_as_main") == 0 ||
+                               (strcmp(top->function, "<module>") == 0 && !strstr(top->file, "-packages/")));
+    add_exception(reader, text, &stack);
     close_stack(reader, reader->voice);
     voice->harmless = voice->chained = voice->original = false;
 }

@@ -4,8 +4,8 @@
 #include "traces/logs/lines.h"
 #include "traces/logs/log.h"
 
-static const Cue *const CUE_LISTS[] = {WATCHDOG_CUES, CHECK_CUES, SNAPSHOT_CUES,  PYTHON_CUES, LAUNCHER_CUES,
-                                       HINT_CUES,     NCCL_CUES,  INSPECTOR_CUES, SPY_CUES};
+static const Cue *const CUE_LISTS[] = {WATCHDOG_CUES, CHECK_CUES, SNAPSHOT_CUES, PYTHON_CUES,    LAUNCHER_CUES,
+                                       SUMMARY_CUES,  HINT_CUES,  NCCL_CUES,     INSPECTOR_CUES, SPY_CUES};
 
 Clue blank_clue(ClueKind kind) {
     return (Clue){.kind = kind,
@@ -31,8 +31,8 @@ Clue *add_clue(LogReader *reader, ClueKind kind) {
     clue.clock = reader->clock;
     clue.voice = reader->voice;
     clue.site = reader->site;
-    reader->has_trouble |= is_trouble(&clue);
     vec_push(&reader->file->clues, clue);
+    reader->troubled = is_trouble(&clue) ? reader->file->clues.count : reader->troubled;
     return &vec_last(&reader->file->clues);
 }
 
@@ -83,9 +83,13 @@ static void index_cues(LogReader *reader) {
     }
 }
 
+static bool is_full(const LogFile *file) {
+    return file->clues.count + file->voices.count + file->seats.count > CLUE_LIMIT;
+}
+
 static void read_messages(LogReader *reader) {
     const unsigned char *at = (const unsigned char *)reader->record;
-    for (; at[0] && at[1]; at++) {
+    for (; at[0] && at[1] && !is_full(reader->file); at++) {
         uint64_t fitting =
             reader->cues_by_byte[0][at[0]] & reader->cues_by_byte[1][at[1]] & reader->cues_by_byte[2][at[2]];
         for (; fitting; fitting &= fitting - 1) {
@@ -102,8 +106,7 @@ static int voice_of(LogReader *reader, Prefix prefix) {
     int number = map_number(&reader->voice_numbers, hash_mix(prefix.family) + key_of_pair(prefix.label, prefix.rank));
     if ((size_t)number == file->voices.count) {
         prefix.host = prefix.host ? intern_bytes(reader->interner, prefix.host, prefix.host_length) : NULL;
-        vec_push(&file->voices,
-                 (Voice){.prefix = prefix, .rank = prefix.rank, .exception = NONE, .timeout = NONE, .entered = NONE});
+        vec_push(&file->voices, (Voice){.prefix = prefix, .rank = prefix.rank, .exception = NONE, .timeout = NONE});
     }
     return number;
 }
@@ -136,12 +139,12 @@ static void read_record(LogReader *reader, const char *record, Prefix prefix) {
     read_messages(reader);
 }
 
-static void read_line(void *context, char *line, int number) {
+static bool read_line(void *context, char *line, int number) {
     LogReader *reader = context;
     const char *start = line;
     Prefix prefix = take_prefix(&start);
     reader->line = number;
-    for (char *record = line + (start - line); record;) {
+    for (char *record = line + (start - line); record && !is_full(reader->file);) {
         char *next = next_record(record + (skip_blanks(record) - record));
         bool only_preamble = next && prefix.rank == NONE && record == start && !is_header(skip_blanks(record));
         if (next) {
@@ -160,6 +163,7 @@ static void read_line(void *context, char *line, int number) {
         }
         record = next;
     }
+    return !is_full(reader->file);
 }
 
 bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
@@ -170,6 +174,11 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     reader->subject = blank_clue(CLUE_STACK);
     index_cues(reader);
     bool sound = read_lines(source, read_line, reader, &file->cut_short, error);
+    if (sound && is_full(file)) {
+        sound =
+            fail_at(error, &(Site){.file = file->path, .line = reader->line, .column = 1},
+                    "the log has more than %d messages about failures and processes, which is the limit", CLUE_LIMIT);
+    }
     for (size_t voice = 0; voice < file->voices.count; voice++) {
         close_stack(reader, (int)voice);
     }
@@ -179,6 +188,7 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     map_free(&reader->voice_numbers);
     map_free(&reader->seat_numbers);
     map_free(&reader->timeouts_seen);
+    map_free(&reader->latest_entered);
     free(reader);
     return sound;
 }

@@ -1,0 +1,320 @@
+"""Job logs: who is blamed, and above all who is not."""
+
+import gzip
+import random
+from pathlib import Path
+
+import pytest
+
+from job_logs import DAMAGE, LAUNCHERS, RELEASES, Job, steps, text_of
+
+DATA = Path(__file__).parents[1] / "data" / "logs"
+NEW = Job()
+OLD = Job("2.0")
+
+
+def verdict(answer):
+    finding = answer["findings"][0] if answer["findings"] else {}
+    return answer["verdict"], finding.get("kind"), finding.get("culprits")
+
+
+def judge(lockstep, *parts):
+    return verdict(lockstep.check("-", stdin=text_of(*parts)))
+
+
+def sites(answer):
+    return {(Path(site["file"]).name, site["line"]) for site in answer["findings"][0]["sites"]}
+
+
+def but(world, *absent):
+    return [rank for rank in range(world) if rank not in absent]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_release(lockstep, release):
+    job = Job(release)
+    assert judge(lockstep, job.timeouts(but(8, 5))) == ("fail", "missing-collective", [5])
+    assert judge(lockstep, job.timeouts(but(4, 1)), job.timeout(1, op="BROADCAST")) == ("fail", "op-mismatch", [1])
+    assert judge(lockstep, job.timeouts(range(4))) == ("fail", "stuck-collective", [])
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_each_launcher_with_interleaved_ranks(lockstep, launcher):
+    job = Job("2.8", launcher)
+    lines = [line for row in zip(*(job.timeout(rank) for rank in but(8, 6)), strict=True) for line in row]
+    assert judge(lockstep, lines) == ("fail", "missing-collective", [6])
+    answer = lockstep.check("-", stdin=text_of(job.traceback(6), lines))
+    assert (verdict(answer), sites(answer)) == (("fail", "missing-rank", [6]), {("train.py", 88)})
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "srun", "mpi"])
+def test_an_old_traceback_has_the_rank_of_its_label(lockstep, launcher):
+    job = Job("2.0", launcher)
+    assert judge(lockstep, job.traceback(3), job.timeouts([0, 1])) == ("fail", "missing-rank", [3])
+
+
+def test_a_label_that_counts_nodes_is_no_rank(lockstep):
+    lines = [f"1: {line}" for line in OLD.traceback(9)]
+    lines += [f"{rank // 8}: {line}" for rank in but(16, 9, 12, 13) for line in OLD.timeout(rank)]
+    assert judge(lockstep, lines) == ("fail", "missing-rank", [])
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_changes_nothing(lockstep, damage):
+    cases = [
+        ([NEW.timeouts(but(8, 5))], ("fail", "missing-collective", [5])),
+        ([OLD.timeouts(but(4, 2))], ("fail", "missing-collective", [2])),
+        ([NEW.timeouts(range(4))], ("fail", "stuck-collective", [])),
+        ([NEW.timeouts(but(4, 3)), NEW.timeout(3, sizes=(409, 409))], ("fail", "size-mismatch", [3])),
+        ([NEW.traceback(2), NEW.timeouts([0, 1])], ("fail", "missing-rank", [2])),
+    ]
+    for parts, expected in cases:
+        assert verdict(lockstep.check("-", stdin=DAMAGE[damage](text_of(*parts)))) == expected
+
+
+def subgroup(job, ranks, group, absent=(), **what):
+    present = [(member, rank) for member, rank in enumerate(ranks) if rank not in absent]
+    return [line for member, rank in present for line in job.timeout(rank, group=group, member=member, **what)]
+
+
+STUCK_WATCHDOG = "[PG ID 0 PG GUID 0(default_pg) Rank 3] ProcessGroupNCCL's watchdog got stuck for 480 seconds"
+SET_UP = (
+    "torch.distributed.DistBackendError: [{}] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via "
+    "c10d key-value store by key '0', but store->get('0') got error: wait timeout after 600000ms"
+)
+ECC = "[PG 0 Rank 1] Process group watchdog thread terminated with exception: CUDA error: uncorrectable ECC error"
+DESYNC = ["\t - [0] Timeout at collective: ALLREDUCE, #42", "\t - To our best knowledge, the lagging ranks are:"]
+NAMED = {
+    "counters": (
+        [NEW.timeouts([0, 1]), NEW.signal(2, 730, 730), NEW.signal(3, 730, 730)],
+        "missing-collective",
+        [2, 3],
+    ),
+    "counters-alone": ([NEW.signal(r, 731 - (r == 2), 730) for r in (1, 2, 3)], "missing-collective", [2]),
+    "highest-rank": ([NEW.timeouts(range(7)), NEW.launcher_stops(3, 8)], "missing-collective", [7]),
+    "one-of-two": ([OLD.timeout(1), OLD.launcher_stops(1, 2)], "missing-collective", [0]),
+    "one-node-of-two": ([NEW.timeouts([8, 9, 10, 12, 13, 14, 15])], "missing-collective", [11]),
+    "subgroup": ([subgroup(NEW, [1, 3, 5, 7], 4, [5], op="_ALLGATHER_BASE", sizes=(2, 8))], "missing-collective", [5]),
+    "through-two-groups": (
+        [subgroup(NEW, [0, 1, 2, 3], 1, [2]), NEW.timeouts(range(4, 8), number=9)],
+        "missing-collective",
+        [2],
+    ),
+    "behind": ([NEW.timeouts(but(8, 4)), NEW.timeout(4, number=729)], "stalled-rank", [4]),
+    "ahead": ([NEW.timeouts(range(1, 4), sizes=(1, 1)), NEW.timeout(0, 732, sizes=(1, 1))], "op-mismatch", [0]),
+    "late": ([NEW.timeouts(range(1, 4)), Job(clock="14:15:40").timeout(0)], "timeout", [0]),
+    "queued-behind": (
+        [OLD.timeout(r, n, op) for r in but(4, 1) for n, op in [(88, "ALLGATHER"), (89, "BROADCAST")]],
+        "missing-collective",
+        [1],
+    ),
+    "stuck-watchdog": ([NEW.timeouts(range(3)), [NEW.native(3, STUCK_WATCHDOG)]], "stalled-rank", [3]),
+    "set-up": ([NEW.traceback(rank, SET_UP.format(rank)) for rank in (2, 3)], "missing-collective", [0]),
+    "gpu-error": ([[NEW.native(1, ECC)], NEW.timeout(5)], "missing-rank", [1]),
+    "killed": ([NEW.launcher_stops(5, 8, -9)], "missing-rank", [5]),
+    "raised-then-hung": ([NEW.traceback(1), NEW.timeouts([1, 0], op="BROADCAST")], "missing-rank", [1]),
+    "own-class": ([NEW.traceback(1, "data.ShardMissing: part-7"), NEW.timeout(3)], "missing-rank", [1]),
+    "bare-traceback": ([OLD.traceback(2), OLD.launcher_stops(2, 4, 1)], "missing-rank", [2]),
+    "never-joined": (
+        [OLD.timeout(0), DESYNC[:1], ["\t - To our best knowledge, ranks [3] are the lagging ranks that caused"]],
+        "missing-collective",
+        [3],
+    ),
+    "desync-lagging": (
+        [OLD.timeouts([0, 3]), DESYNC, ["\t   - [2] joined but didn't finish collective #41 (count from 1)"]],
+        "stalled-rank",
+        [2],
+    ),
+    "desync-snapshot": (
+        [DESYNC, ["\t   #42 started ranks:", "\t     [1] started BROADCAST", "\t     [0, 2, 3] started ALLREDUCE"]],
+        "op-mismatch",
+        [1],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", NAMED)
+def test_the_culprit_is_named(lockstep, case):
+    parts, kind, culprits = NAMED[case]
+    assert judge(lockstep, *parts) == ("fail", kind, culprits)
+
+
+SUMMARY = ["  host      : node07", "  rank      : 5 (local_rank: 5)", "  exitcode  : -6 (pid: 4415)"]
+NOBODY = {
+    "one-line": [NEW.timeout(1)[:1]],
+    "two-of-three": [NEW.timeouts([0, 2])],
+    "half": [NEW.timeouts([0, 2, 5, 7])],
+    "another-node-is-not-here": [NEW.timeouts(range(8, 16))],
+    "odd-world": [NEW.timeouts([0, 1, 2, 4])],
+    "folded": [NEW.timeouts(but(4, 2)), [NEW.timeout(3)[0] + " [repeated 2x across cluster]"]],
+    "shortened": [NEW.timeouts([0, 1]), ["..."], NEW.timeout(3)],
+    "aborted-without-its-line": [NEW.timeouts(but(8, 5)), SUMMARY],
+    "killed-at-once": [NEW.timeouts(but(8, 2, 5)), NEW.launcher_stops(0, 8)],
+    "killed-afterwards": [NEW.timeouts([0, 1]), NEW.launcher_stops(3, 8, -9)],
+    "most-are-idle": [NEW.timeout(0), *(NEW.signal(rank, 730, 730) for rank in range(1, 8))],
+    "tie": [NEW.timeout(0), NEW.timeout(1, op="BROADCAST")],
+    "few-of-many": [["world_size=64"], NEW.timeouts([0, 1]), NEW.timeout(2, op="BROADCAST")],
+    "all-to-all-sizes": [NEW.timeout(rank, op="ALLTOALL_BASE", sizes=(9 if rank else 5, 9)) for rank in range(4)],
+    "batches": [NEW.timeout(rank, 50 + (rank == 2), "COALESCED", (0, 0)) for rank in range(4)],
+    "two-groups": [subgroup(NEW, range(4), 1), subgroup(NEW, range(4, 6), 2, op="BROADCAST")],
+    "two-unnamed-groups": [subgroup(Job("2.2"), range(4), 1), subgroup(Job("2.2"), range(4, 6), 2, op="BROADCAST")],
+    "two-old-groups": [subgroup(OLD, range(4), 1, [2]), subgroup(OLD, range(4, 8), 2, [5, 6])],
+    "some-finish-when-a-link-fails": [NEW.timeouts(but(8, 3)), NEW.timeout(3, number=732)],
+    "everyone-raises": [NEW.traceback(rank, "KeyError: 'labels'") for rank in range(4)],
+    "raised-afterwards": [NEW.timeouts([0, 3]), NEW.traceback(1, "ValueError: loss is nan")],
+    "victims-exception": [NEW.traceback(1, "torch.distributed.DistBackendError: NCCL error in: remote process exited")],
+    "handled": [
+        [
+            "[rank0]:" + line
+            for line in OLD.traceback(0, "OSError: upload failed")[:1] + OLD.traceback(0, "OSError: x")[3:]
+        ],
+        steps(1, 2, 3),
+        NEW.timeouts([5, 6, 7]),
+    ],
+    "garbage-from-a-mismatch": [
+        NEW.python(
+            1,
+            '  File "/opt/env/torch/distributed/distributed_c10d.py", line 2, in all_gather_object',
+            "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate more than 1EB memory.",
+        )
+    ],
+    "a-line-number-is-no-rank": [["[train.py:12] " + line for line in OLD.traceback(0)]],
+    "launchers-first": [NEW.launcher_stops(2, 4, 1)],
+}
+
+
+@pytest.mark.parametrize("case", NOBODY)
+def test_nobody_is_named(lockstep, case):
+    answer = lockstep.check("-", stdin=text_of(*NOBODY[case]))
+    assert (answer["verdict"], verdict(answer)[2]) == ("fail", [])
+    assert "TORCH_NCCL_DUMP_ON_TIMEOUT=1" in answer["findings"][0]["advice"]
+
+
+def test_a_log_without_trouble_is_never_ok(lockstep):
+    answer = lockstep.check("-", stdin=text_of(steps(1, 2)))
+    assert (answer["verdict"], answer["findings"]) == ("unknown", [])
+    assert "py-spy dump" in answer["collect"]
+
+
+def test_the_stack_of_the_failed_collective_gives_the_line(lockstep):
+    def stack(rank, line):
+        return [
+            *NEW.timeout(rank, op="BROADCAST" if line == 7 else "ALLREDUCE")[:2],
+            NEW.native(rank, "Stack trace of the failed collective: "),
+            "#0 all_reduce from /opt/env/torch/distributed/distributed_c10d.py:3811",
+            f"#1 collect from /srv/job/train.py:{line}",
+            "",
+        ]
+
+    answer = lockstep.check("-", stdin=text_of(stack(0, 7), stack(1, 214), stack(2, 214)))
+    assert [(site["line"], site["ranks"]) for site in answer["findings"][0]["sites"]] == [(7, [0]), (214, [1, 2])]
+
+
+def fingerprint(rank, mine, peer, theirs):
+    return (
+        f"RuntimeError: Detected mismatch between collectives on ranks. Rank {rank} is running collective: "
+        f"CollectiveFingerPrint({mine}), but Rank {peer} is running collective: CollectiveFingerPrint({theirs})."
+    )
+
+
+def test_the_false_half_of_a_fingerprint_is_not_repeated(lockstep):
+    mine = "OpType=ALLREDUCE, TensorShape=[300], TensorDtypes=Float, TensorDeviceTypes=TensorOptions(dtype=float)"
+    text = text_of([fingerprint(rank, mine, 1, "SequenceNumber=0OpType=REDUCE") for rank in (0, 2, 3)])
+    answer = lockstep.check("-", stdin=text)
+    assert verdict(answer) == ("fail", "op-mismatch", [1])
+    assert "calls something else" in answer["findings"][0]["message"]
+
+
+@pytest.mark.parametrize("job", [NEW, OLD], ids=["new", "old"])
+@pytest.mark.parametrize("between", ["launcher", "steps"])
+def test_only_the_last_run_counts(lockstep, job, between):
+    boundary = job.launcher_stops(0, 4) if between == "launcher" else steps(1)
+    answer = lockstep.check("-", stdin=text_of(job.timeouts([0, 1, 3]), boundary, job.timeouts([2, 0, 3], number=12)))
+    assert verdict(answer) == ("fail", "missing-collective", [1])
+    assert any("several runs" in note for note in answer["notes"])
+
+
+def test_an_exception_of_an_earlier_run_is_no_cause(lockstep):
+    first = [NEW.traceback(2), NEW.launcher_stops(2, 4, 1)]
+    assert judge(lockstep, *first, Job(clock="16:40:00").timeouts([0, 2, 3])) == ("fail", "missing-collective", [1])
+
+
+def test_one_nodes_launcher_does_not_end_the_run(lockstep):
+    first = [NEW.traceback(10), Job(clock="13:52:15").launcher_stops(2, 8, 1)]
+    assert judge(lockstep, *first, NEW.timeouts(range(8))) == ("fail", "missing-rank", [10])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "culprit", "line"),
+    [
+        ("stall", "missing-collective", 2, 28),
+        ("stall_detail", "missing-collective", 2, 28),
+        ("raise", "missing-rank", 2, 11),
+        ("kill", "missing-rank", 2, 28),
+        ("barrier", "op-mismatch", 1, 25),
+        ("shape", "size-mismatch", 1, 28),
+    ],
+)
+def test_real_gloo_logs(lockstep, name, kind, culprit, line):
+    answer = lockstep.check(DATA / "gloo" / f"{name}.log")
+    assert (verdict(answer), answer["world"]) == (("fail", kind, [culprit]), 4)
+    assert ("train.py", line) in sites(answer)
+
+
+def test_a_real_restart_that_fails_keeps_the_first_cause_in_view(lockstep):
+    answer = lockstep.check(DATA / "gloo" / "restart.log")
+    assert verdict(answer) == ("fail", "missing-rank", [])
+    assert any("earlier run, rank 2 raised ValueError" in note for note in answer["notes"])
+
+
+@pytest.mark.parametrize("pattern", ["rank?.txt", "rank?.json", "locals.txt"])
+def test_real_stack_dumps_give_a_suspect(lockstep, pattern):
+    answer = lockstep.check(*sorted((DATA / "py-spy").glob(pattern)))
+    assert verdict(answer) == ("unknown", "missing-collective", [2])
+    assert sites(answer) == {("train.py", 9), ("train.py", 28)}
+
+
+def test_stack_dumps_without_ranks_name_the_process(lockstep):
+    text = "".join(path.read_text() for path in sorted((DATA / "py-spy").glob("rank?.txt")))
+    finding = lockstep.check("-", stdin=text)["findings"][0]
+    assert (finding["culprits"], finding["message"][:30]) == ([], "process 10296 is at train.py:9")
+
+
+def test_a_log_that_is_cut_short_blames_nobody_for_silence(lockstep):
+    noise = random.Random(0).randbytes(4000).hex()
+    packed = gzip.compress(text_of(NEW.timeouts([0, 1, 3]), [noise], NEW.timeout(2)).encode())
+    done = lockstep("check", "-", stdin=packed[:2000])
+    assert (done.returncode, "ends early" in done.stderr, "> rank" in done.stdout) == (1, True, False)
+
+
+def test_text_from_a_log_cannot_drive_the_terminal(lockstep):
+    text = text_of(NEW.traceback(1, "ValueError: \x1b]0;title\x07 \x9b2J \x08"), steps(*range(40)))
+    shown = lockstep("check", "-", stdin=text).stdout
+    assert "\\x1b]0;title\\x07 \\xc2\\x9b2J \\x08" in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        (lambda: b"y" * (17 << 20), "2:1: error: this line is longer than 16 MiB"),
+        (lambda: (b" " * 65535 + b"\n") * 2100, "500 times its size"),
+    ],
+    ids=["line", "unpacked"],
+)
+def test_limits(lockstep, tmp_path, text, limit):
+    (tmp_path / "log.gz").write_bytes(gzip.compress(b"[rank0]: x\n" + text(), 6))
+    assert limit in lockstep.refuse("check", tmp_path / "log.gz")
+
+
+@pytest.mark.parametrize("command", ["run", "whatif --set world=2,4", "convert -o -", "shrink -o -", "validate"])
+def test_only_a_diagnosis_takes_logs(lockstep, command):
+    assert "hold no schedule" in lockstep.refuse(*command.split(), "examples/logs")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_torn_lines_never_crash(lockstep, seed):
+    rng = random.Random(seed)
+    sources = [*sorted((DATA / "gloo").iterdir()), DATA / "py-spy" / "locals.txt"]
+    text = sources[seed % len(sources)].read_text() + text_of(*rng.choice(list(NAMED.values()))[0])
+    pieces = [text[at : at + rng.randrange(400)] for at in rng.choices(range(len(text)), k=200)]
+    assert lockstep("check", "-", stdin="[rank0]: x\n" + "".join(pieces)).returncode in (1, 3)

@@ -1,0 +1,171 @@
+"""A job's folder or archive, with several kinds of file and several runs."""
+
+import io
+import json
+import lzma
+import os
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import job_logs
+import nccl_dumps
+from job_logs import steps, text_of
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+# The day on which the dumps are made.
+LOG = job_logs.Job(day="615")
+
+
+def write(path, *parts):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text_of(*parts))
+    return path
+
+
+def dumps(folder, came, **options):
+    """Collective #2 of four ranks is issued only by those that came."""
+    job = nccl_dumps.Job(4)
+    job.collective()
+    job.collective(ranks=came)
+    return job.write(folder, **options)
+
+
+def culprits(answer):
+    return answer["findings"][0]["culprits"]
+
+
+def test_the_log_says_why_the_dumps_culprit_is_absent(lockstep, tmp_path):
+    dumps(tmp_path / "dumps", [0, 1, 3])
+    write(tmp_path / "job.log", LOG.traceback(2), LOG.timeouts([0, 1, 3], number=2))
+    answer = lockstep.check(tmp_path)
+    assert (culprits(answer), "out of memory" in answer["findings"][0]["message"]) == ([2], True)
+
+
+def test_the_log_decides_what_the_dumps_cannot(lockstep, tmp_path):
+    dumps(tmp_path, [0])
+    assert culprits(lockstep.check(tmp_path)) == []
+    write(tmp_path / "job.log", LOG.traceback(2), LOG.timeout(0, number=2))
+    assert culprits(lockstep.check(tmp_path)) == [2]
+
+
+def test_the_log_of_another_run_is_left_out(lockstep, tmp_path):
+    dumps(tmp_path, [0])
+    write(tmp_path / "job.log", LOG.traceback(2), LOG.timeout(0, number=500))
+    answer = lockstep.check(tmp_path)
+    assert culprits(answer) == []
+    assert any("another run" in note for note in answer["notes"])
+
+
+def test_sound_dumps_beside_a_failure_are_not_ok(lockstep, tmp_path):
+    dumps(tmp_path, range(4))
+    write(tmp_path / "job.log", LOG.traceback(2))
+    assert lockstep.check(tmp_path)["verdict"] == "unknown"
+
+
+def test_a_profile_gives_way_only_to_a_log_of_a_failure(lockstep, tmp_path):
+    shutil.copytree(EXAMPLES / "profiles", tmp_path / "profiles")
+    write(tmp_path / "job.log", steps(1))
+    assert lockstep.check(tmp_path)["verdict"] == "ok"
+    write(tmp_path / "job.log", LOG.timeouts([0, 1, 3]))
+    assert (culprits(lockstep.check(tmp_path)), lockstep.run(tmp_path)["world"]) == ([2], 2)
+
+
+@pytest.mark.parametrize("names", [("attempt_9", "attempt_10"), ("2031-03-06/fr", "2031-03-07/fr"), (".", "restart")])
+def test_the_latest_dumps_are_read_and_never_filled_up(lockstep, tmp_path, names):
+    for path in dumps(tmp_path / names[0], [0, 1, 3]).glob("*"):
+        os.utime(path, (1, 1))
+    dumps(tmp_path / names[1], [0, 2, 3], missing=[3])
+    done = lockstep("check", tmp_path, "--json")
+    answer = json.loads(done.stdout)
+    assert (culprits(answer), answer["missing_ranks"], "several runs" in done.stderr) == ([1], [3], True)
+
+
+def test_dumps_of_two_runs_that_are_named_are_refused(lockstep, tmp_path):
+    files = [*dumps(tmp_path / "a", [0]).iterdir(), *dumps(tmp_path / "b", [1]).iterdir()]
+    assert "both dumps of rank 0" in lockstep.refuse("check", *files)
+
+
+@pytest.mark.parametrize("names", [("slurm-4101.out", "slurm-4102.out"), ("b.log", "a.log")])
+def test_the_latest_log_is_read(lockstep, tmp_path, names):
+    write(tmp_path / names[0], LOG.traceback(1), LOG.timeouts([2]))
+    write(tmp_path / names[1], job_logs.Job(day="616").timeouts([0, 1, 3], number=40))
+    assert culprits(lockstep.check(tmp_path)) == [2]
+
+
+def test_a_rank_is_silent_only_if_its_file_is_here(lockstep, tmp_path):
+    old = job_logs.Job("2.0")
+    for rank in (0, 1, 3):
+        write(tmp_path / "attempt_0" / str(rank) / "stderr.log", old.timeout(rank))
+    assert culprits(lockstep.check(tmp_path)) == []
+    write(tmp_path / "attempt_0" / "2" / "stderr.log")
+    assert culprits(lockstep.check(tmp_path)) == [2]
+
+
+def test_nodes_logs_are_combined_and_a_copy_does_no_harm(lockstep, tmp_path):
+    write(tmp_path / "node0.log", LOG.timeouts(range(8)))
+    write(tmp_path / "node1.log", LOG.timeouts(range(8, 15)), LOG.timeout(15, op="BROADCAST"))
+    write(tmp_path / "rank3.log", LOG.timeout(3))
+    answer = lockstep.check(tmp_path)
+    assert (culprits(answer), answer["missing_ranks"]) == ([15], [])
+
+
+def test_a_stack_dump_gives_the_silent_ranks_line(lockstep, tmp_path):
+    write(tmp_path / "job.log", LOG.timeouts([0, 1, 3]))
+    shutil.copy(Path(__file__).parents[1] / "data" / "logs" / "py-spy" / "rank2.txt", tmp_path)
+    assert [(site["line"], site["ranks"]) for site in lockstep.check(tmp_path)["findings"][0]["sites"]] == [(9, [2])]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    job = tmp_path / "job"
+    dumps(job / "dumps", [0, 1, 3], missing=[2])
+    shutil.copytree(EXAMPLES / "profiles", job / "profiles")
+    write(job / "job.log", LOG.traceback(2), LOG.timeouts([0, 1, 3], number=2))
+    write(job / "train.py", ["import torch", "try: x[rank]", "except ValueError: pass"])
+    with zipfile.ZipFile(job / "step100.pt", "w") as checkpoint:
+        checkpoint.writestr("archive/data.pkl", b"\x80\x02}.")
+    return job
+
+
+@pytest.mark.parametrize("form", ["tar", "gztar", "xztar", "zip"])
+def test_an_archive_reads_as_its_folder(lockstep, folder, form):
+    archive = Path(shutil.make_archive(folder.parent / "packed", form, folder))
+    assert lockstep.check(archive) == lockstep.check("-", stdin=archive.read_bytes()) == lockstep.check(folder)
+    assert lockstep.run(archive) == lockstep.run(folder)
+
+
+def test_a_log_packed_with_xz(lockstep):
+    assert culprits(lockstep.check("-", stdin=lzma.compress(text_of(LOG.timeouts([0, 1, 3])).encode()))) == [2]
+
+
+def test_an_archive_that_is_cut_short_blames_no_rank(lockstep, tmp_path):
+    archive = Path(shutil.make_archive(tmp_path / "packed", "tar", EXAMPLES / "dumps"))
+    assert "cannot unpack it" in lockstep.refuse("check", "-", stdin=archive.read_bytes()[:-15000])
+
+
+def test_a_name_in_an_archive_is_no_path(lockstep, tmp_path):
+    text = text_of(LOG.timeouts([0, 1, 3])).encode()
+    with tarfile.open(tmp_path / "job.tar", "w") as archive:
+        member = tarfile.TarInfo(f"{tmp_path}/\x1b[2Jescaped.log")
+        member.size = len(text)
+        archive.addfile(member, io.BytesIO(text))
+    assert "\\x1b[2Jescaped.log" in lockstep("info", tmp_path / "job.tar").stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["job.tar"]
+
+
+def test_info(lockstep, folder):
+    answer = json.loads(lockstep("info", folder, "--json").stdout)
+    found = {each["kind"]: (len(each["files"]), each["world"], each["missing_ranks"]) for each in answer["found"]}
+    assert found == {"dumps": (3, 4, [2]), "profiles": (2, 2, []), "job logs": (1, 4, [])}
+    assert [Path(path).name for path in answer["skipped"]] == ["step100.pt", "train.py"]
+    assert ["run" in each["commands"] for each in answer["found"]] == [False, True, False]
+
+
+def test_info_says_why_a_kind_cannot_be_read(lockstep, folder):
+    (folder / "dumps" / "trace_2").write_bytes(b"\0" * 99)
+    done = lockstep("info", folder)
+    assert (done.returncode, "problem" in done.stdout, "trace_2" in done.stdout) == (0, True, True)

@@ -1,0 +1,110 @@
+// Tells a rank's own exceptions from those that only report what others did.
+#include "traces/logs/log.h"
+
+// Whether the exception only reports that others failed, and if so, how.
+static ClueKind kind_of_exception(const char *text, const Clue *stack) {
+    // An object collective that meets another call takes that call's data for a size or a pickle.
+    static const char *const garbage[] = {"more than 1EB", "UnpicklingError", "EOFError", "negative dimension",
+                                          "overflow",      "SymIntArrayRef",  NULL};
+    static const char *const waits[] = {"Watchdog caught",
+                                        "monitoredBarrier",
+                                        "Monitored Barrier",
+                                        "Detected mismatch",
+                                        "communicator was aborted",
+                                        "is setting up NCCL",
+                                        "Socket Timeout",
+                                        "DistStoreError",
+                                        "store based barrier",
+                                        "wait timeout",
+                                        "collective operation timeout",
+                                        "timed out in blocking",
+                                        "op.preamble.length",
+                                        "NCCL watchdog",
+                                        NULL};
+    static const char *const losses[] = {"Connection closed by peer",
+                                         "Connection reset by peer",
+                                         "NCCL error",
+                                         "NCCL Error",
+                                         "DistBackendError",
+                                         "DistNetworkError",
+                                         "gloo/transport",
+                                         "Gloo connectFullMesh",
+                                         "Broken pipe",
+                                         "TCPStore",
+                                         "Failed to recv",
+                                         NULL};
+    if (starts_with(text, "KeyboardInterrupt")) {
+        return CLUE_STACK;
+    }
+    if (stack->op_name && strstr(stack->op_name, "_object") && mentions(text, garbage)) {
+        return CLUE_OVERSIZED;
+    }
+    if (after(text, REACH, "Timed out waiting") && after(text, REACH, "operation to complete")) {
+        return CLUE_TIMEOUT;
+    }
+    if (after(text, REACH, "out of memory")) {
+        return CLUE_RAISED;
+    }
+    return mentions(text, waits) ? CLUE_GAVE_UP : mentions(text, losses) ? CLUE_LOST_PEER : CLUE_RAISED;
+}
+
+// A launcher's own, or one that only answers a signal.
+static bool is_about_others(const Voice *voice, const char *text) {
+    static const char *const names[] = {"ChildFailedError",
+                                        "ProcessRaisedException",
+                                        "ProcessExitedException",
+                                        "SignalException",
+                                        "Rendezvous",
+                                        "SystemExit",
+                                        "killed by signal: Terminated",
+                                        "killed by signal: Aborted",
+                                        "ActorDiedError",
+                                        "RayActorError",
+                                        "TrainingFailedError",
+                                        "WorkerGroupError",
+                                        NULL};
+    return mentions(text, names) || is_launcher_stack(voice->frames.items, voice->frames.count);
+}
+
+// Gloo begins its messages with the place in its own source.
+static const char *quote_exception(LogReader *reader, const char *text, ClueKind kind) {
+    const char *place = kind == CLUE_RAISED ? NULL : after(text, REACH, ".cc:");
+    const char *message = place ? after(place, REACH, "] ") : NULL;
+    return quote(reader, message ? message : text, REACH);
+}
+
+void add_exception(LogReader *reader, const char *text, const Clue *stack) {
+    Voice *voice = present_voice(reader);
+    if (voice->harmless || is_about_others(voice, text)) {
+        return;
+    }
+    ClueKind kind = kind_of_exception(text, stack);
+    Clue *earlier = voice->exception != NONE ? &reader->file->clues.items[voice->exception] : NULL;
+    if (earlier && voice->original) {
+        earlier->text = quote_exception(reader, text, kind);
+        earlier->site = stack->site ? stack->site : earlier->site;
+        return;
+    }
+    if (earlier && voice->chained) {
+        // The first of a chain is the cause, unless it was being handled when the rank came to wait for others.
+        if (earlier->kind == CLUE_RAISED && kind != CLUE_RAISED && !is_out_of_memory(earlier)) {
+            earlier->kind = kind;
+            earlier->text = quote_exception(reader, text, kind);
+            earlier->site = stack->site;
+        }
+        return;
+    }
+    Clue *clue = add_clue(reader, kind);
+    clue->text = quote_exception(reader, text, kind);
+    clue->op = stack->op;
+    clue->op_name = stack->op_name;
+    clue->certain = kind == CLUE_RAISED && voice->uncaught;
+    int64_t limit = kind == CLUE_TIMEOUT ? number_after(text, REACH, "Timed out waiting") : NONE;
+    clue->limit = limit > 0 && limit < INT32_MAX ? limit * MILLISECOND : NONE;
+    if (reader->subject.kind == CLUE_RAISED && voice->prefix.rank == NONE) {
+        clue->rank = reader->subject.rank;
+        clue->certain = clue->retold = true;
+        reader->subject.kind = CLUE_EXITED;
+    }
+    voice->exception = (int)reader->file->clues.count - 1;
+}

@@ -1,0 +1,186 @@
+// Reads all the logs, and puts together what they say of one run.
+#include "base/parallel.h"
+#include "traces/logs/log.h"
+
+typedef struct {
+    InputFiles *inputs;
+    Interner *interner;
+    LogFiles files;
+} Job;
+
+static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
+    (void)scratch;
+    Job *job = context;
+    InputFile *input = &job->inputs->items[index];
+    LogFile *file = &job->files.items[index];
+    *file = (LogFile){.path = input->path, .modified = input->modified, .rank = NONE};
+    Source *source = input_open(input, error);
+    bool sound = source && (is_ras(source)        ? read_ras(source, job->interner, file, error)
+                            : is_spy_json(source) ? read_spy_json(source, job->interner, file, error)
+                                                  : read_log(source, job->interner, file, error));
+    source_close(source);
+    return sound;
+}
+
+static void log_file_free(LogFile *file) {
+    vec_each (voice, &file->voices) {
+        vec_free(&voice->frames);
+    }
+    vec_each (open, &file->seats) {
+        vec_free(&open->calls);
+    }
+    vec_free(&file->clues);
+    vec_free(&file->voices);
+    vec_free(&file->seats);
+}
+
+static int64_t least_world(const Clue *clue) {
+    int group = group_size_shown(clue);
+    int64_t counted = clue->kind == CLUE_WORLD ? clue->count : clue->kind == CLUE_EXITED ? clue->sequence + 1 : 0;
+    return MAX(MAX(group, counted), MAX(clue->rank, clue->kind == CLUE_STACK ? NONE : clue->member) + 1);
+}
+
+static void measure_world(const LogFiles *files, Testimony *testimony) {
+    int64_t stated = 0;
+    vec_each (file, files) {
+        vec_each (clue, &file->clues) {
+            testimony->world = (int)MAX(testimony->world, least_world(clue));
+            stated = clue->kind == CLUE_WORLD && clue->certain ? MAX(stated, clue->count) : stated;
+        }
+        for (size_t i = 0; i < file->voices.count && !file->left_out; i++) {
+            testimony->world = MAX(testimony->world, file->voices.items[i].rank + 1);
+        }
+        testimony->world = MAX(testimony->world, file->left_out ? 0 : file->rank + 1);
+    }
+    testimony->world_is_stated = stated == testimony->world;
+}
+
+static void hear(Testimony *testimony, int rank, const char *path, const char *host) {
+    if (rank != NONE) {
+        testimony->heard_in[rank] = path ? path : testimony->heard_in[rank];
+        testimony->hosts[rank] = host ? host : testimony->hosts[rank];
+    }
+}
+
+// Stack dumps name a process, whose rank NCCL or the launcher may have given.
+static Map ranks_by_pid(const LogFiles *files, const Testimony *testimony) {
+    enum { SEVERAL = WORLD_LIMIT };
+    Map ranks = {0};
+    for (const NcclSeat *seat = testimony->seats; seat < testimony->seats + testimony->seat_count; seat++) {
+        int known = map_get(&ranks, (uint64_t)seat->pid);
+        if (seat->rank != NONE) {
+            map_put(&ranks, (uint64_t)seat->pid, known == NONE || known == seat->rank ? seat->rank : SEVERAL);
+        }
+    }
+    vec_each (file, files) {
+        vec_each (clue, &file->clues) {
+            int known = map_get(&ranks, (uint64_t)clue->pid);
+            if (clue->kind == CLUE_EXITED && clue->rank != NONE) {
+                map_put(&ranks, (uint64_t)clue->pid, known == NONE || known == clue->rank ? clue->rank : SEVERAL);
+            }
+        }
+    }
+    return ranks;
+}
+
+// Ranks on their nodes are global ones if no two processes have the same.
+static void place_stacks(LogFiles *files, Testimony *testimony) {
+    Map by_pid = ranks_by_pid(files, testimony);
+    Map by_member = {0};
+    bool one_node = true;
+    vec_each (file, files) {
+        vec_each (clue, &file->clues) {
+            if (clue->kind == CLUE_STACK && clue->member != NONE) {
+                int known = map_get(&by_member, (uint64_t)clue->member);
+                one_node &= known == NONE || known == clue->pid;
+                map_put(&by_member, (uint64_t)clue->member, clue->pid);
+            }
+        }
+    }
+    vec_each (file, files) {
+        vec_each (clue, &file->clues) {
+            if (clue->kind == CLUE_STACK && clue->rank == NONE && clue->pid != NONE) {
+                int rank = map_get(&by_pid, (uint64_t)clue->pid);
+                one_node &= (size_t)testimony->world <= by_member.count;
+                clue->rank = rank != NONE && rank < WORLD_LIMIT ? rank : one_node ? clue->member : NONE;
+                testimony->world = MAX(testimony->world, clue->rank + 1);
+            }
+        }
+    }
+    map_free(&by_pid);
+    map_free(&by_member);
+}
+
+static void collect(const LogFiles *files, Arena *arena, Testimony *testimony) {
+    VEC(Clue) clues = {0};
+    size_t own_files = 0;
+    size_t shared_files = 0;
+    testimony->heard_in = arena_new(arena, const char *, testimony->world);
+    testimony->hosts = arena_new(arena, const char *, testimony->world);
+    vec_each (file, files) {
+        Ranks ended = {0};
+        for (size_t i = 0; i < file->voices.count && !file->left_out; i++) {
+            hear(testimony, file->voices.items[i].rank, file->path, file->voices.items[i].prefix.host);
+        }
+        hear(testimony, file->left_out ? NONE : file->rank, file->path, NULL);
+        vec_each (clue, &file->clues) {
+            bool own = is_first_hand(clue) || clue->kind == CLUE_STACK;
+            hear(testimony, clue->rank, own ? file->path : NULL, clue->host);
+            vec_push(&clues, *clue);
+            if (is_first_hand(clue)) {
+                vec_push(&ended, clue->rank);
+            }
+        }
+        ranks_tidy(&ended);
+        own_files += ended.count == 1;
+        shared_files += ended.count > 1;
+        vec_free(&ended);
+    }
+    for (const NcclSeat *seat = testimony->seats; seat < testimony->seats + testimony->seat_count; seat++) {
+        hear(testimony, seat->rank, seat->state < NCCL_UNRESPONSIVE ? seat->path : NULL, seat->host);
+    }
+    testimony->file_per_rank = own_files > 1 && !shared_files;
+    testimony->clues = arena_copy(arena, clues.items, clues.count * sizeof(Clue));
+    testimony->clue_count = clues.count;
+    vec_free(&clues);
+}
+
+static void warn_of_files(const LogFiles *files, Schedule *schedule) {
+    size_t left_out = 0;
+    const char *example = NULL;
+    vec_each (file, files) {
+        if (file->cut_short) {
+            schedule_warn(schedule, "%s: its compressed data ends early; reading what comes before", file->path);
+        }
+        left_out += file->left_out;
+        example = file->left_out ? file->path : example;
+    }
+    if (left_out) {
+        schedule_warn(schedule, "%s%s: skipped, as of another run", example,
+                      left_out > 1 ? phrase(" and %zu more", left_out - 1).text : "");
+    }
+}
+
+bool read_testimony(InputFiles *inputs, Schedule *schedule, Error *error) {
+    Job job = {
+        inputs, &schedule->interner, {memory_zeroed(inputs->count, sizeof(LogFile)), inputs->count, inputs->count}};
+    bool sound = parallel_for(inputs->count, read_file, &job, error);
+    if (sound) {
+        Testimony *testimony = arena_new(&schedule->arena, Testimony, 1);
+        testimony->world = MAX(schedule->settings.world, 1);
+        find_ranks(&job.files, schedule->settings.cluster.gpus_per_node, testimony);
+        keep_last_run(&job.files, &schedule->arena, testimony);
+        measure_world(&job.files, testimony);
+        join_seats(&job.files, schedule, testimony);
+        place_stacks(&job.files, testimony);
+        collect(&job.files, &schedule->arena, testimony);
+        warn_of_files(&job.files, schedule);
+        testimony->world_is_stated |= schedule->settings.world > 0;
+        schedule->testimony = testimony;
+    }
+    vec_each (file, &job.files) {
+        log_file_free(file);
+    }
+    vec_free(&job.files);
+    return sound;
+}
