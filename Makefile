@@ -77,18 +77,23 @@ test:
 
 lint:
 	@tools/setup build test lint mpi
+	@tools/check-includes
 	@clang-format --dry-run -Werror $(C_FILES)
 	@$(MAKE) -s -k -j$(JOBS) tidy
 	$(VENV)/ruff format --check .
 	$(VENV)/ruff check .
 	$(VENV)/mypy
 
+# The analyser follows each function for this many steps. Its own 225000 takes eight times as long, too long for CI.
+ANALYSER_STEPS ?= 15000
+
 # A file a run: in one run, clang-tidy's analyser carries state from file to file.
 tidy: $(addprefix build/tidy/,$(SOURCES) $(UNIT_SOURCES))
 
 build/tidy/%: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(STANDARD) $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(STANDARD) $(CPPFLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYSER_STEPS) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 format:
