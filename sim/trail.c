@@ -44,7 +44,7 @@ void stretches_add(Stretches *sums, Map *places, Stretch stretch) {
     }
     int kind = stretch.use << 9 | stretch.operation << 1 | (stretch.late_rank != NONE);
     size_t place = map_number(places, hash_mix((uintptr_t)stretch.site) + key_of_pair(stretch.group, kind));
-    if (place >= sums->count) {
+    if (!sums->items || place == sums->count) {
         vec_push(sums, stretch);
         return;
     }
