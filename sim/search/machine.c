@@ -50,7 +50,7 @@ static void load(Machine *machine, const State *from) {
     machine->next = from ? memcpy(memory_resize(NULL, 1, size), from, size) : memory_zeroed(1, size);
     machine->marks = machine->next->marks;
     machine->work = (int64_t)(200 + size / 4 + 100 * machine->next->meeting_count);
-    for (size_t i = 0; i < machine->next->meeting_count; i++) {
+    for (size_t i = 0; from && i < from->meeting_count; i++) {
         OpenMeetings *meetings = sequence_of_channel(machine, from->meetings[i].channel);
         vec_push(meetings, from->meetings[i]);
     }

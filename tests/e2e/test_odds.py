@@ -5,7 +5,7 @@ from math import comb, prod
 import pytest
 
 # Too little for the search to settle the odds, and enough to sample them.
-SAMPLED = ("--budget", "0.02")
+SAMPLED = ("--no-fixes", "--budget", "0.02")
 
 
 def skipped_steps(world, steps, chance):
@@ -64,7 +64,7 @@ def test_a_failure_too_rare_to_sample_is_found_and_weighed(lockstep):
 )
 def test_odds_of_a_timeout(lockstep, condition, duration, odds):
     text = slow_ranks(condition, duration)
-    answer = lockstep.check("-", stdin=text)
+    answer = lockstep.check("-", "--no-fixes", "--budget=0.04", stdin=text)
     assert (answer["verdict"], answer["findings"][0]["kind"]) == ("may-fail", "timeout")
     assert answer["probability"] == pytest.approx(odds, rel=0.1)
     assert_replays(lockstep, text, answer)
@@ -72,7 +72,8 @@ def test_odds_of_a_timeout(lockstep, condition, duration, odds):
 
 def test_intervals_mostly_hold_the_true_odds(lockstep):
     text = "world 2\nset timeout=60s init=warm\nif rank == 0 { cpu 0s..240s }\nbarrier"
-    intervals = [lockstep.check("-", "--seed", seed, stdin=text)["probability_interval"] for seed in range(20)]
+    answers = [lockstep.check("-", "--no-fixes", "--budget=0.001", "--seed", seed, stdin=text) for seed in range(20)]
+    intervals = [answer["probability_interval"] for answer in answers]
     assert len(set(map(tuple, intervals))) > 10
     assert sum(low <= 0.75 <= high for low, high in intervals) >= 17
 

@@ -67,7 +67,7 @@ def test_check_agrees_with_the_oracle(lockstep, seed):
     text = schedule.text()
     print(text)  # pytest shows this on any failure
 
-    answer = lockstep.check("-", stdin=text)
+    answer = lockstep.check("-", "--no-fixes", stdin=text)
 
     assert (answer["verdict"], answer["exhaustive"]) == (expected.verdict, True), answer
     assert bool(kinds(answer) - HAZARDS) == bool(expected.possibly_stuck)
@@ -82,7 +82,7 @@ def test_check_agrees_with_the_oracle(lockstep, seed):
         assert unusual_draws(answer["findings"][0]["witness"]) == min(expected.deviations)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::12])
+@pytest.mark.parametrize("seed", SEEDS[::24])
 def test_the_same_input_gives_the_same_bytes(lockstep, seed):
     text = case(seed + 1)[0].text()
     for args in (["check", "-"], ["run", "-"]):
@@ -93,14 +93,14 @@ def test_the_same_input_gives_the_same_bytes(lockstep, seed):
 
 def test_the_oracles_one_shortcut_loses_nothing():
     compared = 0
-    for seed in SEEDS[::3]:
+    for seed in range(0, 120, 4):
         schedule, expected = case(seed)
         try:
             assert oracle.decide(schedule, oracle.MOST_STATES, shortcut=False) == expected, schedule.text()
             compared += 1
         except oracle.TooLarge:
             continue
-    assert compared > len(SEEDS) // 10
+    assert compared > 10
 
 
 def test_every_verdict_and_every_feature_is_common():

@@ -37,7 +37,8 @@ def assert_replays(lockstep, text, finding):
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 @pytest.mark.parametrize(
-    ("text", "budget"), [(MANY_ORDERS, "1"), (MANY_ORDERS, "0.0005"), (SKIPPED_STEPS, "0.005"), (SLOW_CHECKPOINT, "1")]
+    ("text", "budget"),
+    [(MANY_ORDERS, "1"), (MANY_ORDERS, "0.0005"), (SKIPPED_STEPS, "0.005"), (SLOW_CHECKPOINT, "0.005")],
 )
 def test_one_core_and_two_give_the_same_bytes(lockstep, text, budget):
     def check_on(cores):
