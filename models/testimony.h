@@ -79,6 +79,11 @@ static inline bool is_out_of_memory(const Clue *clue) {
     return clue->text && (strstr(clue->text, "out of memory") || strstr(clue->text, "MemoryError"));
 }
 
+// As a rule, of sends and receives.
+static inline bool is_batch(const Clue *clue) {
+    return clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
+}
+
 // When the rank issued the operation that timed out.
 static inline int64_t issue_clock(const Clue *clue) {
     Time waited = clue->waited != NONE ? clue->waited : MAX(clue->limit, 0);

@@ -88,7 +88,7 @@ static void note_clue(const Clue *clue, Moment moment, Account *account) {
         account->call = account->call && account->call->kind != CLUE_ENTERED ? account->call : clue;
         break;
     case CLUE_SIGNALLED:
-        keep_first(&account->signal, clue);
+        account->signal = account->signal && account->signal->enqueued != NONE ? account->signal : clue;
         break;
     case CLUE_WATCHDOG_STUCK:
         keep_first(&account->watchdog, clue);

@@ -21,6 +21,30 @@ Phrase describe_seat(const NcclSeat *seat) {
                : phrase("process %d on %.80s", seat->pid, seat->host ? seat->host : "an unknown machine");
 }
 
+int64_t collectives_of(const NcclSeat *seat) {
+    int64_t total = MAX(seat->skipped, 0);
+    for (size_t i = 0; i < seat->call_count; i++) {
+        total += !is_message(seat->calls[i]->op);
+    }
+    for (int kind = 0; kind < OP_KIND_COUNT; kind++) {
+        total += MIN(seat->totals[kind], INT64_MAX / 64);
+    }
+    return total;
+}
+
+// Members that all left in good order have finished the same collectives.
+static bool have_lost_lines(const NcclSeat *seats, size_t count) {
+    bool differ = false;
+    int64_t first = collectives_of(seats);
+    for (size_t i = 0; i < count; i++) {
+        differ |= collectives_of(&seats[i]) != first;
+        if (seats[i].state != NCCL_DESTROYED) {
+            return false;
+        }
+    }
+    return differ;
+}
+
 bool seats_are_whole(const NcclSeat *seats, size_t count) {
     bool whole = count <= (size_t)seats->size;
     for (size_t i = 0; i < count; i++) {
@@ -28,7 +52,7 @@ bool seats_are_whole(const NcclSeat *seats, size_t count) {
                  (!i || seats[i].member == NONE || seats[i].member != seats[i - 1].member);
     }
     // Without an id, communicators of one size are told apart by their order alone.
-    return whole && (*seats->communicator != '#' || count == (size_t)seats->size);
+    return whole && !have_lost_lines(seats, count) && (*seats->communicator != '#' || count == (size_t)seats->size);
 }
 
 static Operation operation_of(const NcclCall *call) {
@@ -81,9 +105,14 @@ static void explain_calls(Inquest *inquest, const Ballots *ballots, const char *
                                        describe_nccl_call(odd->call).text, describe_seat(usual->seat).text,
                                        describe_nccl_call(usual->call).text);
     }
+    // A job seldom gets far past a mismatch, so a line was more likely lost.
+    enum { FAR = 4096 };
+    certain &= difference > DIFFERENT_SIZE || odd->seat->call_count - odd->next < FAR ||
+               usual->seat->call_count - usual->next < FAR;
     inquest->failed |= certain;
     if (!certain) {
-        inquest->report->summary = "the log does not show the making of the communicator, so its calls may not line up";
+        inquest->report->summary =
+            "NCCL's calls differ, but lines may be missing from the log, so they may not line up";
     }
     poll_free(&poll);
 }
@@ -142,12 +171,13 @@ typedef struct {
     const NcclSeat *sender;
 } Channel;
 
-static void compare_message(Inquest *inquest, Channel *channel, const NcclSeat *receiver, const NcclCall *call) {
+static void compare_message(Inquest *inquest, Channel *channel, const NcclSeat *receiver, size_t place) {
+    const NcclCall *call = receiver->calls[place];
     const NcclCall *sent = channel->sends.items[channel->received++];
     if (operation_of(sent).bytes == operation_of(call).bytes) {
         return;
     }
-    Walker ends[] = {{channel->sender, sent, 0}, {receiver, call, 0}};
+    Walker ends[] = {{channel->sender, sent, 0}, {receiver, call, place}};
     Ballot votes[] = {{channel->sender->rank, 0, &ends[0]}, {receiver->rank, 1, &ends[1]}};
     explain_calls(inquest, &(Ballots){votes, 2, 2},
                   report_text(inquest->report, "Message #%zu from %s to %s on communicator %s", channel->received,
@@ -175,7 +205,7 @@ static void compare_messages(Inquest *inquest, const NcclSeat *seats, size_t cou
                 if (kind == OP_SEND) {
                     vec_push(&channel->sends, call);
                 } else if (channel->received < channel->sends.count) {
-                    compare_message(inquest, channel, seat, call);
+                    compare_message(inquest, channel, seat, i);
                 }
             }
         }

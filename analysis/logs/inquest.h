@@ -117,6 +117,7 @@ const char *advice_for_absent(Inquest *inquest, const Ranks *absent);
 size_t seats_together(const Testimony *testimony, size_t first);
 // "rank 3", or where that is not known, "process 4411 on node07".
 Phrase describe_seat(const NcclSeat *seat);
+int64_t collectives_of(const NcclSeat *seat);
 // Whether the seats are of one communicator for certain, and all its calls are known.
 bool seats_are_whole(const NcclSeat *seats, size_t count);
 

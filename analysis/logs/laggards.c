@@ -14,17 +14,6 @@ static uint64_t key_of_process(const NcclSeat *seat) {
     return seat->rank != NONE ? (uint64_t)seat->rank : hash_mix((uintptr_t)seat->host) + (uint64_t)seat->pid;
 }
 
-static int64_t total_of(const NcclSeat *seat) {
-    int64_t total = MAX(seat->skipped, 0);
-    for (size_t i = 0; i < seat->call_count; i++) {
-        total += !is_message(seat->calls[i]->op);
-    }
-    for (int kind = 0; kind < OP_KIND_COUNT; kind++) {
-        total += MIN(seat->totals[kind], INT64_MAX / 64);
-    }
-    return total;
-}
-
 static int64_t lowest_total(const Count *count, size_t first, size_t size) {
     int64_t lowest = INT64_MAX;
     for (size_t i = first; i < first + size; i++) {
@@ -201,6 +190,9 @@ static bool all_left(const Testimony *testimony) {
     size_t calls = 0;
     for (size_t first = 0, size = 0; first < testimony->seat_count; first += size) {
         size = seats_together(testimony, first);
+        if (!seats_are_whole(testimony->seats + first, size)) {
+            return false;
+        }
         for (const NcclSeat *seat = testimony->seats + first; seat < testimony->seats + first + size; seat++) {
             calls += seat->call_count;
             if (seat->state != NCCL_DESTROYED || size != (size_t)seat->size || seat->skipped != 0) {
@@ -217,6 +209,9 @@ static void summarise(const Count *count) {
     int64_t calls = 0;
     for (size_t i = 0; i < inquest->testimony->seat_count; i++) {
         calls += count->totals[i] || inquest->testimony->seats[i].call_count;
+    }
+    if (report->summary) {
+        return;
     }
     if (inquest->testimony->torn) {
         report->summary = "NCCL's lines are torn, as when processes share one file, so they cannot be counted";
@@ -235,7 +230,7 @@ void find_nccl_laggards(Inquest *inquest) {
     const Testimony *testimony = inquest->testimony;
     Count count = {.inquest = inquest, .totals = memory_zeroed(testimony->seat_count, sizeof(int64_t))};
     for (size_t i = 0; i < testimony->seat_count; i++) {
-        count.totals[i] = total_of(&testimony->seats[i]);
+        count.totals[i] = collectives_of(&testimony->seats[i]);
     }
     for (size_t step = 0; step < COUNT_OF(steps) && !testimony->torn && !inquest->gap; step++) {
         for (size_t first = 0, size = 0; first < testimony->seat_count && !inquest->report->findings.count;

@@ -3,8 +3,8 @@
 
 // A batch's number and a message's are each rank's own.
 static bool is_collective(const Clue *clue) {
-    bool is_batch = clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
-    return clue->kind == CLUE_TIMEOUT && !clue->text && clue->rank != NONE && !is_message(clue->op) && !is_batch;
+
+    return clue->kind == CLUE_TIMEOUT && !clue->text && clue->rank != NONE && !is_message(clue->op) && !is_batch(clue);
 }
 
 static void add_stance(Inquest *inquest, Party *party, Map *stances, uint64_t key, const Clue *clue) {

@@ -8,7 +8,9 @@ static Ballots cast_stacks(const Inquest *inquest) {
         size_t known = seen.count;
         uint64_t process =
             clue->rank == NONE ? hash_mix((uintptr_t)clue->path) + (uint64_t)clue->pid : (uint64_t)clue->rank;
-        if (clue->kind == CLUE_STACK && clue->certain && (size_t)map_number(&seen, process) == known) {
+        // Once a job has failed, only py-spy shows where a rank was before that.
+        bool telling = clue->certain || (!inquest->failed && clue->rank != NONE);
+        if (clue->kind == CLUE_STACK && telling && (size_t)map_number(&seen, process) == known) {
             uint64_t place = clue->site ? hash_mix((uintptr_t)clue->site->file) + (uint64_t)clue->site->line : 0;
             vec_push(&ballots, (Ballot){clue->rank, hash_mix(place) + (uintptr_t)clue->op_name, clue});
         }

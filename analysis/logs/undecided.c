@@ -5,7 +5,7 @@ typedef struct {
     Ranks timed_out, others;
     const Clue *of[CLUE_KIND_COUNT]; // The first of each kind.
     bool alike;                      // All the timeouts are in one collective.
-    bool in_messages;
+    bool calls_differ, in_messages;
 } Summary;
 
 static Summary summarise(const Inquest *inquest) {
@@ -22,9 +22,9 @@ static Summary summarise(const Inquest *inquest) {
                                                                                    : &summary.others,
                  rank);
         if (timeout && model) {
-            summary.in_messages |=
-                is_message(timeout->op) || (timeout->op_name && strcmp(timeout->op_name, "COALESCED") == 0);
-            summary.alike &= timeout->sequence == model->sequence && (timeout->op == model->op || !timeout->op_name);
+            summary.in_messages |= is_message(timeout->op) || is_batch(timeout);
+            summary.calls_differ |= timeout->op != model->op && timeout->op_name && model->op_name;
+            summary.alike &= timeout->sequence == model->sequence && !summary.calls_differ;
         }
     }
     return summary;
@@ -43,23 +43,28 @@ static bool wait_for_each_other(const Inquest *inquest) {
 }
 
 static void explain_scatter(Inquest *inquest, const Summary *summary) {
-    bool cycle = wait_for_each_other(inquest);
-    Finding *finding = add_finding(inquest,
-                                   cycle                  ? FINDING_CYCLE
-                                   : summary->in_messages ? FINDING_P2P_UNMATCHED
-                                                          : FINDING_STUCK_COLLECTIVE,
-                                   (Ranks){0}, NULL, NULL);
+    FindingKind kind = FINDING_STUCK_COLLECTIVE;
+    const char *where = inquest->parties.count > 1 ? "different groups" : "different operations";
+    const char *advice =
+        "One stuck operation holds up all that follow it, in every group. Start from the lowest number in each group.";
+    if (wait_for_each_other(inquest)) {
+        kind = FINDING_CYCLE;
+        advice = "Each side may wait in one group for ranks that wait in the other. Use the groups in the same order "
+                 "on every rank.";
+    } else if (summary->in_messages) {
+        kind = FINDING_P2P_UNMATCHED;
+        where = "sends or receives";
+        advice = "The lines do not give the peers. Check that every send has its receive, in the same order, and "
+                 "batched on both sides or on neither.";
+    } else if (summary->calls_differ && inquest->parties.count <= 1) {
+        kind = FINDING_OP_MISMATCH;
+        advice = "If these are in one group, the ranks are out of step: look for a branch that only some take, or for "
+                 "loops of different lengths.";
+    }
+    Finding *finding = add_finding(inquest, kind, (Ranks){0}, NULL, NULL);
     finding->message = report_text(inquest->report, "%s timed out in %s, and the log does not show who holds up whom",
-                                   ranks_phrase(&summary->timed_out).text,
-                                   summary->in_messages         ? "sends or receives"
-                                   : inquest->parties.count > 1 ? "different groups"
-                                                                : "different operations");
-    finding->advice = cycle ? "Each side may wait in one group for ranks that wait in the other. Use the groups in the "
-                              "same order on every rank."
-                      : summary->in_messages ? "The lines do not give the peers. Check that every send has its "
-                                               "receive, in the same order, and batched on both sides or on neither."
-                                             : "One stuck operation holds up all that follow it, in every group. Start "
-                                               "from the lowest number in each group.";
+                                   ranks_phrase(&summary->timed_out).text, where);
+    finding->advice = advice;
 }
 
 static void explain_timeouts(Inquest *inquest, const Summary *summary) {

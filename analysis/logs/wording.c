@@ -4,10 +4,10 @@
 #include "analysis/logs/inquest.h"
 
 Phrase describe_call(const Clue *clue) {
-    bool is_batch = clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
+
     const char *name = clue->op == OP_OTHER && clue->op_name ? clue->op_name : op_info(clue->op)->name;
-    if (is_batch || (clue->op == OP_OTHER && !clue->op_name)) {
-        return phrase(is_batch ? "a batch of operations" : "a collective");
+    if (is_batch(clue) || (clue->op == OP_OTHER && !clue->op_name)) {
+        return phrase(is_batch(clue) ? "a batch of operations" : "a collective");
     }
     if (clue->shape) {
         return phrase("%.40s %.30s%.60s", name, clue->dtype ? clue->dtype : "", clue->shape);

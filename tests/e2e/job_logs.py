@@ -99,7 +99,7 @@ class Job:
         header = f"0{self.day} {self.clock}.118000 4400 torch/distributed/elastic/multiprocessing/api.py:900]"
         others = [pid for pid in range(workers) if pid != local_rank]
         return [f"W{header} Sending process {4410 + pid} closing signal SIGTERM" for pid in others] + [
-            f"E{header} failed (exitcode: {status}) local_rank: {local_rank} (pid: {4410 + local_rank}) of binary: python"
+            f"E{header} failed (exitcode: {status}) local_rank: {local_rank} (pid: {4410 + local_rank})"
         ]
 
 

@@ -1,6 +1,7 @@
 """Job logs: who is blamed, and above all who is not."""
 
 import gzip
+import os
 import random
 from pathlib import Path
 
@@ -179,6 +180,8 @@ NOBODY = {
         )
     ],
     "a-line-number-is-no-rank": [["[train.py:12] " + line for line in OLD.traceback(0)]],
+    "trimmed-by-hand": [OLD.timeouts([0, 1, 3]), ["[Rank 2] Watchdog caught collective operation timeout"]],
+    "torn-at-its-start": [OLD.timeouts([0, 1, 3]), [OLD.timeout(2)[0][50:]]],
     "launchers-first": [NEW.launcher_stops(2, 4, 1)],
 }
 
@@ -274,6 +277,13 @@ def test_real_stack_dumps_give_a_suspect(lockstep, pattern):
     assert sites(answer) == {("train.py", 9), ("train.py", 28)}
 
 
+def test_interrupted_ranks_show_where_they_were(lockstep):
+    def interrupted(rank):
+        return NEW.python(rank, f'  File "train.py", line {9 if rank == 1 else 28}, in main', "KeyboardInterrupt")
+
+    assert judge(lockstep, *map(interrupted, range(4))) == ("unknown", "missing-collective", [1])
+
+
 def test_stack_dumps_without_ranks_name_the_process(lockstep):
     text = "".join(path.read_text() for path in sorted((DATA / "py-spy").glob("rank?.txt")))
     finding = lockstep.check("-", stdin=text)["findings"][0]
@@ -309,6 +319,37 @@ def test_limits(lockstep, tmp_path, text, limit):
 @pytest.mark.parametrize("command", ["run", "whatif --set world=2,4", "convert -o -", "shrink -o -", "validate"])
 def test_only_a_diagnosis_takes_logs(lockstep, command):
     assert "hold no schedule" in lockstep.refuse(*command.split(), "examples/logs")
+
+
+def shuffled_together(rng, outputs):
+    """Each output keeps its own order."""
+    order = [turn for lines in outputs for turn in [iter(lines)] * len(lines)]
+    rng.shuffle(order)
+    return [next(turn) for turn in order]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LOCKSTEP_RANDOM_LOGS", "30"))))
+def test_a_random_fault_is_never_blamed_on_another_rank(lockstep, seed):
+    rng = random.Random(seed)
+    job = Job(rng.choice(RELEASES), rng.choice(list(LAUNCHERS)))
+    world = rng.choice([2, 4, 8, 16])
+    size = rng.choice([world, world, 2, max(world // 2, 2)]) if job.since("2.2") else world
+    stride = rng.choice([1, world // size])
+    culprit = rng.randrange(world)
+    first = culprit - (culprit // stride % size) * stride
+    group = [first + stride * member for member in range(size)]
+    name = 0 if size == world else 5
+    fault = rng.choice(["silent", "raises", "differs"])
+    outputs = [job.timeout(rank, group=name, member=group.index(rank)) for rank in group if rank != culprit]
+    outputs += [job.timeout(rank, number=40) for rank in but(world, *group)]
+    outputs += [job.timeout(culprit, op="BROADCAST", group=name, member=group.index(culprit))] * (fault == "differs")
+    text = text_of(job.traceback(culprit) * (fault == "raises"), shuffled_together(rng, outputs))
+    damage = rng.choice([None, *DAMAGE])
+    answer = lockstep.check("-", stdin=DAMAGE[damage](text) if damage else text)
+    assert answer["verdict"] == "fail"
+    assert verdict(answer)[2] in ([], [culprit])
+    if size == world >= 4 and culprit < world - 1 and not damage:
+        assert verdict(answer)[2] == [culprit]
 
 
 @pytest.mark.parametrize("seed", range(20))

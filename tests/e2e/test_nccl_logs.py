@@ -65,7 +65,7 @@ def test_only_an_orderly_end_is_ok(lockstep):
 def test_a_laggard_is_a_suspect_until_something_shows_a_failure(lockstep):
     found = [("missing-collective", [2])]
     assert judge(lockstep, *job(STEP[:2])) == ("unknown", found)
-    assert judge(lockstep, *job(STEP[:2], destroy=True)) == ("fail", found)
+    assert judge(lockstep, *job(STEP[:2]), life(2, 2, 4, "Destroy")) == ("fail", found)
     assert judge(lockstep, *job(STEP[:2]), Job().timeout(0, number=3)) == ("fail", found)
 
 
@@ -79,6 +79,11 @@ def test_messages(lockstep):
     sent = calls(0, [("Send", 8, 7, 1)])
     assert judge(lockstep, *job(), sent) == ("unknown", [("p2p-unmatched", [1])])
     assert judge(lockstep, *job(), sent, calls(1, [("Recv", 9, 7, 0)])) == ("fail", [("size-mismatch", [])])
+
+
+def test_a_job_that_ended_well_has_only_lost_a_line(lockstep):
+    assert judge(lockstep, *job(STEP[:2], destroy=True)) == ("unknown", [])
+    assert judge(lockstep, *job(STEP[1:], destroy=True))[0] == "unknown"
 
 
 def test_torn_lines_are_not_counted(lockstep):

@@ -1,5 +1,6 @@
 #include "traces/logs/lines.h"
 
+#include "base/map.h"
 #include "traces/logs/scan.h"
 
 #define UTF16_LIMIT (256 * MIB)
@@ -87,23 +88,6 @@ static size_t width_of(const char *bytes, size_t size) {
     return width;
 }
 
-// Lines that a terminal broke are all as wide as it is, and none is wider.
-static size_t find_wrap_width(const char *text) {
-    enum { NARROWEST = 40, WIDEST = 260 };
-    size_t widest = 0;
-    int count = 0;
-    for (const char *at = text; *at; at += strspn(at, "\r\n")) {
-        at += starts_with(at, "> ") ? 2 : 0;
-        size_t size = strcspn(at, "\r\n");
-        size_t width = width_of(at, size);
-        count = width > widest ? 1 : count + (width == widest);
-        widest = MAX(widest, width);
-        at += size;
-    }
-    bool from_pytorch = strstr(text, "[Rank ") || strstr(text, "[rank") || strstr(text, "Detected mismatch");
-    return from_pytorch && count > 1 && widest >= NARROWEST && widest <= WIDEST ? widest : 0;
-}
-
 static bool open_alike(const char *a, const char *b) {
     for (int i = 0; i < 4; i++) {
         if (!a[i] || (a[i] != b[i] && !(is_digit(a[i]) && is_digit(b[i])))) {
@@ -111,6 +95,24 @@ static bool open_alike(const char *a, const char *b) {
         }
     }
     return true;
+}
+
+// Lines that a terminal broke are all as wide as it is, none is wider, and what follows them is no line like them.
+static size_t find_wrap_width(const char *text) {
+    enum { NARROWEST = 40, WIDEST = 260 };
+    size_t widest = 0;
+    int broken = 0;
+    for (const char *at = text; *at;) {
+        const char *line = at + (starts_with(at, "> ") ? 2 : 0);
+        size_t size = strcspn(line, "\r\n");
+        size_t width = width_of(line, size);
+        at = line + size + strspn(line + size, "\r\n");
+        broken = width > widest ? 0 : broken;
+        widest = MAX(widest, width);
+        broken += width == widest && !open_alike(line, at + (starts_with(at, "> ") ? 2 : 0));
+    }
+    bool from_pytorch = strstr(text, "[Rank ") || strstr(text, "[rank") || strstr(text, "Detected mismatch");
+    return from_pytorch && broken > 1 && widest >= NARROWEST && widest <= WIDEST ? widest : 0;
 }
 
 // What stands between the pending line and the piece, or NULL if the piece is a line of its own.
@@ -123,7 +125,8 @@ static const char *joint_of(const Splitter *splitter) {
         return NULL;
     }
     // A blank at the edge may have been trimmed.
-    if (splitter->wrap_width && splitter->pending_width + 1 >= splitter->wrap_width && !starts_with(piece, "[rank")) {
+    if (splitter->wrap_width && splitter->pending_width + 1 >= splitter->wrap_width && !starts_with(piece, "[rank") &&
+        clock_at(piece) == NONE) {
         return splitter->pending_width == splitter->wrap_width ? "" : " ";
     }
     const char *end = pending->items + pending->count;
@@ -144,9 +147,10 @@ static void end_piece(Splitter *splitter) {
     text_add_bytes(piece, "", 0);
     unwrap_json(piece);
     clean(piece);
+    size_t width = splitter->wrap_width ? width_of(piece->items, piece->count) : 0;
+    splitter->wrap_width = width > splitter->wrap_width ? 0 : splitter->wrap_width;
     const char *joint = joint_of(splitter);
-    splitter->pending_width = splitter->wrap_width ? width_of(piece->items, piece->count) : 0;
-    splitter->wrap_width = splitter->pending_width > splitter->wrap_width ? 0 : splitter->wrap_width;
+    splitter->pending_width = width;
     if (joint) {
         text_add(&splitter->pending, "%s%s", joint, piece->items);
     } else {

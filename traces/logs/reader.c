@@ -89,12 +89,12 @@ static bool is_full(const LogFile *file) {
 
 static void read_messages(LogReader *reader) {
     const unsigned char *at = (const unsigned char *)reader->record;
-    for (; at[0] && at[1] && !is_full(reader->file); at++) {
+    for (; at[0] && at[1]; at++) {
         uint64_t fitting =
             reader->cues_by_byte[0][at[0]] & reader->cues_by_byte[1][at[1]] & reader->cues_by_byte[2][at[2]];
         for (; fitting; fitting &= fitting - 1) {
             const Cue *cue = reader->cues[__builtin_ctzll(fitting)];
-            if (starts_with((const char *)at, cue->words)) {
+            if (starts_with((const char *)at, cue->words) && !is_full(reader->file)) {
                 cue->read(reader, (const char *)at, (const char *)at + strlen(cue->words));
             }
         }

@@ -61,6 +61,21 @@ static bool has_header(const LogReader *reader) {
     return after(reader->record, NEAR, ".cpp:") && *skip_blanks(reader->record) == '[';
 }
 
+static bool seen_before(LogReader *reader, uint64_t key) {
+    size_t known = reader->timeouts_seen.count;
+    return (size_t)map_number(&reader->timeouts_seen, key) < known;
+}
+
+// A timeout is told again by the wrapper, by what() and by Python. Those lines are the ones that get torn.
+static bool is_repeat(LogReader *reader, const Clue *clue, bool whole) {
+    bool any = seen_before(reader, 0);
+    uint64_t moment = hash_mix(hash_mix((uint64_t)clue->sequence) + (uint64_t)clue->waited);
+    bool of_anyone = seen_before(reader, moment);
+    bool of_member = seen_before(reader, hash_mix(moment + (uint64_t)clue->member));
+    return clue->member == NONE ? of_anyone || (any && !whole)
+                                : of_member || (any && !whole && after(reader->record, REACH, "what():"));
+}
+
 static void read_work(LogReader *reader, const char *cue, const char *fields) {
     const char *close = after(fields, 2 * NEAR, "Timeout(ms)=");
     size_t length = close ? (size_t)(close - fields) + 1 : 2 * NEAR;
@@ -84,12 +99,7 @@ static void read_work(LogReader *reader, const char *cue, const char *fields) {
     if (by_watchdog && after(fields, length + NEAR, "milli")) {
         clue->waited = milliseconds(number_after(fields, length + NEAR, "ran for"));
     }
-    // One timeout is repeated by the wrapper, by what() and by Python, the last two without a header.
-    size_t known = reader->timeouts_seen.count;
-    uint64_t identity = hash_mix(hash_mix(clue->sequence) + clue->waited) + clue->member;
-    bool repeated = (size_t)map_number(&reader->timeouts_seen, identity) < known;
-    // Without a header it is torn, if it has no rank or no end.
-    if (!has_header(reader) && (repeated || (known && (clue->member == NONE || !close)))) {
+    if (is_repeat(reader, clue, close) && !has_header(reader)) {
         reader->file->clues.count--;
     } else if (!broken) {
         present_voice(reader)->timeout = (int)reader->file->clues.count - 1;
@@ -162,6 +172,13 @@ static void read_giving_up(LogReader *reader, const char *cue, const char *rest)
     clue->retold = true;
 }
 
+// A timeout whose fields were trimmed still shows that the rank was not silent.
+static void read_caught(LogReader *reader, const char *cue, const char *rest) {
+    if (!after(rest, NEAR, "WorkNCCL(")) {
+        read_giving_up(reader, cue, rest);
+    }
+}
+
 // "[3] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via c10d key-value store by key '0', ..."
 static void read_set_up(LogReader *reader, const char *cue, const char *rest) {
     static const char *const timeouts[] = {"imeout", "timed out", NULL};
@@ -196,8 +213,9 @@ const Cue WATCHDOG_CUES[] = {
     {"Timeout at NCCL work", read_failed_work},
     {"detected by watchdog at work", read_failed_work},
     {"Received a dump signal", read_dump_signal},
-    {"Received a global timeout", read_dump_signal},
-    {"Received a global dump signal", read_dump_signal},
+    {"Received a global ", read_dump_signal},
+    {"Observed flight recorder dump signal", read_dump_signal},
+    {"Watchdog caught", read_caught},
     {"Heartbeat monitor timed out", read_stuck_watchdog},
     {"watchdog got stuck for", read_stuck_watchdog},
     {"Some NCCL operations have failed", read_giving_up},
