@@ -231,7 +231,7 @@ bool shrink_schedule(const char *file, const char *text, bool written, CheckRequ
         ranks_add_all(&shrunk->origins, &shrinker.best->origins);
     } else {
         error_set(
-            error, file, "there is no failure to shrink: its verdict is %s%s", verdict_name(original->report.verdict),
+            error, NULL, "there is no failure to shrink: the verdict is %s%s", verdict_name(original->report.verdict),
             original->report.verdict == VERDICT_OK ? ""
                                                    : ", with no suspect; 'lockstep check' says what would decide it");
     }

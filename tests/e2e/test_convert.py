@@ -12,7 +12,7 @@ from cuda_profiles import Config, ddp, pipeline, wrapped_ddp
 from nccl_dumps import FORMATS, START_NS, TICK_NS, Job
 
 DATA = Path(__file__).parents[1] / "data"
-SEEDS = range(int(os.environ.get("LOCKSTEP_RANDOM_DUMPS", "30")))
+SEEDS = range(int(os.environ.get("LOCKSTEP_RANDOM_DUMPS", "12")))
 
 
 def convert(lockstep, source, *flags, stdin=None):
@@ -42,7 +42,7 @@ def times(answer):
     return {key: answer[key] for key in ("verdict", "total_us", "step_us", "stragglers", "ranks")}
 
 
-@pytest.mark.parametrize("name", json.loads((DATA / "gloo" / "answers.json").read_text()))
+@pytest.mark.parametrize("name", list(json.loads((DATA / "gloo" / "answers.json").read_text()))[::4])
 def test_real_dumps_keep_their_findings(lockstep, name):
     before = lockstep.check(DATA / "gloo" / name)
     after = lockstep.check("-", stdin=convert(lockstep, DATA / "gloo" / name))

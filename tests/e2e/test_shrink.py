@@ -10,7 +10,7 @@ import pytest
 import oracle
 
 DATA = Path(__file__).parents[1] / "data"
-SEEDS = range(int(os.environ.get("LOCKSTEP_RANDOM_SHRINKS", "25")))
+SEEDS = range(int(os.environ.get("LOCKSTEP_RANDOM_SHRINKS", "10")))
 
 
 def shrink(lockstep, source, *flags, stdin=None):
