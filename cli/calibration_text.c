@@ -2,12 +2,9 @@
 
 #include <math.h>
 
-enum { INDENT = 2, CURVES_SHOWN = 24, OUTLIERS_SHOWN = 10 };
+#include "cli/cost_text.h"
 
-static void print_line(Screen *screen, Style style, Phrase line) {
-    screen_put(screen, style, line.text);
-    screen_end_line(screen);
-}
+enum { INDENT = 2, CURVES_SHOWN = 24, OUTLIERS_SHOWN = 10 };
 
 static void print_accuracy(Screen *screen, const char *name, Accuracy accuracy) {
     if (accuracy.count) {
@@ -17,20 +14,17 @@ static void print_accuracy(Screen *screen, const char *name, Accuracy accuracy) 
 }
 
 static void print_curve(Screen *screen, const Point *points, size_t count) {
-    Ratios ratios = {0};
+    Accuracy accuracy = points_accuracy(points, count, HELD_OUT);
     double peak = 0;
     for (const Point *point = points; point < points + count; point++) {
         peak = MAX(peak, (double)point->bytes / point->time * bus_factor(point->kind, point->placement.ranks));
-        if (point->held_out > 0) {
-            vec_push(&ratios, point->held_out / point->time);
-        }
     }
-    Phrase sizes = phrase("%s to %s", format_size(points[0].bytes).text, format_size(points[count - 1].bytes).text);
-    Phrase error = ratios.count ? phrase("%.1f%%", 100 * accuracy_of(&ratios).median) : phrase("-");
+    Phrase sizes = phrase("%s to %s", format_size_roughly(points[0].bytes).text,
+                          format_size_roughly(points[count - 1].bytes).text);
+    Phrase error = accuracy.count ? phrase("%.1f%%", 100 * accuracy.median) : phrase("-");
     print_line(screen, STYLE_PLAIN,
                phrase("  %-22s %-24s %10s %9.4g GB/s %8s", curve_name(points).text, sizes.text,
                       format_time(time_scale(1, points[0].time)).text, peak, error.text));
-    vec_free(&ratios);
 }
 
 static void print_curves(Screen *screen, const Points *points) {

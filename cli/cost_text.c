@@ -4,7 +4,7 @@
 
 #include "models/clusters/load.h"
 
-static void print_line(Screen *screen, Style style, Phrase line) {
+void print_line(Screen *screen, Style style, Phrase line) {
     screen_put(screen, style, line.text);
     screen_end_line(screen);
 }
@@ -47,7 +47,7 @@ static void print_quote(Screen *screen, const CostQuestion *question, int64_t by
 }
 
 static Basis print_plans(Screen *screen, const CostQuestion *question, int64_t bytes) {
-    Plans plans = plans_of(question->cluster, question->placement, question->kind, bytes);
+    CostPlans plans = plans_of(question->cluster, question->placement, question->kind, bytes);
     Quote chosen = quote_of(question->cluster, question->placement, question->kind, bytes);
     print_line(screen, STYLE_BOLD,
                phrase("%s for %s, limited by %s", rounded_time(quote_time(chosen)).text, format_size(bytes).text,
@@ -83,7 +83,7 @@ static void print_heading(Screen *screen, const CostQuestion *question) {
     text_add(&text, "%s on %d ranks in %d node%s of %s (%s)", op_info(question->kind)->name, placement.ranks,
              placement.nodes, placement.nodes > 1 ? "s" : "", cluster->name ? cluster->name : "the default cluster",
              cluster_summary(cluster).text);
-    screen_wrap(screen, STYLE_PLAIN, 2, text.items);
+    screen_wrap(screen, STYLE_PLAIN, 0, text.items);
     vec_free(&text);
 }
 
@@ -121,11 +121,11 @@ static void put_quote(yajl_gen json, const CostQuestion *question, int64_t bytes
 }
 
 static void put_size(yajl_gen json, const CostQuestion *question, int64_t bytes) {
-    Plans plans = plans_of(question->cluster, question->placement, question->kind, bytes);
+    CostPlans plans = plans_of(question->cluster, question->placement, question->kind, bytes);
     yajl_gen_integer(key(json, "bytes"), bytes);
     put_quote(json, question, bytes, quote_of(question->cluster, question->placement, question->kind, bytes));
     yajl_gen_array_open(key(json, "candidates"));
-    for (const Plan *plan = plans.items; plan < plans.items + plans.count; plan++) {
+    for (const CostPlan *plan = plans.items; plan < plans.items + plans.count; plan++) {
         yajl_gen_map_open(json);
         put_quote(json, question, bytes,
                   quote_with(question->cluster, question->placement, question->kind, bytes, *plan));
@@ -133,6 +133,25 @@ static void put_size(yajl_gen json, const CostQuestion *question, int64_t bytes)
         yajl_gen_map_close(json);
     }
     yajl_gen_array_close(json);
+}
+
+void put_operation(yajl_gen json, OpKind kind, Placement placement, int64_t bytes) {
+    put_string(key(json, "collective"), collective_name(kind));
+    yajl_gen_integer(key(json, "nodes"), placement.nodes);
+    yajl_gen_integer(key(json, "ranks"), placement.ranks);
+    yajl_gen_integer(key(json, "bytes"), bytes);
+}
+
+void put_accuracy(yajl_gen json, Accuracy accuracy) {
+    if (!accuracy.count) {
+        yajl_gen_null(json);
+        return;
+    }
+    yajl_gen_map_open(json);
+    yajl_gen_integer(key(json, "points"), accuracy.count);
+    put_real(key(json, "median_pct"), 100 * accuracy.median);
+    put_real(key(json, "p90_pct"), 100 * accuracy.p90);
+    yajl_gen_map_close(json);
 }
 
 void put_cluster(yajl_gen json, const Cluster *cluster) {
@@ -175,4 +194,21 @@ void print_built_in_clusters(Screen *screen) {
         Cluster cluster = built_in_cluster(i);
         print_line(screen, STYLE_PLAIN, phrase("%-16s %s", cluster.name, cluster_summary(&cluster).text));
     }
+}
+
+void print_built_in_clusters_json(FILE *file) {
+    yajl_gen json = json_begin(file);
+    yajl_gen_array_open(key(json, "clusters"));
+    for (int i = 0; i < built_in_cluster_count(); i++) {
+        Cluster cluster = built_in_cluster(i);
+        put_cluster(json, &cluster);
+    }
+    yajl_gen_array_close(json);
+    json_end(json, file);
+}
+
+void print_cluster_json(FILE *file, const Cluster *cluster) {
+    yajl_gen json = json_begin(file);
+    put_cluster(key(json, "cluster"), cluster);
+    json_end(json, file);
 }

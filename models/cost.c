@@ -24,12 +24,12 @@ static bool uses_tcp(const Cluster *cluster, Placement placement) {
     return placement.on_host || cluster->gpu == GPU_NONE;
 }
 
-Plans plans_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
+CostPlans plans_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
     Span span = span_of(cluster, placement, kind, bytes);
-    return uses_tcp(cluster, placement) ? (Plans){{tcp_quote(&span).plan}, 1} : tuner_plans(&span);
+    return uses_tcp(cluster, placement) ? (CostPlans){{tcp_quote(&span).plan}, 1} : tuner_plans(&span);
 }
 
-Quote quote_with(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes, Plan plan) {
+Quote quote_with(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes, CostPlan plan) {
     Span span = span_of(cluster, placement, kind, bytes);
     Quote quote = plan.protocol == PROTO_TCP ? tcp_quote(&span) : nccl_quote(&span, plan);
     quote.correction = 1;

@@ -11,18 +11,6 @@ static const Flag FLAG_SYSTEM = {"--system", "NAME,...", "take only these system
 static const Flag FLAG_COLLECTIVE = {"--collective", "OP", "the operation of runs whose output leaves it open", NULL};
 static const Flag FLAG_RUN_NODES = {"--nodes", "N", "the nodes of runs whose output lists no devices", NULL};
 
-static void put_accuracy(yajl_gen json, Accuracy accuracy) {
-    if (!accuracy.count) {
-        yajl_gen_null(json);
-        return;
-    }
-    yajl_gen_map_open(json);
-    yajl_gen_integer(key(json, "points"), accuracy.count);
-    put_real(key(json, "median_pct"), 100 * accuracy.median);
-    put_real(key(json, "p90_pct"), 100 * accuracy.p90);
-    yajl_gen_map_close(json);
-}
-
 static void put_key_names(yajl_gen json, KeySet keys) {
     yajl_gen_array_open(json);
     for (int index = 0; index < CLUSTER_KEYS; index++) {
@@ -35,10 +23,7 @@ static void put_key_names(yajl_gen json, KeySet keys) {
 
 static void put_point(yajl_gen json, const Point *point) {
     yajl_gen_map_open(json);
-    put_string(key(json, "collective"), collective_name(point->kind));
-    yajl_gen_integer(key(json, "nodes"), point->placement.nodes);
-    yajl_gen_integer(key(json, "ranks"), point->placement.ranks);
-    yajl_gen_integer(key(json, "bytes"), point->bytes);
+    put_operation(json, point->kind, point->placement, point->bytes);
     put_time(key(json, "time_us"), time_scale(1, point->time));
     put_time(key(json, "modelled_us"), time_scale(1, point->modelled));
     put_time(key(json, "held_out_us"), point->held_out > 0 ? time_scale(1, point->held_out) : NONE);

@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -87,7 +88,7 @@ static bool read_question(const Options *options, CostQuestion *question, Error 
 // NCCL refuses such a setting, or ignores it, by its version.
 static void warn_of_ignored_choice(const CostQuestion *question, Screen *messages) {
     const Cluster *cluster = question->cluster;
-    Plan plan = plans_of(cluster, question->placement, question->kind, question->sizes.items[0]).items[0];
+    CostPlan plan = plans_of(cluster, question->placement, question->kind, question->sizes.items[0]).items[0];
     if (plan.score > 0 && !(cluster->algorithms & 1 << plan.algorithm)) {
         screen_warning(messages,
                        phrase("NCCL cannot run this with NCCL_ALGO=%s and NCCL_PROTO=%s, so a ring is assumed",
@@ -96,8 +97,23 @@ static void warn_of_ignored_choice(const CostQuestion *question, Screen *message
     }
 }
 
+// As NCCL would, unless a setting says otherwise. It is easily forgotten there, so this tells of it.
+static void follow_environment(Cluster *cluster, ClusterKey key, const char *variable, Screen *messages) {
+    const char *value = getenv(variable);
+    Error ignored;
+    if (value && *value && !(cluster->overridden & KEY_BIT(key))) {
+        bool known = cluster_override(cluster, key, &(Assignment){.value = value, .value_site.file = ""}, &ignored);
+        screen_warning(messages, phrase("%s=%.60s in the environment %s", variable, value,
+                                        known ? "applies" : "is not understood, and is ignored")
+                                     .text);
+    }
+}
+
 static bool answer(const Options *options, const Settings *settings, Screen *messages, Error *error) {
-    CostQuestion question = {.cluster = &settings->cluster, .placement.on_host = settings->backend == BACKEND_GLOO};
+    Cluster cluster = settings->cluster;
+    follow_environment(&cluster, KEY_NCCL_ALGO, "NCCL_ALGO", messages);
+    follow_environment(&cluster, KEY_NCCL_PROTO, "NCCL_PROTO", messages);
+    CostQuestion question = {.cluster = &cluster, .placement.on_host = settings->backend == BACKEND_GLOO};
     Screen screen = screen_for(stdout);
     bool sound = read_question(options, &question, error);
     if (sound) {
@@ -118,21 +134,37 @@ static bool refuse_flags(const Options *options, const Flag *const *flags, const
 }
 
 // The cluster file, or the CSV file with its predictions.
-static bool write_file(const Options *options, const Settings *settings, Screen *messages, Error *error) {
-    const char *points = options->arguments.count ? options->arguments.items[0] : NULL;
+static bool write_file(const Options *options, const char *points, const Settings *settings, Screen *messages,
+                       Error *error) {
     const char *output = option_value(options, &FLAG_OUTPUT) ? option_value(options, &FLAG_OUTPUT) : "-";
     const char *inputs[] = {points ? points : "", settings->cluster.name ? settings->cluster.name : ""};
     Text text = {0};
     if (!points) {
         cluster_print(&settings->cluster, 0, &text);
     }
-    bool sound = refuse_flags(options, (const Flag *const[]){&FLAG_RANKS, &FLAG_NODES, &FLAG_JSON, NULL},
-                              points ? "a file of points" : FLAG_DESCRIBE.name, error) &&
-                 output_file_check(output, &(NameVec){inputs, COUNT_OF(inputs), 0}, error) &&
+    bool sound = output_file_check(output, &(NameVec){inputs, COUNT_OF(inputs), 0}, error) &&
                  (!points || predict_points(points, settings, messages, &text, error)) &&
                  output_file_write(output, &text, error);
     vec_free(&text);
     return sound;
+}
+
+static bool answer_whole(const Options *options, const Settings *settings, Screen *messages, Error *error) {
+    const char *points = options->arguments.count ? options->arguments.items[0] : NULL;
+    if (!refuse_flags(options, (const Flag *const[]){&FLAG_RANKS, &FLAG_NODES, NULL},
+                      points ? "a file of points" : FLAG_DESCRIBE.name, error)) {
+        return false;
+    }
+    if (!option_value(options, &FLAG_JSON)) {
+        return write_file(options, points, settings, messages, error);
+    }
+    if (!refuse_flags(options, (const Flag *const[]){&FLAG_OUTPUT, NULL}, FLAG_JSON.name, error)) {
+        return false;
+    }
+    if (!points) {
+        print_cluster_json(stdout, &settings->cluster);
+    }
+    return !points || predict_points(points, settings, messages, NULL, error);
 }
 
 static bool names_points(const NameVec *arguments) {
@@ -148,7 +180,7 @@ static bool dispatch(const Options *options, const Settings *settings, Screen *m
     }
     if (alone == &FLAG_CLUSTERS) {
         Screen screen = screen_for(stdout);
-        print_built_in_clusters(&screen);
+        option_value(options, &FLAG_JSON) ? print_built_in_clusters_json(stdout) : print_built_in_clusters(&screen);
         return true;
     }
     if (!options->arguments.count && !option_value(options, alone)) {
@@ -156,7 +188,7 @@ static bool dispatch(const Options *options, const Settings *settings, Screen *m
                     "'cost' needs an operation and a size, as in 'all_reduce 25MiB --ranks 16', or a CSV file");
     }
     if (!options->arguments.count || names_points(&options->arguments)) {
-        return write_file(options, settings, messages, error);
+        return answer_whole(options, settings, messages, error);
     }
     return refuse_flags(options, (const Flag *const[]){&FLAG_OUTPUT, NULL}, "one operation", error) &&
            answer(options, settings, messages, error);

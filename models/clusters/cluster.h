@@ -78,7 +78,7 @@ typedef struct {
 
     KeySet stated;                  // By the cluster's description.
     KeySet overridden;              // By settings, which outlast a change of cluster.
-    KeySet assumed;                 // An imported topology left them open, so the user should be told.
+    KeySet assumed;                 // A file left them open, so the user should be told.
     bool altered;                   // A setting has made it differ from the one that was measured.
     const Corrections *corrections; // NULL unless it is calibrated.
     const Constants *constants;

@@ -36,6 +36,10 @@ static char *next_line(char *buffer, int size, void *context) {
         return NULL;
     }
     snprintf(buffer, (size_t)size, "%.*s", (int)content, line + indent);
+    // Text that was pasted from a page has no-break spaces.
+    for (char *space = strstr(buffer, "\u00a0"); space; space = strstr(space, "\u00a0")) {
+        memset(space, ' ', strlen("\u00a0"));
+    }
     return buffer;
 }
 
@@ -146,9 +150,15 @@ static void keep_corrections(Reader *reader) {
     reader->cluster->corrections = corrections;
 }
 
+static const char *unquoted(const char *value, Arena *arena) {
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
+    return quoted ? arena_string(arena, value + 1, length - 2) : value;
+}
+
 static int take_entry(void *context, const char *section, const char *name, const char *value) {
     Reader *reader = context;
-    Assignment entry = {name, value, reader->site, reader->site};
+    Assignment entry = {name, unquoted(value, reader->arena), reader->site, reader->site};
     size_t before = strcspn(reader->site.source, "=:") + 1;
     entry.value_site.column = (int)(before + strspn(reader->site.source + before, " \t")) + 1;
     if (strcasecmp(name, "version") == 0) {
@@ -169,6 +179,8 @@ bool cluster_parse(const char *text, Arena *arena, Cluster *cluster, Error *erro
     }
     vec_free(&reader.curves);
     vec_free(&reader.points);
+    KeySet links = KEY_BIT(KEY_GPU) | KEY_BIT(KEY_INTRA) | KEY_BIT(KEY_NVLINK_GBPS) | KEY_BIT(KEY_NVLINK_EFFICIENCY);
+    cluster->assumed = cluster->stated & links || cluster->gpus_per_node == 1 ? 0 : KEY_BIT(KEY_INTRA);
     if (bad_line) {
         return fail_at(error, &(Site){.file = cluster->name, .line = bad_line, .column = 1},
                        "expected KEY = VALUE, or a [section]");

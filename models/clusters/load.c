@@ -38,6 +38,7 @@ static const BuiltIn BUILT_IN[] = {
     {"b200", "B200", "nvlink5-switch", 8, NETWORK_INFINIBAND, 8, 400},
     {"b200-roce", "B200", "nvlink5-switch", 8, NETWORK_ROCE, 8, 400},
     {"b200-efa", "B200", "nvlink5-switch", 8, NETWORK_EFA, 8, 400},
+    {"gb200-nvl72", "GB200", "nvlink5-switch", 72, NETWORK_INFINIBAND, 72, 400},
     {"pcie4", "L40S", "pcie4", 8, NETWORK_INFINIBAND, 1, 200},
     {"pcie4-ethernet", "L40S", "pcie4", 8, NETWORK_TCP, 1, 25},
     {"pcie5", "H100-PCIe", "pcie5", 8, NETWORK_INFINIBAND, 2, 400},

@@ -1,5 +1,5 @@
-// The numbers that hold for all clusters, or for all of a kind. bench/fit_constants.c fits them to published runs of
-// nccl-tests. Every member is a positive double, and times are in nanoseconds.
+// The numbers that hold for all clusters, or for all of a kind. validate/calibration/fit_constants.c fits them to
+// published runs of nccl-tests. Every member is a positive double, and times are in nanoseconds.
 #ifndef LOCKSTEP_MODELS_COSTS_CONSTANTS_H
 #define LOCKSTEP_MODELS_COSTS_CONSTANTS_H
 
@@ -34,6 +34,8 @@ typedef struct {
     double link_ramp; // Times nvlink_ramp.
     double nic_ramp;  // Times nic_ramp.
     double overlap;   // Of latency and transfer; see settle_times().
+    double link_copy; // A hop takes this long for each KiB of the piece that it passes on: times nvlink_ramp,
+    double nic_copy;  // or times nic_ramp.
 } Method;
 
 // The defaults of a cluster's keys.
@@ -49,6 +51,8 @@ typedef struct Constants {
     Medium networks[NETWORKS];
     double pcie_crowding; // Each doubling of the GPUs beyond two adds this to the time of a transfer.
     double pair_ramp;     // Two GPUs fill their NVLinks more slowly than many do.
+    double pair_rate;     // Nor do they reach the same rate.
+    double own_share;     // Copying a rank's own share costs this much of what sending it would.
     double link_peer;     // For each further peer of an all-to-all: times nvlink_latency,
     double nic_peer;      // or times nic_latency.
     double message_rate;  // The most that goes to one peer on another node, in GB/s.

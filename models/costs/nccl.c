@@ -5,28 +5,25 @@
 
 #include <math.h>
 
-#include "models/costs/constants.h"
-
 typedef struct {
     double inside, between; // Hops.
     Traffic traffic;
 } Work;
 
-static const Method *method_of(const Span *span, Plan plan) {
-    const Method *methods = span->cluster->constants->methods;
+MethodKind method_of(const Span *span, CostPlan plan) {
     switch (plan.algorithm) {
     case ALGO_RING:
-        return &methods[(is_chain(span->kind) ? METHOD_CHAIN_LL : METHOD_RING_LL) + plan.protocol];
+        return (is_chain(span->kind) ? METHOD_CHAIN_LL : METHOD_RING_LL) + plan.protocol;
     case ALGO_TREE:
-        return &methods[METHOD_TREE_LL + plan.protocol];
+        return METHOD_TREE_LL + plan.protocol;
     case ALGO_NVLS:
-        return &methods[METHOD_NVLS];
+        return METHOD_NVLS;
     case ALGO_NVLS_TREE:
-        return &methods[METHOD_NVLS_TREE];
+        return METHOD_NVLS_TREE;
     case ALGO_PAT:
-        return &methods[METHOD_PAT];
+        return METHOD_PAT;
     default:
-        return &methods[plan.protocol == PROTO_LL ? METHOD_DIRECT_LL : METHOD_DIRECT_SIMPLE];
+        return plan.protocol == PROTO_LL ? METHOD_DIRECT_LL : METHOD_DIRECT_SIMPLE;
     }
 }
 
@@ -56,6 +53,17 @@ static Work work_of(const Span *span, Algorithm algorithm) {
     }
 }
 
+static bool is_pair(const Span *span) {
+    return span->ranks == 2 || span->kind == OP_SEND;
+}
+
+// What one channel passes on at a time, in KiB: its part of the data, up to a slot of the protocol's buffer.
+static double piece_of(const Span *span, CostPlan plan) {
+    static const double slots[PROTOS] = {32 * KIB, 576000, 512 * KIB};
+    bool whole = plan.algorithm == ALGO_TREE || is_chain(span->kind) || span->kind == OP_SEND;
+    return MIN(span->bytes / plan.channels / (whole ? 1 : span->ranks), slots[plan.protocol]) / KIB;
+}
+
 static double link_rate(const Span *span, const Method *method) {
     // What one block of threads can copy, in GB/s. It matters only where NCCL_MAX_NCHANNELS is low.
     static const double channel_rates[GENERATIONS] = {12, 14, 22, 30};
@@ -64,6 +72,7 @@ static double link_rate(const Span *span, const Method *method) {
     if (span->wiring == WIRING_PCIE && span->per_node > 2) {
         rate /= 1 + cluster->constants->pcie_crowding * log2(span->per_node / 2);
     }
+    rate *= span->wiring != WIRING_PCIE && is_pair(span) ? cluster->constants->pair_rate : 1;
     bool limited = cluster->max_channels < MOST_CHANNELS;
     return method->link_rate * (limited ? MIN(rate, cluster->max_channels * channel_rates[span->generation]) : rate);
 }
@@ -87,10 +96,10 @@ static double ramped(double transfer, double latency, double ramp) {
     return transfer + ramp * sqrt(latency * transfer);
 }
 
-Quote nccl_quote(const Span *span, Plan plan) {
+Quote nccl_quote(const Span *span, CostPlan plan) {
     const Cluster *cluster = span->cluster;
     const Constants *constants = cluster->constants;
-    const Method *method = method_of(span, plan);
+    const Method *method = &constants->methods[method_of(span, plan)];
     Work work = work_of(span, plan.algorithm);
     double inside = cluster->nvlink_latency * method->link_hop + (span->nodes > 1 ? method->relay : 0);
     // Simple waits for the data and then for a flag.
@@ -101,8 +110,10 @@ Quote nccl_quote(const Span *span, Plan plan) {
         path += (span->per_node - 1) * constants->link_peer * cluster->nvlink_latency +
                 (span->ranks - span->per_node) * constants->nic_peer * cluster->nic_latency;
     }
-    double link_ramp = cluster->nvlink_ramp * method->link_ramp *
-                       (span->ranks == 2 || span->kind == OP_SEND ? constants->pair_ramp : 1);
+    if (span->kind == OP_ALL_GATHER || span->kind == OP_REDUCE_SCATTER || span->kind == OP_ALL_TO_ALL) {
+        work.traffic.link += constants->own_share / span->ranks;
+    }
+    double link_ramp = cluster->nvlink_ramp * method->link_ramp * (is_pair(span) ? constants->pair_ramp : 1);
     double nic_ramp = cluster->nic_ramp * method->nic_ramp;
     double uplink_rate = span->uplink_rate * cluster->nic_efficiency * method->nic_rate;
     double transfers[BOTTLENECKS] = {
@@ -110,7 +121,14 @@ Quote nccl_quote(const Span *span, Plan plan) {
         [BOTTLENECK_NIC] = ramped(span->bytes * work.traffic.node / node_rate(span, method), path, nic_ramp),
         [BOTTLENECK_FABRIC] = ramped(span->bytes * work.traffic.uplink / uplink_rate, path, nic_ramp)};
     Quote quote = {.plan = plan};
+    double piece = piece_of(span, plan);
+    double link_copy = piece * method->link_copy * cluster->nvlink_ramp;
+    double nic_copy = piece * method->nic_copy * cluster->nic_ramp;
+    double latency = path + work.inside * link_copy + work.between * nic_copy;
     // Like NCCL's own model and nccl-tests, this counts one hop of a chain: its ranks do not end together.
-    settle_times(is_chain(span->kind) ? start + inside : path, transfers, method->overlap, &quote);
+    if (is_chain(span->kind)) {
+        latency = start + inside + (span->nodes > 1 ? nic_copy : link_copy);
+    }
+    settle_times(latency, transfers, method->overlap, &quote);
     return quote;
 }

@@ -10,18 +10,18 @@ typedef struct {
     Protocol protocol;
     int channels;
     double score; // NCCL's own estimate, by which it chooses. 0 where there is no choice.
-} Plan;
+} CostPlan;
 
 typedef struct {
-    Plan items[2 * PROTOS + 3];
+    CostPlan items[2 * PROTOS + 3];
     int count;
-} Plans;
+} CostPlans;
 
 typedef enum { BOTTLENECK_LINK, BOTTLENECK_NIC, BOTTLENECK_FABRIC, BOTTLENECKS } Bottleneck;
 
 // A cost with its reasons. Times are in nanoseconds.
 typedef struct {
-    Plan plan;
+    CostPlan plan;
     double latency, transfer;
     Bottleneck bottleneck;
     double correction; // The calibration's factor, which is in both times.
@@ -33,8 +33,8 @@ static inline double quote_time(Quote quote) {
 }
 
 // These need two ranks or more. The first plan is the one that is used.
-Plans plans_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes);
-Quote quote_with(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes, Plan plan);
+CostPlans plans_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes);
+Quote quote_with(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes, CostPlan plan);
 Quote quote_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes);
 
 #endif

@@ -122,7 +122,7 @@ static int ring_steps(const Span *span) {
 }
 
 // The size over the time.
-static double rate_of(const Span *span, Plan plan, Graph graph) {
+static double rate_of(const Span *span, CostPlan plan, Graph graph) {
     const Limits *limits = &LIMITS[span->generation];
     int scale = MIN(span->nodes, 3) - 1;
     double raw = graph.channels * graph.inter;
@@ -139,7 +139,7 @@ static double rate_of(const Span *span, Plan plan, Graph graph) {
     return raw * span->ranks / ring_steps(span);
 }
 
-static double ring_latency(const Span *span, Plan plan, Graph graph, double inside, double between) {
+static double ring_latency(const Span *span, CostPlan plan, Graph graph, double inside, double between) {
     double base = LATENCIES[ALGO_RING].base[plan.protocol];
     bool simple = plan.protocol == PROTO_SIMPLE;
     if (is_chain(span->kind)) {
@@ -153,7 +153,7 @@ static double ring_latency(const Span *span, Plan plan, Graph graph, double insi
     return latency * (!plateau ? 1 : span->generation < GENERATION_AMPERE ? 1.9 : 1.4);
 }
 
-static double latency_of(const Span *span, Plan plan, Graph graph) {
+static double latency_of(const Span *span, CostPlan plan, Graph graph) {
     Algorithm algorithm = plan.algorithm;
     double base = LATENCIES[algorithm].base[plan.protocol];
     double inside =
@@ -175,7 +175,7 @@ static double latency_of(const Span *span, Plan plan, Graph graph) {
 }
 
 // A small operation gives up channels until each has enough to do.
-static int channels_of(const Span *span, Plan plan) {
+static int channels_of(const Span *span, CostPlan plan) {
     const Cluster *cluster = span->cluster;
     if (plan.algorithm == ALGO_NVLS || plan.algorithm == ALGO_NVLS_TREE) {
         return MIN(LIMITS[span->generation].nvls_channels, cluster->max_channels);
@@ -191,7 +191,7 @@ static int channels_of(const Span *span, Plan plan) {
 }
 
 // The earlier of two equals stays ahead.
-static void rank_plan(Plans *plans, Plan plan) {
+static void rank_plan(CostPlans *plans, CostPlan plan) {
     int at = plans->count++;
     for (; at > 0 && plan.score < plans->items[at - 1].score; at--) {
         plans->items[at] = plans->items[at - 1];
@@ -199,10 +199,10 @@ static void rank_plan(Plans *plans, Plan plan) {
     plans->items[at] = plan;
 }
 
-static void add_plans(const Span *span, Algorithm algorithm, int protocols, Plans *plans) {
+static void add_plans(const Span *span, Algorithm algorithm, int protocols, CostPlans *plans) {
     Graph graph = graph_of(span, algorithm);
     for (int protocol = algorithm <= ALGO_TREE ? PROTO_LL : PROTO_SIMPLE; protocol < PROTOS; protocol++) {
-        Plan plan = {.algorithm = algorithm, .protocol = protocol};
+        CostPlan plan = {.algorithm = algorithm, .protocol = protocol};
         double rate = protocols & 1 << protocol ? rate_of(span, plan, graph) : 0;
         if (rate > 0) {
             plan.score = (latency_of(span, plan, graph) + span->bytes / (1000 * rate)) * MICROSECOND;
@@ -213,19 +213,19 @@ static void add_plans(const Span *span, Algorithm algorithm, int protocols, Plan
 }
 
 // NCCL weighs nothing for messages. Small ones within a node use LL.
-static Plan direct_plan(const Span *span) {
+static CostPlan direct_plan(const Span *span) {
     double peers = span->kind == OP_SEND ? 1 : span->ranks - 1;
     double each = span->kind == OP_SEND ? span->bytes : span->bytes / span->ranks;
     double most = span->nodes > 1 || span->wiring == WIRING_PCIE ? 2 * peers : 32;
     bool small = span->nodes == 1 && each <= 16.0 * KIB;
-    return (Plan){.algorithm = ALGO_DIRECT,
-                  .protocol = small ? PROTO_LL : PROTO_SIMPLE,
-                  .channels =
-                      (int)MIN(peers * MAX(each / (64.0 * KIB), 1), MIN(MIN(most, 32), span->cluster->max_channels))};
+    return (CostPlan){
+        .algorithm = ALGO_DIRECT,
+        .protocol = small ? PROTO_LL : PROTO_SIMPLE,
+        .channels = (int)MIN(peers * MAX(each / (64.0 * KIB), 1), MIN(MIN(most, 32), span->cluster->max_channels))};
 }
 
-Plans tuner_plans(const Span *span) {
-    Plans plans;
+CostPlans tuner_plans(const Span *span) {
+    CostPlans plans;
     plans.count = 0;
     if (is_direct(span->kind)) {
         rank_plan(&plans, direct_plan(span));

@@ -6,6 +6,6 @@
 #include "models/costs/span.h"
 
 // Those that the hardware, NCCL's version and its variables allow, the winner first. There is at least one.
-Plans tuner_plans(const Span *span);
+CostPlans tuner_plans(const Span *span);
 
 #endif

@@ -5,7 +5,6 @@
 #include "base/output_file.h"
 #include "models/clusters/file.h"
 #include "models/costs/corrections.h"
-#include "models/costs/quote.h"
 #include "models/settings.h"
 #include "validate/calibration/steps.h"
 
@@ -28,14 +27,28 @@ size_t curve_length(const Points *points, size_t first) {
     return length;
 }
 
+bool spans_nodes(const Points *points) {
+    bool spans = false;
+    vec_each (point, points) {
+        spans |= point->placement.nodes > 1;
+    }
+    return spans;
+}
+
+Phrase format_size_roughly(int64_t bytes) {
+    int64_t unit = bytes >= GIB - MIB ? GIB : bytes >= MIB - KIB ? MIB : KIB;
+    const char *name = unit == GIB ? "GiB" : unit == MIB ? "MiB" : "KiB";
+    return bytes < KIB ? format_size(bytes) : phrase("%.4g %s", (double)bytes / (double)unit, name);
+}
+
 Phrase curve_name(const Point *point) {
     return curve_label(point->kind, point->placement);
 }
 
 // 0 for samples of one point.
-static int compare_places(const Sample *a, const Sample *b, const Sweep *sweeps) {
-    const Sweep *left = &sweeps[a->sweep];
-    const Sweep *right = &sweeps[b->sweep];
+static int compare_places(const Sample *a, const Sample *b, const SizeSweep *sweeps) {
+    const SizeSweep *left = &sweeps[a->sweep];
+    const SizeSweep *right = &sweeps[b->sweep];
     int order = compare_curves(left->kind, left->placement, right->kind, right->placement);
     return order ? order
                  : ORDER(lround(STEPS_PER_OCTAVE * log2((double)a->bytes)),
@@ -62,7 +75,7 @@ static bool gather_points(Calibration *calibration, Error *error) {
             end++;
         }
         const Sample *median = &samples[(first + end - 1) / 2];
-        const Sweep *sweep = &measurements->sweeps.items[median->sweep];
+        const SizeSweep *sweep = &measurements->sweeps.items[median->sweep];
         vec_push(&calibration->points, (Point){sweep->kind, sweep->placement, median->bytes, median->time,
                                                .samples = end - first, .sweep = median->sweep, .line = median->line});
     }
@@ -73,106 +86,6 @@ static bool gather_points(Calibration *calibration, Error *error) {
     return (curves <= CURVE_LIMIT && calibration->points.count <= CORRECTION_LIMIT) ||
            fail(error, NULL, "there are %zu points on %zu operations and placements; the limits are %d and %d",
                 calibration->points.count, curves, CORRECTION_LIMIT, CURVE_LIMIT);
-}
-
-static double predict(const Cluster *cluster, const Point *point) {
-    return quote_time(quote_of(cluster, point->placement, point->kind, point->bytes));
-}
-
-static const Corrections *corrections_for(const Points *points, Arena *arena) {
-    Corrections *corrections = arena_new(arena, Corrections, 1);
-    Curve *curves = arena_new(arena, Curve, CURVE_LIMIT);
-    Correction *next = arena_new(arena, Correction, points->count);
-    for (size_t first = 0, length = 0; first < points->count; first += length) {
-        const Point *head = &points->items[first];
-        Curve *curve = &curves[corrections->count++];
-        *curve = (Curve){head->kind, head->placement.ranks, head->placement.nodes, next, 0};
-        length = curve_length(points, first);
-        for (const Point *point = head; point < head + length; point++) {
-            if (!point->stray) {
-                double factor = MAX(MIN(point->time / point->modelled, GREATEST_CORRECTION), 1 / GREATEST_CORRECTION);
-                next[curve->count++] = (Correction){point->bytes, factor};
-            }
-        }
-        next += curve->count;
-    }
-    corrections->curves = curves;
-    return corrections;
-}
-
-// The keys are rounded as the file will have them, so that the corrections make up for that too.
-static KeySet fit_cluster(Points *points, Cluster *cluster, Arena *arena) {
-    KeySet fitted = fit_keys(points, cluster);
-    cluster->stated |= fitted;
-    for (int key = 0; key < CLUSTER_KEYS; key++) {
-        if (fitted & KEY_BIT(key)) {
-            cluster_round_key(cluster, key);
-        }
-    }
-    vec_each (point, points) {
-        point->modelled = predict(cluster, point);
-    }
-    mark_strays(points);
-    cluster->corrections = corrections_for(points, arena);
-    return fitted;
-}
-
-// Calibrates on the points that are not `hidden`, and predicts those that are.
-static void hold_out(Calibration *calibration, Cluster cluster, const bool *hidden, Ratios *ratios) {
-    Points seen = {0};
-    Arena arena = {0};
-    for (size_t i = 0; i < calibration->points.count; i++) {
-        if (!hidden[i]) {
-            vec_push(&seen, calibration->points.items[i]);
-        }
-    }
-    if (seen.count) {
-        fit_cluster(&seen, &cluster, &arena);
-    }
-    for (size_t i = 0; seen.count && i < calibration->points.count; i++) {
-        Point *point = &calibration->points.items[i];
-        if (hidden[i]) {
-            double predicted = predict(&cluster, point);
-            point->held_out = point->held_out > 0 ? point->held_out : predicted;
-            vec_push(ratios, predicted / point->time);
-        }
-    }
-    vec_free(&seen);
-    arena_free(&arena);
-}
-
-static void cross_validate(Calibration *calibration, const Cluster *unfitted) {
-    const Points *points = &calibration->points;
-    bool *hidden = memory_zeroed(points->count, sizeof(bool));
-    Ratios ratios = {0};
-    Ranks scales = {0};
-    for (size_t fold = 0; fold < 2; fold++) {
-        for (size_t i = 0; i < points->count; i++) {
-            hidden[i] = i % 2 == fold;
-        }
-        hold_out(calibration, *unfitted, hidden, &ratios);
-    }
-    calibration->unseen_sizes = accuracy_of(&ratios);
-    vec_each (point, points) {
-        vec_push(&scales, point->placement.ranks);
-    }
-    ranks_tidy(&scales);
-    if (scales.count >= 3) {
-        for (size_t i = 0; i < points->count; i++) {
-            hidden[i] = points->items[i].placement.ranks == vec_last(&scales);
-        }
-        ratios.count = 0;
-        hold_out(calibration, *unfitted, hidden, &ratios);
-        calibration->next_scale = accuracy_of(&ratios);
-    }
-    ratios.count = 0;
-    vec_each (point, points) {
-        vec_push(&ratios, point->modelled / point->time);
-    }
-    calibration->physical = accuracy_of(&ratios);
-    vec_free(&scales);
-    vec_free(&ratios);
-    free(hidden);
 }
 
 static void warn_of_defaults(Calibration *calibration, KeySet keys, const char *reason) {
@@ -191,15 +104,15 @@ static void warn_of_efficiency(Calibration *calibration, ClusterKey key, double 
     }
 }
 
-static void warn_of_gaps(Calibration *calibration, bool spans_nodes) {
+static void warn_of_gaps(Calibration *calibration) {
     const Cluster *cluster = &calibration->cluster;
     KeySet network = KEY_BIT(KEY_INTER) | KEY_BIT(KEY_NICS_PER_NODE);
     KeySet described = cluster->gpu == GPU_NONE ? 0 : KEY_BIT(KEY_GPU) | KEY_BIT(KEY_INTRA) | network;
     warn_of_defaults(calibration, described & ~cluster->stated,
                      "the hardware is not fully described (see --set and --cluster)");
     warn_of_defaults(calibration, calibration->undetermined,
-                     spans_nodes ? "the measurements do not determine every key"
-                                 : "no run spans nodes, so not every key is determined");
+                     spans_nodes(&calibration->points) ? "the measurements do not determine every key"
+                                                       : "no run spans nodes, so not every key is determined");
     warn_of_efficiency(calibration, KEY_NVLINK_EFFICIENCY, cluster->nvlink_efficiency,
                        "intra, and that the GPUs have peer access");
     warn_of_efficiency(calibration, KEY_NIC_EFFICIENCY, cluster->nic_efficiency,
@@ -217,22 +130,24 @@ static bool read_known(const Assignments *known, Settings *settings, Error *erro
 
 static void fit_and_judge(Calibration *calibration) {
     Cluster *cluster = &calibration->cluster;
-    bool spans_nodes = false;
+    Points *points = &calibration->points;
     bool shares_nodes = false;
-    vec_each (point, &calibration->points) {
-        spans_nodes |= point->placement.nodes > 1;
+    vec_each (point, points) {
         shares_nodes |= point->placement.ranks > point->placement.nodes;
     }
-    if (shares_nodes && cluster->gpu != GPU_NONE && !(cluster->stated & KEY_BIT(KEY_INTRA))) {
-        fit_wiring(&calibration->points, cluster);
+    if (shares_nodes && cluster->gpu != GPU_NONE && !(cluster->stated & KEY_BIT(KEY_INTRA)) &&
+        fit_wiring(points, cluster)) {
         calibration->fitted = KEY_BIT(KEY_INTRA);
     }
-    Cluster unfitted = *cluster;
-    calibration->fitted |= fit_cluster(&calibration->points, cluster, &calibration->measurements.arena);
-    calibration->undetermined = open_keys(&unfitted) & ~calibration->fitted;
-    cross_validate(calibration, &unfitted);
+    calibration->described = *cluster;
+    calibration->fitted |= fit_cluster(points, cluster, &calibration->measurements.arena);
+    calibration->undetermined = open_keys(&calibration->described) & ~calibration->fitted;
+    cross_validate(points, &calibration->described);
+    calibration->physical = points_accuracy(points->items, points->count, MODELLED);
+    calibration->unseen_sizes = points_accuracy(points->items, points->count, HELD_OUT);
+    calibration->next_scale = points_accuracy(points->items, points->count, SCALED_UP);
     find_outliers(calibration);
-    warn_of_gaps(calibration, spans_nodes);
+    warn_of_gaps(calibration);
 }
 
 bool calibrate(const CalibrationRequest *request, Calibration *calibration, Error *error) {

@@ -11,8 +11,9 @@ typedef struct {
     Placement placement;
     int64_t bytes;
     double time;
-    double modelled; // By the fitted keys alone.
-    double held_out; // Predicted by a calibration that did not see it. 0 if there were too few points.
+    double modelled;  // By the fitted keys alone.
+    double held_out;  // Predicted by a calibration that did not see it. 0 if there were too few points.
+    double scaled_up; // Predicted from the runs with fewer ranks. 0 unless it has the most of three rank counts.
     size_t samples;
     int sweep, line; // Of the median sample.
     bool stray;      // So far off its neighbours that it is left out.
@@ -23,8 +24,16 @@ typedef VEC(Point) Points;
 
 // How many points from this one on have its operation and placement.
 size_t curve_length(const Points *points, size_t first);
+bool spans_nodes(const Points *points);
+// nccl-tests rounds a size down to a multiple of the ranks, and this rounds it back.
+Phrase format_size_roughly(int64_t bytes);
 // "all_reduce 2x8".
 Phrase curve_name(const Point *point);
+
+typedef enum { MODELLED, HELD_OUT, SCALED_UP } Prediction;
+
+// Over the points that have such a prediction.
+Accuracy points_accuracy(const Point *points, size_t count, Prediction prediction);
 
 typedef struct {
     Site site;
@@ -35,6 +44,7 @@ typedef struct {
 // Ready for use when zeroed.
 typedef struct {
     Measurements measurements;
+    Cluster described; // Before its keys were fitted.
     Cluster cluster;
     KeySet fitted;
     KeySet undetermined; // They keep their defaults.

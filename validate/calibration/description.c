@@ -14,7 +14,7 @@ static bool is_listed(const char *name, const char *list) {
     return false;
 }
 
-static const Sweep *sweep_of(const Measurements *measurements, const Sample *sample) {
+static const SizeSweep *sweep_of(const Measurements *measurements, const Sample *sample) {
     return &measurements->sweeps.items[sample->sweep];
 }
 
@@ -22,7 +22,7 @@ static bool keep_system(Measurements *measurements, const char *systems, Error *
     const char *first = NULL;
     size_t kept = 0;
     vec_each (sample, &measurements->samples) {
-        const Sweep *sweep = sweep_of(measurements, sample);
+        const SizeSweep *sweep = sweep_of(measurements, sample);
         first = first ? first : sweep->system;
         if (!systems && sweep->system && strcmp(first, sweep->system) != 0) {
             return fail_at(error, &sweep->site,
@@ -38,24 +38,24 @@ static bool keep_system(Measurements *measurements, const char *systems, Error *
     return found || fail(error, "--system", "no row is of the system '%s'; the first is of '%s'", systems, first);
 }
 
-static bool is_usable(const Sweep *sweep, const Sample *sample) {
+static bool is_usable(const SizeSweep *sweep, const Sample *sample) {
     return sweep->placement.ranks > 1 && sample->bytes > 0;
 }
 
-static bool is_forced(const Sweep *sweep) {
+static bool is_forced(const SizeSweep *sweep) {
     return sweep->hardware.stated & (KEY_BIT(KEY_NCCL_ALGO) | KEY_BIT(KEY_NCCL_PROTO));
 }
 
 // Runs under different NCCL_ALGO or NCCL_PROTO are not of one configuration. NCCL's own choice is preferred.
 static void keep_usable(Measurements *measurements) {
-    const Sweep *model = NULL;
+    const SizeSweep *model = NULL;
     size_t kept = 0;
     vec_each (sample, &measurements->samples) {
-        const Sweep *sweep = sweep_of(measurements, sample);
+        const SizeSweep *sweep = sweep_of(measurements, sample);
         model = is_usable(sweep, sample) && (!model || (is_forced(model) && !is_forced(sweep))) ? sweep : model;
     }
     vec_each (sample, &measurements->samples) {
-        const Sweep *sweep = sweep_of(measurements, sample);
+        const SizeSweep *sweep = sweep_of(measurements, sample);
         if (!model || !is_usable(sweep, sample)) {
             measurements_warn(measurements, "%s: rows of one rank or of no bytes are left out", sweep->site.file);
         } else if (sweep->hardware.algorithms != model->hardware.algorithms ||
@@ -76,10 +76,10 @@ static void state_text(Cluster *cluster, ClusterKey key, Phrase value) {
 }
 
 static bool take_key(Measurements *measurements, ClusterKey key, Cluster *cluster, Error *error) {
-    const Sweep *first = NULL;
+    const SizeSweep *first = NULL;
     int seen = NONE;
     vec_each (sample, &measurements->samples) {
-        const Sweep *sweep = sweep_of(measurements, sample);
+        const SizeSweep *sweep = sweep_of(measurements, sample);
         bool fresh = sample->sweep != seen && sweep->hardware.stated & KEY_BIT(key);
         seen = sample->sweep;
         if (fresh && !first) {
@@ -113,7 +113,8 @@ static void take_node_size(Measurements *measurements, Cluster *cluster) {
     } else if (!stated) {
         assume_node_size(cluster, fullest);
     }
-    if (!stated && cluster->gpus_per_node > used) {
+    bool maybe_more = !(cluster->stated & KEY_BIT(KEY_INTRA)) && used < gpu_model(cluster->gpu)->usual_count;
+    if (!stated && (cluster->gpus_per_node > used || maybe_more)) {
         measurements_warn(measurements,
                           "no run used more than %d of a node's GPUs; assuming that it has %d (--set gpus_per_node)",
                           used, cluster->gpus_per_node);

@@ -43,26 +43,38 @@ KeySet open_keys(const Cluster *cluster) {
 
 typedef struct {
     Points points;
+    VEC(CostPlan)
+    plans; // Of each point. Empty if they can change with the unknowns, which only nic_gbps makes them do.
     Cluster *cluster;
     Unknown unknowns[COUNT_OF(KEYS)];
     ClusterKey keys[COUNT_OF(KEYS)];
     FitProblem problem;
 } KeyFit;
 
+static CostPlan plan_for(const Cluster *cluster, const Point *point) {
+    return plans_of(cluster, point->placement, point->kind, point->bytes).items[0];
+}
+
 static void evaluate(void *context, double *errors) {
     const KeyFit *fit = context;
-    vec_each (point, &fit->points) {
-        Quote quote = quote_of(fit->cluster, point->placement, point->kind, point->bytes);
-        *errors++ = log(quote_time(quote) / point->time);
+    for (size_t i = 0; i < fit->points.count; i++) {
+        const Point *point = &fit->points.items[i];
+        CostPlan plan = fit->plans.count ? fit->plans.items[i] : plan_for(fit->cluster, point);
+        Quote quote = quote_with(fit->cluster, point->placement, point->kind, point->bytes, plan);
+        errors[i] = log(quote_time(quote) / point->time);
     }
 }
 
 static void set_up(KeyFit *fit, const Points *points, Cluster *cluster) {
     size_t stride = points->count / POINT_LIMIT + 1;
     KeySet open = open_keys(cluster);
+    bool settled = !(open & KEY_BIT(KEY_NIC_GBPS)) || !spans_nodes(points);
     *fit = (KeyFit){.cluster = cluster, .problem = {.unknowns = fit->unknowns, .context = fit, .evaluate = evaluate}};
     for (size_t i = 0; i < points->count; i += stride) {
         vec_push(&fit->points, points->items[i]);
+        if (settled) {
+            vec_push(&fit->plans, plan_for(cluster, &points->items[i]));
+        }
     }
     fit->problem.point_count = fit->points.count;
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
@@ -72,6 +84,11 @@ static void set_up(KeyFit *fit, const Points *points, Cluster *cluster) {
             fit->unknowns[fit->problem.unknown_count++] = (Unknown){value, *value, KEYS[i].spread, 0};
         }
     }
+}
+
+static void tear_down(KeyFit *fit) {
+    vec_free(&fit->points);
+    vec_free(&fit->plans);
 }
 
 // Whether there was one to drop.
@@ -103,7 +120,7 @@ KeySet fit_keys(const Points *points, Cluster *cluster) {
     for (size_t i = 0; i < fit.problem.unknown_count; i++) {
         fitted |= KEY_BIT(fit.keys[i]);
     }
-    vec_free(&fit.points);
+    tear_down(&fit);
     return fitted;
 }
 
@@ -112,23 +129,32 @@ static double loss_with(const Points *points, Cluster cluster) {
     set_up(&fit, points, &cluster);
     fit_explore(&fit.problem);
     double loss = fit_loss(&fit.problem);
-    vec_free(&fit.points);
+    tear_down(&fit);
     return loss;
 }
 
-void fit_wiring(const Points *points, Cluster *cluster) {
+// Only Volta's boards wire more than four GPUs directly.
+static bool could_have(const Cluster *cluster, const LinkKind *link) {
+    int most = link->wiring != WIRING_DIRECT ? INT32_MAX : link->generation == GENERATION_VOLTA ? 8 : 4;
+    return cluster->gpus_per_node <= most &&
+           (cluster->gpu == GPU_UNKNOWN || link->generation == cluster_generation(cluster));
+}
+
+bool fit_wiring(const Points *points, Cluster *cluster) {
     // The GPU's usual link stays unless another is clearly better.
-    const double margin = 0.9;
-    Cluster other = *cluster;
-    other.stated |= KEY_BIT(KEY_INTRA);
-    *cluster = other;
-    double least = margin * loss_with(points, *cluster);
-    for (other.intra = 0; link_name(other.intra); other.intra++) {
-        if (other.gpu == GPU_UNKNOWN || link_kind(other.intra)->generation == cluster_generation(cluster)) {
+    const double margin = 0.8;
+    const Cluster usual = *cluster;
+    double least = could_have(&usual, link_kind(usual.intra)) ? margin * loss_with(points, usual) : INFINITY;
+    for (int link = 0; link_name(link); link++) {
+        if (link != usual.intra && could_have(&usual, link_kind(link))) {
+            Cluster other = usual;
+            other.intra = link;
+            other.stated |= KEY_BIT(KEY_INTRA);
             cluster_complete(&other);
             double loss = loss_with(points, other);
             *cluster = loss < least ? other : *cluster;
             least = MIN(loss, least);
         }
     }
+    return cluster->intra != usual.intra;
 }

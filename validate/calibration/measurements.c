@@ -60,9 +60,10 @@ static bool read_text(const char *name, const char *text, bool named, const Hint
     if (is_nccl_tests_json(text)) {
         return read_nccl_tests_json(name, text, hints, measurements, error);
     }
-    if (is_points_csv(text)) {
+    const char *headings = points_headings(text);
+    if (headings) {
         Table table = {0};
-        bool sound = table_parse(name, text, &table, error) &&
+        bool sound = table_parse(name, text, headings, &table, error) &&
                      read_points(&table, hints->gpus_per_node, POINTS_TIMED, measurements, error);
         table_free(&table);
         return sound;

@@ -13,7 +13,7 @@ typedef struct {
     Cluster hardware; // Its stated keys are what the file says. gpus_per_node is never one of them.
     const char **hosts;
     int host_count;
-} Sweep;
+} SizeSweep;
 
 typedef struct {
     int sweep;
@@ -31,7 +31,7 @@ typedef struct {
 
 // Ready for use when zeroed.
 typedef struct {
-    VEC(Sweep) sweeps;
+    VEC(SizeSweep) sweeps;
     VEC(Sample) samples;
     VEC(double) launches, slowdowns; // Which a sweep of the harness measures besides.
     NameVec files;

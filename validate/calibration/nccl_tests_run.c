@@ -145,7 +145,7 @@ static int ranks_from_figures(const TestRun *run, OpKind kind) {
                                                                                                                : 0;
 }
 
-static void list_hosts(const TestRun *run, Arena *arena, Sweep *sweep) {
+static void list_hosts(const TestRun *run, Arena *arena, SizeSweep *sweep) {
     Map seen = {0};
     sweep->hosts = arena_new(arena, const char *, run->hosts.count + 1);
     vec_each (host, &run->hosts) {
@@ -156,7 +156,7 @@ static void list_hosts(const TestRun *run, Arena *arena, Sweep *sweep) {
     map_free(&seen);
 }
 
-static bool find_placement(const TestRun *run, const Hints *hints, Measurements *measurements, Sweep *sweep,
+static bool find_placement(const TestRun *run, const Hints *hints, Measurements *measurements, SizeSweep *sweep,
                            Error *error) {
     enum { USUAL_NODE = 8 };
     Placement *placement = &sweep->placement;
@@ -203,7 +203,7 @@ static const char *fault_of(const TestRun *run) {
 }
 
 bool test_run_add(const TestRun *run, const Hints *hints, Measurements *measurements, Error *error) {
-    Sweep sweep = {.site = run->site, .hardware = run->hardware};
+    SizeSweep sweep = {.site = run->site, .hardware = run->hardware};
     const char *fault = fault_of(run);
     if (fault) {
         measurements_warn(measurements, "%s:%d: this run is left out, since %s", run->site.file, run->site.line, fault);

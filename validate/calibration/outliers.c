@@ -5,7 +5,7 @@
 
 #include "validate/calibration/steps.h"
 
-static const double STRAY_RATIO = 1.8, REPEAT_RATIO = 1.25, MODEL_RATIO = 1.6;
+static const double STRAY_RATIO = 1.8, GROSS_RATIO = 3, REPEAT_RATIO = 1.25, MODEL_RATIO = 1.6;
 // A run is judged on its largest sizes, where bandwidth shows.
 enum { LARGE_OCTAVES = 3 };
 
@@ -13,24 +13,45 @@ static double excess(const Point *point) {
     return point->time / point->modelled;
 }
 
-// NCCL's changes of protocol make steps, so only a point off both its neighbours is a stray. The first size may hold
-// the warm-up, and the last has no neighbour to tell a stray from a trend.
-static bool is_stray(const Point *point, const Point *before, const Point *after) {
-    if (!before) {
-        return point->time > STRAY_RATIO * after->time && excess(point) > STRAY_RATIO * excess(after);
-    }
-    if (excess(point) > STRAY_RATIO * MAX(excess(before), excess(after))) {
+// NCCL's changes of protocol make steps, so only points that are off the neighbours on both sides are strays.
+static bool is_stray(const Point *point, const Point *before, const Point *after, double ratio) {
+    if (excess(point) > ratio * MAX(excess(before), excess(after))) {
         return point->time > after->time;
     }
-    return excess(point) * STRAY_RATIO < MIN(excess(before), excess(after)) && point->time < before->time;
+    return excess(point) * ratio < MIN(excess(before), excess(after)) && point->time < before->time;
+}
+
+// The first size may hold the warm-up. The last has no neighbour to tell a stray from a trend, short of a collapse.
+static void mark_ends(Point *first, Point *last) {
+    first->stray = first->time > STRAY_RATIO * first[1].time && excess(first) > STRAY_RATIO * excess(first + 1);
+    last->stray = last->time / (double)last->bytes > GROSS_RATIO * last[-1].time / (double)last[-1].bytes &&
+                  excess(last) > GROSS_RATIO * MAX(excess(last - 1), excess(last - 2));
+}
+
+static void mark_curve(Point *first, Point *last) {
+    mark_ends(first, last);
+    for (Point *point = first + 1; point < last; point++) {
+        point->stray = is_stray(point, point - 1, point + 1, STRAY_RATIO);
+    }
+    for (Point *pair = first + 1; pair + 1 < last; pair++) {
+        if (is_stray(pair, pair - 1, pair + 2, GROSS_RATIO) && is_stray(pair + 1, pair - 1, pair + 2, GROSS_RATIO)) {
+            pair[0].stray = pair[1].stray = true;
+        }
+    }
+    // A sound point between two slow ones looks like a fast stray.
+    for (Point *point = first + 1; point < last; point++) {
+        point->stray &= !(point[-1].stray && point[1].stray && excess(point) < excess(point - 1));
+    }
 }
 
 void mark_strays(Points *points) {
+    vec_each (point, points) {
+        point->stray = false;
+    }
     for (size_t first = 0, length = 0; first < points->count; first += length) {
-        Point *curve = &points->items[first];
         length = curve_length(points, first);
-        for (size_t i = 0; i + 1 < length; i++) {
-            curve[i].stray = length > 2 && is_stray(&curve[i], i ? &curve[i - 1] : NULL, &curve[i + 1]);
+        if (length > 2) {
+            mark_curve(&points->items[first], &points->items[first + length - 1]);
         }
     }
 }
@@ -53,7 +74,7 @@ static Verdict *judge_sweeps(const Calibration *calibration) {
         const Sample *sample = &measurements->samples.items[i];
         Verdict *verdict = &verdicts[sample->sweep];
         end += i == end ? (++point)->samples : 0;
-        if (sample->bytes >= verdict->largest >> LARGE_OCTAVES) {
+        if (sample->bytes >= verdict->largest >> LARGE_OCTAVES && !point->stray) {
             vec_push(&verdict->to_repeats, sample->time / point->time);
             vec_push(&verdict->to_model, sample->time / point->modelled);
         }
@@ -76,7 +97,7 @@ static uint64_t clearance(const char *host, bool network) {
     return hash_bytes(host, strlen(host)) + network;
 }
 
-static void flag_sweep(Calibration *calibration, const Sweep *sweep, const Verdict *verdict, const Map *cleared) {
+static void flag_sweep(Calibration *calibration, const SizeSweep *sweep, const Verdict *verdict, const Map *cleared) {
     Arena *arena = &calibration->measurements.arena;
     Outlier outlier = {sweep->site, .suspects.items = arena_new(arena, const char *, sweep->host_count + 1)};
     Text text = {0};
@@ -107,7 +128,7 @@ void find_outliers(Calibration *calibration) {
     Verdict *verdicts = judge_sweeps(calibration);
     Map cleared = {0};
     for (size_t i = 0; i < measurements->sweeps.count; i++) {
-        const Sweep *sweep = &measurements->sweeps.items[i];
+        const SizeSweep *sweep = &measurements->sweeps.items[i];
         for (int host = 0; verdicts[i].largest && !verdicts[i].slowness && host < sweep->host_count; host++) {
             map_put(&cleared, clearance(sweep->hosts[host], sweep->placement.nodes > 1), 0);
         }
@@ -120,9 +141,10 @@ void find_outliers(Calibration *calibration) {
     vec_each (point, &calibration->points) {
         if (point->stray) {
             Site site = {.file = measurements->sweeps.items[point->sweep].site.file, .line = point->line};
-            const char *message = arena_format(
-                &measurements->arena, "%s of %s took %s, far off the sizes beside it, and is left out",
-                curve_name(point).text, format_size(point->bytes).text, format_time(time_scale(1, point->time)).text);
+            const char *message =
+                arena_format(&measurements->arena, "%s of %s took %s, far off the sizes beside it, and is left out",
+                             curve_name(point).text, format_size_roughly(point->bytes).text,
+                             format_time(time_scale(1, point->time)).text);
             vec_push(&calibration->outliers, (Outlier){site, message, {0}});
         }
     }

@@ -69,7 +69,8 @@ static void draw_panel(const Cluster *cluster, const Point *points, size_t count
     for (const Point *point = points; point < points + count; point++) {
         text_add(svg, "<circle class='%s' cx='%.1f' cy='%.1f' r='%d'><title>%s: %s</title></circle>\n",
                  point->stray ? "stray" : "measured", x_of(&axes, (double)point->bytes), y_of(&axes, point->time),
-                 point->stray ? 4 : 2, format_size(point->bytes).text, format_time(time_scale(1, point->time)).text);
+                 point->stray ? 4 : 2, format_size_roughly(point->bytes).text,
+                 format_time(time_scale(1, point->time)).text);
     }
 }
 

@@ -36,8 +36,7 @@ typedef struct {
     Error *error;
 } Reader;
 
-bool is_points_csv(const char *text) {
-    const char *start = table_start(text);
+static bool has_headings(const char *start) {
     Text line = {0};
     text_add_bytes(&line, start, MIN(strcspn(start, "\r\n"), (size_t)64 * KIB));
     int known = 0;
@@ -48,6 +47,21 @@ bool is_points_csv(const char *text) {
         known >= 2 && strpbrk(line.items, ",;\t|") && !strstr(line.items, " NCCL ") && !strchr(line.items, '=');
     vec_free(&line);
     return found;
+}
+
+// A title may stand above them, and may use the same words, so a line that names both `collective` and `bytes` is
+// preferred.
+const char *points_headings(const char *text) {
+    enum { TITLE_LIMIT = 8 };
+    const char *first = table_start(text);
+    const char *line = first;
+    for (int i = 0; i < TITLE_LIMIT && *line; i++, line = table_start(after_line(line))) {
+        Phrase start = phrase("%.*s", (int)MIN(strcspn(line, "\r\n"), sizeof start.text), line);
+        if (has_headings(line) && strcasestr(start.text, "collective") && strcasestr(start.text, "bytes")) {
+            return line;
+        }
+    }
+    return has_headings(first) ? first : NULL;
 }
 
 static bool same_heading(const char *text, const char *name) {
@@ -123,26 +137,10 @@ static bool is_missing(const char *text) {
     return is_among(text, (const char *const[]){"", "-", "n/a", "na", "nan", "null", "none", "unknown", NULL});
 }
 
-// Where commas do not separate cells they are decimal commas, unless they stand between groups of three digits.
-static Phrase plain_number(const Reader *reader, const char *text, bool whole) {
-    const char *comma = strchr(text, ',');
-    const char *point = strrchr(text, '.');
-    bool grouping = comma && strspn(comma + 1, "0123456789") == 3 &&
-                    (point ? point > comma : whole || reader->table->separator == ',');
-    Phrase plain = {""};
-    size_t count = 0;
-    for (text += *text == '+'; *text && count + 1 < sizeof plain.text; text++) {
-        if (*text == ',' ? !grouping : *text != '.' || !comma || grouping) {
-            plain.text[count++] = *text == ',' ? '.' : *text;
-        }
-    }
-    return plain;
-}
-
 // A missing number is 0.
 static bool read_number(const Reader *reader, Column column, bool whole, double greatest, double *number) {
     const char *text = text_at(reader, reader->columns[column]);
-    Phrase plain = plain_number(reader, text, whole);
+    Phrase plain = table_number(reader->table, text, whole);
     char *end = NULL;
     *number = is_missing(text) ? 0 : strtod(plain.text, &end);
     if (!end || (!*end && *number >= 0 && *number <= greatest && (!whole || *number == floor(*number)))) {
@@ -184,7 +182,7 @@ static bool read_key(const Reader *reader, ClusterKey key, Cluster *hardware) {
     const Property *property = cluster_property(key);
     const char *text = text_at(reader, reader->keys[key]);
     bool numeric = property->type == TYPE_COUNT || property->type == TYPE_RATE || property->type == TYPE_RATIO;
-    Phrase plain = plain_number(reader, text, false);
+    Phrase plain = table_number(reader->table, text, false);
     char *end = NULL;
     double number = strtod(plain.text, &end);
     if (is_missing(text) || (!*end && number == 0) ||
@@ -205,7 +203,7 @@ static bool read_key(const Reader *reader, ClusterKey key, Cluster *hardware) {
     return false;
 }
 
-static void read_hosts(const Reader *reader, Sweep *sweep) {
+static void read_hosts(const Reader *reader, SizeSweep *sweep) {
     Arena *arena = &reader->measurements->arena;
     const char *text = text_at(reader, reader->columns[COLUMN_HOSTS]);
     sweep->hosts = arena_new(arena, const char *, strlen(text) / 2 + 1);
@@ -227,7 +225,7 @@ static bool add_sweep(const Reader *reader) {
                        "sendrecv or barrier, not '%s'",
                        name);
     }
-    Sweep sweep = {.site = site_at(reader, 0), .kind = costed_as(kind), .hardware = cluster_blank()};
+    SizeSweep sweep = {.site = site_at(reader, 0), .kind = costed_as(kind), .hardware = cluster_blank()};
     sweep.system = *system ? arena_string(&reader->measurements->arena, system, strlen(system)) : NULL;
     bool sound = read_placement(reader, &sweep.placement);
     for (int key = 0; key < CLUSTER_KEYS; key++) {
@@ -260,8 +258,10 @@ static bool read_row(Reader *reader) {
         }
     }
     const char *size = text_at(reader, reader->columns[COLUMN_BYTES]);
-    Phrase plain = plain_number(reader, size, true);
-    if (!parse_quantity(plain.text, UNIT_BYTES, &sample.bytes)) {
+    Phrase plain = table_number(reader->table, size, true);
+    char *end = NULL;
+    bool fraction = fmod(strtod(plain.text, &end), 1) != 0 && !*end;
+    if (fraction || !parse_quantity(plain.text, UNIT_BYTES, &sample.bytes)) {
         Site site = site_at(reader, reader->columns[COLUMN_BYTES]);
         return fail_at(reader->error, &site, "bytes takes a size such as 4096 or 4MiB, not '%s'", size);
     }

@@ -11,7 +11,8 @@ typedef enum {
     POINTS_PLACEMENT // The same, on a cluster that is known: of the hardware, only `gpu` is read.
 } PointsUse;
 
-bool is_points_csv(const char *text);
+// The line of headings, or NULL if the text is not such a file.
+const char *points_headings(const char *text);
 // `gpus_per_node` places the rows that give only their ranks; 0 if it is not known.
 bool read_points(const Table *table, int gpus_per_node, PointsUse use, Measurements *measurements, Error *error);
 

@@ -12,11 +12,16 @@ KeySet fit_keys(const Points *points, Cluster *cluster);
 KeySet fittable_keys(void);
 // Those that matter to this kind of cluster, and that it does not state.
 KeySet open_keys(const Cluster *cluster);
-// States the kind of link within a node that fits best.
-void fit_wiring(const Points *points, Cluster *cluster);
+// States another kind of link within a node than the usual one, if that fits clearly better, and says whether it did.
+bool fit_wiring(const Points *points, Cluster *cluster);
 
 // These need the points' modelled times. The second needs the samples in the points' order too.
 void mark_strays(Points *points);
 void find_outliers(Calibration *calibration);
+
+// The keys, and then the corrections, which go into the arena. Gives the keys that it fitted.
+KeySet fit_cluster(Points *points, Cluster *cluster, Arena *arena);
+// Gives the points their `held_out` and `scaled_up`.
+void cross_validate(Points *points, const Cluster *described);
 
 #endif

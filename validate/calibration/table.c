@@ -19,7 +19,8 @@ static bool ends_line(char c) {
 // Spreadsheets save an empty row as its separators, and may name the separator in a line of its own.
 static bool says_nothing(const char *line) {
     const char *first = line + strspn(line, " \t");
-    return *first == '#' || ends_line(first[strspn(first, " \t,;|\"")]) || strncasecmp(first, "sep=", 4) == 0;
+    return *first == '#' || ends_line(first[strspn(first, " \t,;|\"")]) || strncasecmp(first, "sep=", 4) == 0 ||
+           starts_with(first, "```");
 }
 
 const char *table_start(const char *text) {
@@ -124,13 +125,13 @@ static bool scan_row(Scanner *scanner, Error *error) {
     return true;
 }
 
-bool table_parse(const char *file, const char *text, Table *table, Error *error) {
+bool table_parse(const char *file, const char *text, const char *headings, Table *table, Error *error) {
     Scanner scanner = {table, text, text, 1, {0}};
     bool sound = true;
     table->file = file;
-    table->separator = separator_of(table_start(text));
+    table->separator = separator_of(headings);
     for (; sound && *scanner.at; next_line(&scanner)) {
-        sound = says_nothing(scanner.at) || scan_row(&scanner, error);
+        sound = scanner.at < headings || says_nothing(scanner.at) || scan_row(&scanner, error);
     }
     vec_free(&scanner.cell);
     return sound && (table->rows || fail(error, file, "the file is empty"));
@@ -139,6 +140,49 @@ bool table_parse(const char *file, const char *text, Table *table, Error *error)
 void table_free(Table *table) {
     vec_free(&table->cells);
     arena_free(&table->arena);
+}
+
+// The length of a blank or an apostrophe that can stand between groups of digits, or 0.
+static size_t spacer_length(const char *at) {
+    static const char *const spacers[] = {" ", "'", "\u00a0", "\u2009", "\u202f"};
+    for (size_t i = 0; i < COUNT_OF(spacers); i++) {
+        if (starts_with(at, spacers[i])) {
+            return strlen(spacers[i]);
+        }
+    }
+    return 0;
+}
+
+static bool starts_group(const char *at) {
+    return strspn(at, "0123456789") == 3;
+}
+
+// Of a comma and a point, the first groups. Either alone does so only where it cannot be the decimal mark.
+static char grouping_mark(const Table *table, const char *cell, bool whole) {
+    size_t lead = strspn(cell, "0123456789");
+    char mark = cell[lead];
+    if (!mark || !strchr(",.", mark) || lead < 1 || lead > 3 || *cell == '0' || !starts_group(cell + lead + 1)) {
+        return '\0';
+    }
+    const char *rest = cell + lead + 4;
+    bool bare_whole = whole && !*rest && (mark == ',' || table->separator != ',');
+    return *rest == ',' || *rest == '.' || bare_whole || (mark == ',' && table->separator == ',') ? mark : '\0';
+}
+
+Phrase table_number(const Table *table, const char *cell, bool whole) {
+    cell += *cell == '+';
+    char grouping = grouping_mark(table, cell, whole);
+    Phrase plain = {""};
+    for (size_t count = 0; *cell && count + 1 < sizeof plain.text;) {
+        size_t skipped = *cell == grouping ? 1 : spacer_length(cell);
+        if (count && skipped && starts_group(cell + skipped)) {
+            cell += skipped;
+        } else {
+            plain.text[count++] = (char)(*cell == ',' ? '.' : *cell);
+            cell++;
+        }
+    }
+    return plain;
 }
 
 void text_add_cell(Text *text, const char *cell) {

@@ -19,7 +19,8 @@ typedef struct {
     Arena arena;
 } Table;
 
-bool table_parse(const char *file, const char *text, Table *table, Error *error);
+// What stands before the line of `headings` is skipped.
+bool table_parse(const char *file, const char *text, const char *headings, Table *table, Error *error);
 void table_free(Table *table);
 
 // The first line that is neither blank nor a comment.
@@ -32,6 +33,9 @@ static inline const Cell *table_cell(const Table *table, size_t row, size_t colu
 static inline Site table_site(const Table *table, const Cell *cell) {
     return (Site){.file = table->file, .line = cell->line, .column = cell->column};
 }
+
+// A cell without the marks that group its digits, and with a decimal point for a decimal comma.
+Phrase table_number(const Table *table, const char *cell, bool whole);
 
 // For a file with commas. A spreadsheet takes the result as text, never as a formula.
 void text_add_cell(Text *text, const char *cell);
