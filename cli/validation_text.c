@@ -84,7 +84,9 @@ static RankRow standing_row(Arena *arena, const Validation *validation, int rank
     int predicted = validation->forecast.stops[rank].likely;
     RankRow row = {.lines = {standing_text(arena, validation, rank)}};
     if (standing->host != NONE && standing->host != standing->stop) {
-        row.lines[1] = arena_format(arena, "host: in %s", place_text(arena, plan, rank, standing->host));
+        row.lines[1] = plan_action(plan, rank, standing->host)->kind == PRIM_SYNC_ALL
+                           ? "host: has issued everything, and waits for it"
+                           : arena_format(arena, "host: in %s", place_text(arena, plan, rank, standing->host));
     }
     if (!stopped_as_predicted(validation, rank) && validation->agreement != AGREEMENT_UNDECIDED) {
         row.lines[2] = predicted == NO_STOP

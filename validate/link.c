@@ -68,7 +68,8 @@ static int open_first(const struct addrinfo *info, bool (*use)(int, const struct
 
 int link_listen(Address *address, bool for_others, Error *error) {
     struct addrinfo *info = resolve(address->host, address->port, error);
-    if (info && for_others && is_loopback(info)) {
+    bool named = !is_digit(*address->host) && !strchr(address->host, ':');
+    if (info && for_others && named && is_loopback(info)) {
         freeaddrinfo(info);
         info = resolve(NULL, address->port, error);
     }

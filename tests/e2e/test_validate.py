@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import CONFORMANCE, GPUS, MPI, ONE_GPU, Validation, on_both_back_ends, schedule_file
+from harness import CONFORMANCE, GPUS, MPI, ONE_GPU, ROOT, Validation, on_both_back_ends, schedule_file
 
 MACHINES = {"mpi": MPI, "nccl": GPUS}
 # The double has no room for a message of 1 GiB.
@@ -72,6 +72,14 @@ def test_text_says_that_it_is_mpi(lockstep):
     assert "MPI back end" in done.output
     assert re.search(r"measured +predicted", done.output)
     assert "The predicted times are for GPUs" in done.output
+
+
+def test_example_in_the_manual(lockstep):
+    command, shown = re.search(
+        r"(?s)```text\n\$ lockstep validate (.*?)\n(.*?)```", (ROOT / "docs/validate.md").read_text()
+    ).groups()
+    output = Validation(lockstep, MPI, *command.split()).finish().output
+    assert re.sub(r"Open MPI v[\w.]+", "Open MPI v4.1.4", output) == shown
 
 
 def test_ranks_share_a_single_gpu(lockstep):

@@ -84,6 +84,7 @@ void executor_run(Executor *executor);
 void executor_note_fault(Executor *executor, MishapKind kind, int action, const char *text);
 void executor_set_reach(Executor *executor, int action, ActionReach reach);
 
+// host.c
 // Performs a strand's actions. False if it was halted, or has noted a fault.
 bool perform_from(Host *host, int first_action);
 // Where GPU work is serial: makes the stream wait for the rank's last, whose place the action takes.
