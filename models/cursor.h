@@ -57,6 +57,13 @@ static inline Cursor *main_cursor(Cursor *cursor) {
     return cursor - cursor->slot;
 }
 
+// Moves on from the statement at the cursor, past any block that is not this thread's to enter.
+static inline void cursor_pass(Cursor *cursor, const Statement *statement) {
+    Place *place = &cursor->place;
+    place->at = 1 + (statement->kind == STMT_BATCH || statement->kind == STMT_THREAD ? statement->jump : place->at);
+    place->stage = place->met_faults = 0;
+}
+
 // steering.c
 // Moves `at` past a statement that only steers, such as `if`. Leaves it at any other, and at a choice for the search.
 bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error);

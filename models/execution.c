@@ -256,8 +256,7 @@ static bool next_primitive(void *context, int thread, Primitive *primitive, Erro
             return false;
         }
         if (result == STAGE_OVER) {
-            place->at = 1 + (statement->kind == STMT_BATCH || statement->kind == STMT_THREAD ? statement->jump : at);
-            place->stage = place->met_faults = 0;
+            cursor_pass(cursor, statement);
         }
     }
     return true;

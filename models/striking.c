@@ -32,7 +32,7 @@ void cursor_meet_faults(const Execution *execution, Cursor *cursor, Time *delay)
     if (dead) {
         die(cursor);
     } else if (skips) {
-        cursor->place.at = 1 + (statement->kind == STMT_BATCH ? statement->jump : cursor->place.at);
+        cursor_pass(cursor, statement);
     }
 }
 

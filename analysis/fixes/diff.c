@@ -38,7 +38,7 @@ static Lines merge(const char *before, const char *after) {
         if (kept < new.count && partners[kept] == NONE) {
             continue;
         }
-        for (; removed < (kept < new.count ? (size_t)partners[kept] : old.count); removed++) {
+        for (; removed < old.count && (kept == new.count || removed < (size_t)partners[kept]); removed++) {
             vec_push(&merged, old.items[removed]);
         }
         for (; added < kept; added++) {

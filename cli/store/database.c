@@ -97,7 +97,7 @@ sqlite3_stmt *database_next(Database *database, sqlite3_stmt *statement) {
 }
 
 // Even to read it is opened for writing, where that is allowed: only so can a killed writer's journal be rolled back.
-static bool connect(Database *database, const char *path, int flags, Error *error) {
+static bool open_file(Database *database, const char *path, int flags, Error *error) {
     struct stat status;
     *database = (Database){.path = path, .error = error};
     bool exists = stat(path, &status) == 0;
@@ -140,7 +140,7 @@ static bool identify(Database *database, bool *is_empty) {
 
 bool database_begin(Database *database, const char *path, Error *error) {
     bool is_empty = false;
-    connect(database, path, SQLITE_OPEN_CREATE, error);
+    open_file(database, path, SQLITE_OPEN_CREATE, error);
     execute(database, "BEGIN IMMEDIATE");
     if (identify(database, &is_empty) && is_empty) {
         execute(
@@ -154,7 +154,7 @@ bool database_begin(Database *database, const char *path, Error *error) {
 }
 
 static bool begin_reading(Database *database, const char *path, bool *is_empty, Error *error) {
-    connect(database, path, 0, error);
+    open_file(database, path, 0, error);
     execute(database, "PRAGMA query_only = ON; BEGIN");
     return identify(database, is_empty);
 }
