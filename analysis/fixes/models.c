@@ -84,7 +84,7 @@ static void train_inside_join(Workshop *workshop, Side side) {
 static void delay_reduction(Workshop *workshop, int model) {
     set_on_model(workshop, model, "reduce", "after_backward",
                  (Repair){"delay_reduction", REPAIR_KEEPS_WORK, "Reduce the gradients after the backward",
-                          "the backward under model.no_sync(), then one all_reduce of all the gradients"});
+                          "forward and backward under model.no_sync(), then one all_reduce of all the gradients"});
 }
 
 static void give_own_group(Workshop *workshop, Side side) {

@@ -13,7 +13,7 @@ static Side side_of(const Schedule *schedule, const Row *row) {
 }
 
 static const char *pass_of(Side side) {
-    CallKind kind = side.of->call->kind;
+    CallKind kind = side.of->call ? side.of->call->kind : CALL_FORWARD;
     return kind == CALL_FORWARD    ? "forward"
            : kind == CALL_PIPELINE ? "step"
            : kind == CALL_GRAD     ? "autograd.grad"

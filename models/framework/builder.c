@@ -56,7 +56,7 @@ const Site *site_for(Builder *builder, Purpose purpose, const Layer *layer) {
     size_t index = map_number(&builder->by_purpose, hash_mix(call) + (uintptr_t)layer);
     if (index == builder->sites.count) {
         // A copy into a bucket goes wrong through what its layer says.
-        Site site = *(purpose == FOR_BUCKET_COPY ? layer->site : builder->statement->operation.site);
+        Site site = *(layer && purpose == FOR_BUCKET_COPY ? layer->site : builder->statement->operation.site);
         site.issuer = issuer_for(purpose);
         vec_push(&builder->sites, arena_copy(&builder->schedule->arena, &site, sizeof site));
         note_provenance(builder, vec_last(&builder->sites), purpose, layer);

@@ -196,12 +196,12 @@ static void finish(Builder *builder, const Module *module, bool reads_usage) {
     reduce_experts(builder, module);
 }
 
-// The last unit that one pass runs and the other does not. With no other pass, that the pass skips.
-static const Instance *unit_left_out(const Pass *pass, const Pass *other) {
+// The last layer with gradients that the pass skips and the other, if there is one, runs.
+static const Layer *layer_left_out(const Pass *pass, const Pass *other) {
     for (int index = pass->module->count - 1; index >= 0; index--) {
         const Instance *unit = &pass->module->units[index];
         if (ddp_reduces(unit) && !pass_runs(pass, unit) && (!other || pass_runs(other, unit))) {
-            return unit;
+            return unit->layer;
         }
     }
     return NULL;
@@ -224,15 +224,15 @@ static void reduce_as_ready(Builder *builder, Pass pass, const Buckets *buckets,
     pass.leave_fork = leave_fork;
     pass.context = &reduction;
     run_backward(builder, pass);
-    const Instance *unused = unit_left_out(&pass, expected);
+    const Layer *unused = layer_left_out(&pass, expected);
     if (unused) {
         build_trouble(builder, (Trouble){.kind = builder->model->static_graph ? TROUBLE_GRAPH_CHANGED : TROUBLE_UNUSED,
-                                         .layer = unused->layer,
+                                         .layer = unused,
                                          .site = pass.graph->written,
                                          .first_lost = bucket_label(builder, reduction.next)});
         build_let(builder, ddp->unfinished, reduction.has_gradient);
     } else if (reduction.has_gradient) {
-        finish(builder, module, searches_each_time(builder->model) && unit_left_out(&pass, NULL));
+        finish(builder, module, searches_each_time(builder->model) && layer_left_out(&pass, NULL));
     }
 }
 
@@ -277,10 +277,10 @@ static void reduce_static_graph(Builder *builder, Pass pass) {
     build_else(builder);
     for (int graph = 0; graph < MAX(plan->graph_count, 1) && !builder->failed; graph++) {
         Pass first = {.module = pass.module, .graph = plan->graph_count ? plan->graphs[graph] : pass.graph};
-        const Instance *new = unit_left_out(&first, &pass);
+        const Layer *added = layer_left_out(&first, &pass);
         build_if(builder, store_is(builder, ddp->first_graph, graph));
-        if (new) {
-            raise_at_once(builder, TROUBLE_GRAPH_CHANGED, new->layer, pass.graph->written);
+        if (added) {
+            raise_at_once(builder, TROUBLE_GRAPH_CHANGED, added, pass.graph->written);
         } else {
             reduce_by_phase(builder, pass, &first);
         }

@@ -67,7 +67,7 @@ static bool take_choice(Parser *parser, const Keyword *keyword, int *choice) {
     }
     parser->lexer = before;
     bool yes = false;
-    bool sound = strcmp(keyword->choices[0], "no") == 0 && advance(parser) && take_switch(parser, &yes);
+    bool sound = starts_with(text_string(&known), "no, yes") && advance(parser) && take_switch(parser, &yes);
     if (!sound) {
         error_set_at(parser->error, &word.site, "%s= takes %s, not '%.60s'", keyword->name, known.items, word.text);
     }
