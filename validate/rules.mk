@@ -71,17 +71,17 @@ build/sanitized/lockstep-nccl: $(patsubst %.c,build/sanitized/%.o,$(NCCL_SOURCES
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ -lm -pthread -o $@
 
 # lockstep with its libraries, to be copied to a machine that cannot install them.
-build/portable/lockstep: $(patsubst %.c,build/release/%.o,$(filter-out $(APART),$(ALL_SOURCES)))
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -s -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@
-	ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|pthread|dl)\./ { print $$3 }' | grep -v $(abspath $(@D)) | xargs -r cp -L -t $(@D)
+build/portable/lockstep: build/lockstep
+	@rm -rf $(@D) && mkdir $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SOURCES:%.c=build/release/%.o) $(LIBRARIES) -s -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@
+	ldd $@ | awk '$$3 ~ /^\// && $$1 !~ /^lib(c|m|pthread|dl)\./ { print $$3 }' | xargs cp -L -t $(@D)
 
 LOCKSTEP ?= build/lockstep
 .PHONY: validate-gpu portable bench-network bench-verdicts
 portable: build/portable/lockstep
 
 validate-gpu:
-	@$(MAKE) -s -j$(JOBS) build/lockstep-nccl $(LOCKSTEP)
+	@$(MAKE) -s -j$(JOBS) build/lockstep-nccl $(filter build/lockstep,$(LOCKSTEP))
 	@LOCKSTEP_WORKERS=build python3 -B validate/conformance/run.py $(LOCKSTEP) build/validation
 
 bench-network:
