@@ -142,6 +142,10 @@ bool convert_input(const Options *options, bool plain, Conversion *conversion, S
     bool sound = (made_plain ? convert_plainly : convert_schedule)(input, &bare, &caveat, error) &&
                  add_settings(options, made_plain, &bare, conversion, error) &&
                  (!hostfile || add_machines(hostfile, conversion, error));
+    if (sound && input->testimony) {
+        screen_warning(messages, "a schedule cannot hold what the logs beside the dumps say, so 'check' may know more "
+                                 "of the folder than of this file");
+    }
     if (sound && caveat.count) {
         screen_warning(messages, caveat.items);
     }

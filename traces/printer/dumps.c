@@ -137,6 +137,7 @@ static void add_counters(RankWriter *writer) {
 static void fold_rank(Printer *printer, int rank, const Program *program) {
     RankWriter writer = {.printer = printer, .rank = rank};
     IntVec parts = {0};
+    vec_reserve(&parts, 1);
     for (int at = 0; at < program->count;) {
         const Statement *first = &program->statements[at];
         for (int end = batch_end(program, at); at < end; at++) {

@@ -68,6 +68,7 @@ static void add_rank_lines(const Schedule *schedule, bool recorded, Text *text) 
     Arena arena = {0};
     VEC(Alike) alike = {0};
     Map by_facts = {0};
+    vec_reserve(&alike, 1);
     for (int rank = 0; rank < schedule->world; rank++) {
         Text facts = {0};
         if (recorded) {

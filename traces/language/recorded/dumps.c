@@ -102,7 +102,10 @@ static bool add_entry(DumpMaker *maker, const Statement *written) {
 static bool add(void *state, const Statement *written) {
     DumpMaker *maker = state;
     int rank = maker->lowering->scope.rank;
-    if (maker->pins.rest_unknown[rank] && written->formulas && written->kind != STMT_UNKNOWN_REST) {
+    if (!written->formulas) {
+        return true; // It only ends a block.
+    }
+    if (maker->pins.rest_unknown[rank] && written->kind != STMT_UNKNOWN_REST) {
         return fail_at(maker->lowering->parser->error, written->formulas->written,
                        "rank %d comes to this after its 'unknown_rest'; put this before that, or delete that", rank);
     }

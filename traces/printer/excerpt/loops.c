@@ -116,6 +116,7 @@ void add_loop(Excerpting *state, int clause, const Ranks *present, Text *text) {
     VEC(Looping) alike = {0};
     Map by_bounds = {0};
     bool open = false;
+    vec_reserve(&alike, 1);
     vec_each (rank, present) {
         Value first = {.whole = 1};
         Value last = {0};
