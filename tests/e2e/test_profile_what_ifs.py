@@ -17,6 +17,8 @@ gpus_per_node = 1
 nics_per_node = 1
 nic_gbps = 80
 nic_efficiency = 1
+nic_latency = 0us
+nic_ramp = 0.001
 nccl_algo = Ring
 nccl_proto = Simple
 """
@@ -64,13 +66,13 @@ def test_without_shapes_the_sizes_are_estimated(lockstep, tmp_path, ring):
     assert "record_shapes=True" in notes(answer)
 
 
-def test_a_pass_that_one_rank_shows_only_in_part_keeps_its_buckets(lockstep, tmp_path):
+def test_a_pass_that_one_rank_shows_only_in_part_keeps_its_buckets(lockstep, tmp_path, ring):
     folder = wrapped_ddp(replace(STEADY, steps=5)).write(tmp_path)
     path = sorted(folder.iterdir())[1]
     profile = json.loads(path.read_text())
     profile["traceEvents"].remove([e for e in profile["traceEvents"] if e["name"].startswith("ncclDev")][4])
     path.write_text(json.dumps(profile))
-    answer = lockstep.run(folder, "--set=bucket_cap=100MiB")
+    answer = lockstep.run(folder, ring, "--set=bucket_cap=100MiB")
     assert answer["step_us"] == pytest.approx(true_step(replace(STEADY, bucket_cap=100 * MIB)), rel=0.025)
     assert "of the ranks' 20 backward passes keep their buckets" in notes(answer)
 
