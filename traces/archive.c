@@ -14,6 +14,7 @@ typedef struct {
     bool started;
     struct archive *outer;
     int64_t unpacked;
+    Map members;               // By the hash of their names, for links.
     char passed[SOURCE_CHUNK]; // From the outer archive to the reader of a member.
     char block[SOURCE_CHUNK];
     Error *error;
@@ -111,34 +112,56 @@ static bool store(Unpacker *unpacker, struct archive *member, Candidate *candida
     return !candidate->format || spool(unpacker, member, &candidate->file, INT64_MAX);
 }
 
-static bool add_member(Unpacker *unpacker, struct archive_entry *entry, int64_t modified) {
-    Survey *survey = unpacker->survey;
-    const char *name = archive_entry_pathname(entry) ? archive_entry_pathname(entry) : "unnamed";
-    name += starts_with(name, "./") ? 2 : 0;
-    bool is_bare = archive_format(unpacker->outer) == ARCHIVE_FORMAT_RAW;
-    if (archive_entry_filetype(entry) != AE_IFREG || *base_name(name) == '.') {
-        return true;
-    }
-    const Extent *last = &vec_last(&survey->candidates).file.stored;
-    Candidate candidate = {
-        .file = {.path = is_bare ? unpacker->path : arena_format(survey->arena, "%s/%s", unpacker->path, name),
-                 .archive = unpacker->path,
-                 .stored = {fileno(survey->spool), last->start + last->size, 0},
-                 .modified = is_bare ? modified : archive_entry_mtime(entry)},
-        .rereadable = true};
-    if (archive_entry_hardlink(entry)) {
-        return fail(unpacker->error, candidate.file.path,
-                    "it is a link to another member; pack with --hard-dereference");
-    }
+static bool unpack_member(Unpacker *unpacker, Candidate *candidate) {
     // A member may be packed itself, as profiles are.
     struct archive *member = new_reader();
     struct archive_entry *inner = NULL;
     int status = archive_read_open(member, unpacker, NULL, read_member, NULL);
     status = status == ARCHIVE_OK ? archive_read_next_header(member, &inner) : status;
-    candidate.file.empty = status == ARCHIVE_EOF;
-    bool sound = status == ARCHIVE_OK ? store(unpacker, member, &candidate)
-                                      : candidate.file.empty || complain(candidate.file.path, member, unpacker->error);
+    candidate->file.empty = status == ARCHIVE_EOF;
+    bool sound = status == ARCHIVE_OK
+                     ? store(unpacker, member, candidate)
+                     : candidate->file.empty || complain(candidate->file.path, member, unpacker->error);
     archive_read_free(member);
+    unpacker->survey->spooled += candidate->file.stored.size;
+    return sound;
+}
+
+static uint64_t key_of_name(const char *name) {
+    name += starts_with(name, "./") ? 2 : 0;
+    return hash_bytes(name, strlen(name));
+}
+
+// Equal files of two ranks may be stored once.
+static bool follow_link(Unpacker *unpacker, const char *target, Candidate *candidate) {
+    int index = map_get(&unpacker->members, key_of_name(target));
+    if (index == NONE) {
+        return fail(unpacker->error, candidate->file.path, "it is a link to a member that the archive lacks");
+    }
+    const char *path = candidate->file.path;
+    *candidate = unpacker->survey->candidates.items[index];
+    candidate->file.path = path;
+    return true;
+}
+
+static bool add_member(Unpacker *unpacker, struct archive_entry *entry, int64_t modified) {
+    Survey *survey = unpacker->survey;
+    const char *name = archive_entry_pathname(entry) ? archive_entry_pathname(entry) : "unnamed";
+    name += starts_with(name, "./") ? 2 : 0;
+    bool is_bare = archive_format(unpacker->outer) == ARCHIVE_FORMAT_RAW;
+    const char *target = archive_entry_hardlink(entry);
+    if ((!target && archive_entry_filetype(entry) != AE_IFREG) || *base_name(name) == '.') {
+        return true;
+    }
+
+    Candidate candidate = {
+        .file = {.path = is_bare ? unpacker->path : arena_format(survey->arena, "%s/%s", unpacker->path, name),
+                 .archive = unpacker->path,
+                 .stored = {fileno(survey->spool), survey->spooled, 0},
+                 .modified = is_bare ? modified : archive_entry_mtime(entry)},
+        .rereadable = true};
+    bool sound = target ? follow_link(unpacker, target, &candidate) : unpack_member(unpacker, &candidate);
+    map_put(&unpacker->members, key_of_name(name), (int)survey->candidates.count);
     vec_push(&survey->candidates, candidate);
     return sound &&
            (survey->candidates.count <= FILE_LIMIT ||
@@ -172,6 +195,7 @@ bool add_archive(Survey *survey, Candidate archive, Error *error) {
     sound = sound && (status == ARCHIVE_EOF || complain(archive.file.path, outer, error));
     archive_read_free(outer);
     source_close(unpacker->stream);
+    map_free(&unpacker->members);
     free(unpacker);
     return sound;
 }

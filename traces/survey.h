@@ -25,6 +25,7 @@ typedef struct {
     NameVec warnings;
     Map seen;    // Files and folders, so that a link or a repeated name is read once.
     FILE *spool; // Holds what was unpacked, or is NULL.
+    int64_t spooled;
 } Survey;
 
 enum { FILE_LIMIT = 4 * WORLD_LIMIT };

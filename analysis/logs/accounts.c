@@ -62,30 +62,41 @@ static void keep_first(const Clue **kept, const Clue *clue) {
     *kept = *kept ? *kept : clue;
 }
 
+// A rank's own word counts for more than a peer's, and either for more than a line that it logged on the way.
+static void note_call(const Clue *clue, Account *account) {
+    const Clue *known = account->call;
+    if (!known || known->kind == CLUE_ENTERED || (clue->kind == CLUE_FINGERPRINT && known->kind != CLUE_FINGERPRINT)) {
+        account->call = clue;
+    }
+}
+
+static void note_wait(const Clue *clue, Account *account) {
+    const Clue *known = account->wait;
+    bool says_more = clue->op_name || (clue->kind != CLUE_GAVE_UP && clue->kind != CLUE_HEARSAY);
+    if (!known || (known->kind == CLUE_GAVE_UP && says_more && (!known->op_name || clue->kind != CLUE_GAVE_UP))) {
+        account->wait = clue;
+    }
+}
+
 static void note_clue(const Clue *clue, Moment moment, Account *account) {
     switch (clue->kind) {
     case CLUE_TIMEOUT:
         keep_first(&account->timeout, clue);
         break;
     case CLUE_FINGERPRINT:
-        account->call = account->call && account->call->kind == CLUE_FINGERPRINT ? account->call : clue;
-        // fallthrough
+    case CLUE_HEARSAY:
+        note_call(clue, account);
+        note_wait(clue, account);
+        break;
     case CLUE_SET_UP:
     case CLUE_LOST_PEER:
     case CLUE_OVERSIZED:
-        account->wait = account->wait && account->wait->kind != CLUE_GAVE_UP ? account->wait : clue;
-        break;
-    case CLUE_HEARSAY:
-        account->call = account->call && account->call->kind != CLUE_ENTERED ? account->call : clue;
-        // fallthrough
     case CLUE_GAVE_UP:
-        if (!account->wait || (account->wait->kind == CLUE_GAVE_UP && !account->wait->op_name && clue->op_name)) {
-            account->wait = clue;
-        }
+        note_wait(clue, account);
         break;
     case CLUE_STARTED:
     case CLUE_ENTERED:
-        account->call = account->call && account->call->kind != CLUE_ENTERED ? account->call : clue;
+        note_call(clue, account);
         break;
     case CLUE_SIGNALLED:
         account->signal = account->signal && account->signal->enqueued != NONE ? account->signal : clue;
@@ -105,7 +116,7 @@ static void note_clue(const Clue *clue, Moment moment, Account *account) {
     default:
         break;
     }
-    account->site = account->site || clue->kind == CLUE_RAISED ? account->site : clue->site;
+    account->site = account->site ? account->site : clue->site;
 }
 
 static void take_accounts(Inquest *inquest) {

@@ -83,13 +83,14 @@ static void explain_calls(Inquest *inquest, const Ballots *ballots, const char *
     Poll poll = poll_of(ballots);
     const Walker *usual = poll.usual->subject;
     const Walker *odd = poll.odd->subject;
-    Attendee sides[] = {{.operation = operation_of(usual->call)}, {.operation = operation_of(odd->call)}};
-    Difference difference = MIN(operation_difference(&sides[0].operation, &sides[1].operation), DIFFERENT_REDUCE_OP);
+    Attendee most = {.operation = operation_of(usual->call)};
+    Attendee few = {.operation = operation_of(odd->call)};
+    Difference difference = MIN(operation_difference(&most.operation, &few.operation), DIFFERENT_REDUCE_OP);
     Finding *finding = add_finding(inquest, (FindingKind)difference,
                                    poll_culprits(&poll, poll_decides(&poll, usual->seat->size)), &(Ranks){0}, NULL);
     finding->heading = heading;
     finding->group = usual->seat->communicator;
-    finding->advice = mismatch_advice(&sides[0], &sides[1], difference);
+    finding->advice = mismatch_advice(&most, &few, difference);
     vec_each (ballot, ballots) {
         if (ballot->rank != NONE) {
             vec_push(&finding->waiting, ballot->rank);
@@ -186,35 +187,45 @@ static void compare_message(Inquest *inquest, Channel *channel, const NcclSeat *
                   true);
 }
 
+typedef struct {
+    VEC(Channel) all;
+    Map by_ends;
+} Channels;
+
+static void add_sends(Channels *channels, const NcclSeat *seat) {
+    for (size_t i = 0; i < seat->call_count; i++) {
+        const NcclCall *call = seat->calls[i];
+        if (call->op != OP_SEND) {
+            continue;
+        }
+        int index = map_get(&channels->by_ends, key_of_pair(seat->member, call->peer));
+        if (index == NONE || !channels->all.items) {
+            index = (int)vec_push(&channels->all, (Channel){.sender = seat});
+            map_put(&channels->by_ends, key_of_pair(seat->member, call->peer), index);
+        }
+        vec_push(&channels->all.items[index].sends, call);
+    }
+}
+
 static void compare_messages(Inquest *inquest, const NcclSeat *seats, size_t count) {
-    VEC(Channel) channels = {0};
-    Map numbers = {0};
-    for (OpKind kind = OP_SEND; kind <= OP_RECV; kind++) {
-        for (const NcclSeat *seat = seats; seat < seats + count; seat++) {
-            for (size_t i = 0; i < seat->call_count && seat->member != NONE && !inquest->report->findings.count; i++) {
-                const NcclCall *call = seat->calls[i];
-                if (call->op != kind) {
-                    continue;
-                }
-                size_t index = (size_t)map_number(&numbers, kind == OP_SEND ? key_of_pair(seat->member, call->peer)
-                                                                            : key_of_pair(call->peer, seat->member));
-                if (index == channels.count) {
-                    vec_push(&channels, (Channel){.sender = seat});
-                }
-                Channel *channel = &channels.items[index];
-                if (kind == OP_SEND) {
-                    vec_push(&channel->sends, call);
-                } else if (channel->received < channel->sends.count) {
-                    compare_message(inquest, channel, seat, i);
-                }
+    Channels channels = {0};
+    for (const NcclSeat *seat = seats; seat < seats + count && seat->member != NONE; seat++) {
+        add_sends(&channels, seat);
+    }
+    for (const NcclSeat *seat = seats; seat < seats + count && channels.all.items; seat++) {
+        for (size_t i = 0; i < seat->call_count && !inquest->report->findings.count; i++) {
+            const NcclCall *call = seat->calls[i];
+            int index = call->op == OP_RECV ? map_get(&channels.by_ends, key_of_pair(call->peer, seat->member)) : NONE;
+            if (index != NONE && channels.all.items[index].received < channels.all.items[index].sends.count) {
+                compare_message(inquest, &channels.all.items[index], seat, i);
             }
         }
     }
-    vec_each (channel, &channels) {
+    vec_each (channel, &channels.all) {
         vec_free(&channel->sends);
     }
-    vec_free(&channels);
-    map_free(&numbers);
+    vec_free(&channels.all);
+    map_free(&channels.by_ends);
 }
 
 void find_nccl_mismatches(Inquest *inquest) {

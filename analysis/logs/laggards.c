@@ -22,25 +22,43 @@ static int64_t lowest_total(const Count *count, size_t first, size_t size) {
     return lowest;
 }
 
-// Whether each member has a send or a receive that its peer has not answered. Those are ahead, and the peers behind.
-static const NcclSeat *find_unanswered(Count *count, const NcclSeat *seats, size_t size, int *peer) {
-    enum { EVEN = 1 << 30 };
+enum { EVEN = 1 << 30 };
+
+static uint64_t key_of_channel(const NcclSeat *seat, const NcclCall *call) {
+    return call->op == OP_SEND ? key_of_pair(seat->member, call->peer) : key_of_pair(call->peer, seat->member);
+}
+
+// For each sender and receiver: EVEN, plus the sends, less the receives.
+static Map balance_of(const NcclSeat *seats, size_t size) {
     Map balance = {0};
+    for (const NcclSeat *seat = seats; seat < seats + size; seat++) {
+        for (size_t i = 0; i < seat->call_count; i++) {
+            const NcclCall *call = seat->calls[i];
+            if (is_message(call->op)) {
+                int known = map_get(&balance, key_of_channel(seat, call));
+                map_put(&balance, key_of_channel(seat, call),
+                        (known == NONE ? EVEN : known) + (call->op == OP_SEND ? 1 : -1));
+            }
+        }
+    }
+    return balance;
+}
+
+// Marks as ahead each member with a send or a receive that its peer has not answered, and gives one, or NULL.
+static const NcclSeat *find_unanswered(Count *count, const NcclSeat *seats, size_t size, int *peer) {
+    if (size != (size_t)seats->size || seats->member == NONE) {
+        return NULL;
+    }
+    Map balance = balance_of(seats, size);
     const NcclSeat *found = NULL;
-    for (int pass = 0; pass < 2 && size == (size_t)seats->size; pass++) {
-        for (const NcclSeat *seat = seats; seat < seats + size && seat->member != NONE; seat++) {
-            for (size_t i = 0; i < seat->call_count; i++) {
-                const NcclCall *call = seat->calls[i];
-                int sign = call->op == OP_SEND ? 1 : call->op == OP_RECV ? -1 : 0;
-                uint64_t key = sign > 0 ? key_of_pair(seat->member, call->peer) : key_of_pair(call->peer, seat->member);
-                int known = map_get(&balance, key) == NONE ? EVEN : map_get(&balance, key);
-                if (sign && !pass) {
-                    map_put(&balance, key, known + sign);
-                } else if (sign * (known - EVEN) > 0 && call->peer >= 0 && call->peer < seats->size) {
-                    map_put(&count->ahead, key_of_process(seat), 0);
-                    found = seat;
-                    *peer = call->peer;
-                }
+    for (const NcclSeat *seat = seats; seat < seats + size && balance.count; seat++) {
+        for (size_t i = 0; i < seat->call_count; i++) {
+            const NcclCall *call = seat->calls[i];
+            int known = is_message(call->op) ? map_get(&balance, key_of_channel(seat, call)) : EVEN;
+            if ((call->op == OP_SEND ? known > EVEN : known < EVEN) && call->peer >= 0 && call->peer < seats->size) {
+                map_put(&count->ahead, key_of_process(seat), 0);
+                found = seat;
+                *peer = call->peer;
             }
         }
     }

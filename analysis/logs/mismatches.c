@@ -46,11 +46,11 @@ static Difference cast_ballots(Ballots *ballots) {
 static const char *advice_for_calls(Inquest *inquest, const Poll *poll, Difference difference) {
     const Clue *usual = poll->usual->subject;
     const Clue *odd = poll->odd->subject;
-    Attendee sides[] = {{.operation.site = inquest->accounts[usual->rank].site},
-                        {.operation.site = inquest->accounts[odd->rank].site}};
+    Attendee most = {.operation.site = inquest->accounts[usual->rank].site};
+    Attendee few = {.operation.site = inquest->accounts[odd->rank].site};
     bool barrier = usual->op == OP_BARRIER || (usual->op == OP_ALL_REDUCE && usual->elements_in == 1);
-    return report_text(inquest->report, "%s%s", mismatch_advice(&sides[0], &sides[1], difference),
-                       barrier && odd->op == OP_BROADCAST && !sides[1].operation.site
+    return report_text(inquest->report, "%s%s", mismatch_advice(&most, &few, difference),
+                       barrier && odd->op == OP_BROADCAST && !few.operation.site
                            ? " A broadcast that meets a barrier is often DDP's, from a forward pass that only some "
                              "ranks run: call model.module(...) there."
                            : "");

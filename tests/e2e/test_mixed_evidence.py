@@ -138,6 +138,13 @@ def test_an_archive_reads_as_its_folder(lockstep, folder, form):
     assert lockstep.run(archive) == lockstep.run(folder)
 
 
+def test_dumps_that_an_archive_stores_once(lockstep, tmp_path):
+    folder = dumps(tmp_path / "job", [0, 1, 3], missing=[1])
+    (folder / min(os.listdir(folder)).replace("0", "1")).hardlink_to(min(folder.iterdir()))
+    answer = lockstep.check(shutil.make_archive(tmp_path / "packed", "tar", folder))
+    assert (culprits(answer), answer["missing_ranks"]) == ([2], [])
+
+
 def test_a_log_packed_with_xz(lockstep):
     assert culprits(lockstep.check("-", stdin=lzma.compress(text_of(LOG.timeouts([0, 1, 3])).encode()))) == [2]
 

@@ -146,7 +146,8 @@ static bool read_line(void *context, char *line, int number) {
     reader->line = number;
     for (char *record = line + (start - line); record && !is_full(reader->file);) {
         char *next = next_record(record + (skip_blanks(record) - record));
-        bool only_preamble = next && prefix.rank == NONE && record == start && !is_header(skip_blanks(record));
+        size_t clues = reader->file->clues.count;
+        bool is_first = prefix.rank == NONE && record == start && !is_header(skip_blanks(record));
         if (next) {
             *next = '\0';
         }
@@ -154,7 +155,10 @@ static bool read_line(void *context, char *line, int number) {
         if (next) {
             *next = '[';
             const char *body = next;
-            prefix = only_preamble ? prefix : (Prefix){.label = NONE};
+            // The label holds on if all before was a collector's text or a progress bar.
+            prefix = is_first && clues == reader->file->clues.count && next - record < REACH / 4
+                         ? prefix
+                         : (Prefix){.label = NONE};
             prefix.rank = NONE;
             while (take_rank_prefix(&body, &prefix.rank)) {
                 // torchrun's label may read like PyTorch's, which comes last.

@@ -152,8 +152,8 @@ static Episodes list_episodes(LogFiles *files) {
         Stretches stretches = split_at_restarts(file);
         vec_each (stretch, &stretches) {
             vec_push(&episodes, episode_of(*stretch));
+            vec_last(&episodes).is_last = stretch == &vec_last(&stretches);
         }
-        vec_last(&episodes).is_last = true;
         vec_free(&stretches);
     }
     return episodes;

@@ -99,9 +99,12 @@ static void read_work(LogReader *reader, const char *cue, const char *fields) {
     if (by_watchdog && after(fields, length + NEAR, "milli")) {
         clue->waited = milliseconds(number_after(fields, length + NEAR, "ran for"));
     }
-    if (is_repeat(reader, clue, close) && !has_header(reader)) {
+    // What follows another rank's line on the same one is not that rank's.
+    bool glued = has_header(reader) && last_before(reader->record, cue, "what():");
+    clue->voice = glued ? NONE : clue->voice;
+    if (is_repeat(reader, clue, close) && (glued || !has_header(reader))) {
         reader->file->clues.count--;
-    } else if (!broken) {
+    } else if (!broken && !glued) {
         present_voice(reader)->timeout = (int)reader->file->clues.count - 1;
     }
 }
