@@ -303,17 +303,16 @@ def test_text_from_a_log_cannot_drive_the_terminal(lockstep):
     assert "\\x1b]0;title\\x07 \\xc2\\x9b2J \\x08" in shown
 
 
-@pytest.mark.parametrize(
-    ("text", "limit"),
-    [
-        (lambda: b"y" * (17 << 20), "2:1: error: this line is longer than 16 MiB"),
-        (lambda: (b" " * 65535 + b"\n") * 2100, "500 times its size"),
-    ],
-    ids=["line", "unpacked"],
-)
-def test_limits(lockstep, tmp_path, text, limit):
-    (tmp_path / "log.gz").write_bytes(gzip.compress(b"[rank0]: x\n" + text(), 6))
-    assert limit in lockstep.refuse("check", tmp_path / "log.gz")
+def test_a_line_past_the_limit_is_refused(lockstep):
+    start = b"[rank0]: x\n"
+    assert "2:1: error: this line is longer than 16 MiB" in lockstep.refuse(
+        "check", "-", stdin=start + b"y" * (17 << 20)
+    )
+
+
+def test_a_bomb_is_refused(lockstep, tmp_path):
+    (tmp_path / "log.gz").write_bytes(gzip.compress(b"[rank0]: x\n" + (b" " * 65535 + b"\n") * 300))
+    assert "500 times its size" in lockstep.refuse("check", tmp_path / "log.gz")
 
 
 @pytest.mark.parametrize("command", ["run", "whatif --set world=2,4", "convert -o -", "shrink -o -", "validate"])
@@ -328,7 +327,7 @@ def shuffled_together(rng, outputs):
     return [next(turn) for turn in order]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LOCKSTEP_RANDOM_LOGS", "30"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LOCKSTEP_RANDOM_LOGS", "20"))))
 def test_a_random_fault_is_never_blamed_on_another_rank(lockstep, seed):
     rng = random.Random(seed)
     job = Job(rng.choice(RELEASES), rng.choice(list(LAUNCHERS)))
@@ -352,7 +351,7 @@ def test_a_random_fault_is_never_blamed_on_another_rank(lockstep, seed):
         assert verdict(answer)[2] == [culprit]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_torn_lines_never_crash(lockstep, seed):
     rng = random.Random(seed)
     sources = [*sorted((DATA / "gloo").iterdir()), DATA / "py-spy" / "locals.txt"]

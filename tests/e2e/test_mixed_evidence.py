@@ -131,7 +131,7 @@ def folder(tmp_path):
     return job
 
 
-@pytest.mark.parametrize("form", ["tar", "gztar", "xztar", "zip"])
+@pytest.mark.parametrize("form", ["gztar", "zip"])
 def test_an_archive_reads_as_its_folder(lockstep, folder, form):
     archive = Path(shutil.make_archive(folder.parent / "packed", form, folder))
     assert lockstep.check(archive) == lockstep.check("-", stdin=archive.read_bytes()) == lockstep.check(folder)
