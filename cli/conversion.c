@@ -46,7 +46,13 @@ static bool read_unchanged(const Options *options, bool plain, Schedule *schedul
             vec_push(&bare.overrides, *override);
         }
     }
-    bool sound = read_input(&bare, FROM_DUMPS, schedule, messages, error);
+    bool sound = read_evidence(&bare, schedule, messages, error);
+    if (sound && schedule->testimony && !schedule->threads.count) {
+        sound = fail(
+            error, options->arguments.items[0],
+            "logs hold no schedule, so only 'lockstep check' and 'lockstep info' can use them; "
+            "for this command, give Flight Recorder dumps, torch.profiler's traces, or what 'lockstep record' writes");
+    }
     vec_free(&bare.given);
     vec_free(&bare.overrides);
     if (sound && is_from_recorder(schedule)) {

@@ -256,6 +256,19 @@ def test_a_dump_in_a_folder_is_not_overwritten(lockstep, tmp_path):
     assert dump.read_bytes() == before
 
 
+def test_logs_are_refused_alone_and_warned_of_beside_dumps(lockstep, tmp_path):
+    (tmp_path / "job.log").write_text(
+        "[rank2]: Traceback (most recent call last):\n"
+        '[rank2]:   File "train.py", line 9, in main\n'
+        "[rank2]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+    )
+    for command in ("convert", "shrink"):
+        assert "logs hold no schedule" in lockstep.refuse(command, tmp_path)
+    done = lockstep("convert", tmp_path, DATA / "gloo" / "rank_dies")
+    assert "the logs beside the dumps" in " ".join(done.stderr.split())
+    assert "absent [2]" in done.stdout
+
+
 def test_an_option_named_like_a_unit_is_no_unit(lockstep):
     assert lockstep.check("-", stdin="world 8\nmesh a=2 b=4\nall_reduce 2 b group=b")["verdict"] == "ok"
 
