@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import CONFORMANCE, GPUS, MPI, ONE_GPU, ROOT, Validation, on_both_back_ends, schedule_file
 
 MACHINES = {"mpi": MPI, "nccl": GPUS}

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+
 from harness import CONFORMANCE, GPUS, MPI, ONE_GPU, WORKERS, Validation, schedule_file, wait_until
 
 HANG = "world 2\nall_reduce 4\nif rank == 0 { all_reduce 4 }\ncpu 1min"
