@@ -159,7 +159,7 @@ static bool search_ranks(Explorer *explorer) {
     int world = check->schedule->world;
     int *alike = interchangeable_ranks(check->schedule, true);
     int *alone = memory_zeroed(world, sizeof *alone);
-    IntVec together = {0};
+    int *together = memory_zeroed(world, sizeof *together);
     Map by_likeness = {0};
     bool sound = true;
     int standing = UNDECIDED;
@@ -168,12 +168,10 @@ static bool search_ranks(Explorer *explorer) {
         sound = alike[rank] != rank || search_rank(explorer, rank, CAST_OF_ONE, &alone[rank]);
         standing = alone[alike[rank]];
         if (sound && standing == SUSPECTED) {
+            size_t known = by_likeness.count;
             size_t index = map_number(&by_likeness, key_of_pair(alike[rank], explorer->kin[rank]));
-            if (index == together.count) {
-                sound = search_rank(explorer, rank, CAST_OF_FEW, &standing);
-                vec_push(&together, standing);
-            }
-            standing = together.items[index];
+            sound = index < known || search_rank(explorer, rank, CAST_OF_FEW, &together[index]);
+            standing = together[index];
         }
         cleared += standing == CLEARED;
     }
@@ -181,7 +179,7 @@ static bool search_ranks(Explorer *explorer) {
         report_cut_short(check, "a race", phrase("%d of %d ranks were proved to have none", cleared, world).text);
     }
     map_free(&by_likeness);
-    vec_free(&together);
+    free(together);
     free(alone);
     free(alike);
     return sound;

@@ -63,15 +63,19 @@ static int add_seat(Machine *machine, int index, Node node) {
     return at;
 }
 
-static Channel channel_of(int index, const Primitive *primitive, MeetingKind kind, const Operation *message) {
+static Channel channel_of(int index, const Primitive *primitive, MeetingKind kind) {
     Channel channel = {primitive->group, (int16_t)kind, primitive->paired, {NONE, NONE}};
-    if (message) {
-        channel.ends[message->kind == OP_RECV] = index;
-        channel.ends[message->kind != OP_RECV] = message->peer;
-    } else if (primitive->paired) {
+    if (primitive->paired) {
         channel.ends[0] = MIN(index, primitive->parts[0].operation.peer);
         channel.ends[1] = MAX(index, primitive->parts[0].operation.peer);
     }
+    return channel;
+}
+
+static Channel message_channel(int index, const Primitive *primitive, MeetingKind kind, const Operation *message) {
+    Channel channel = {primitive->group, (int16_t)kind, primitive->paired, {NONE, NONE}};
+    channel.ends[message->kind == OP_RECV] = index;
+    channel.ends[message->kind != OP_RECV] = message->peer;
     return channel;
 }
 
@@ -99,7 +103,7 @@ static int make_communicator(Machine *machine, int index, const Primitive *primi
         return NONE;
     }
     bool is_new = false;
-    Channel channel = channel_of(index, primitive, MEET_SET_UP, NULL);
+    Channel channel = channel_of(index, primitive, MEET_SET_UP);
     Queue *queue = queue_of(&machine->ranks[index], channel, false, &is_new);
     if (is_new) {
         queue->tail = add_seat(machine, index, (Node){.channel = channel, .after = {NONE}});
@@ -111,7 +115,7 @@ static int connect(Machine *machine, int index, const Primitive *primitive, int 
     int awaited = ready;
     for (int i = 0; primitive->connects && i < primitive->part_count; i++) {
         const Operation *message = &primitive->parts[i].operation;
-        Node node = {.channel = channel_of(index, primitive, MEET_CONNECT, message),
+        Node node = {.channel = message_channel(index, primitive, MEET_CONNECT, message),
                      .after = {ready},
                      .receives = message->kind == OP_RECV};
         bool is_new = false;
@@ -132,16 +136,17 @@ int nodes_communicate(Machine *machine, int index, const Primitive *primitive) {
     int ready = make_communicator(machine, index, primitive);
     int awaited = connect(machine, index, primitive, ready);
     bool on_gpu = primitive->stream != NONE;
-    Queue *queue = queue_of(rank, channel_of(index, primitive, MEET_COLLECTIVE, NULL), false, &(bool){false});
+    Queue *queue = queue_of(rank, channel_of(index, primitive, MEET_COLLECTIVE), false, &(bool){false});
     int after = node_join(rank, ready, primitive->serial ? queue->tail : NONE);
     if (on_gpu) {
         after = node_join(rank, node_join(rank, after, rank->tails.items[primitive->stream]), vec_last(&rank->tails));
     }
     int last = NONE;
     for (const Part *part = primitive->parts; part < primitive->parts + primitive->part_count; part++) {
-        const Operation *message = is_message(part->operation.kind) ? &part->operation : NULL;
+        bool message = is_message(part->operation.kind);
         Node node = {.operation = part->operation,
-                     .channel = channel_of(index, primitive, message ? MEET_MESSAGE : MEET_COLLECTIVE, message),
+                     .channel = message ? message_channel(index, primitive, MEET_MESSAGE, &part->operation)
+                                        : channel_of(index, primitive, MEET_COLLECTIVE),
                      .after = {after},
                      .receives = part->operation.kind == OP_RECV,
                      .buffered = part->buffered,
@@ -164,8 +169,7 @@ int nodes_communicate(Machine *machine, int index, const Primitive *primitive) {
 }
 
 int nodes_leave(Machine *machine, int index, const Primitive *primitive) {
-    int node =
-        add_seat(machine, index, (Node){.channel = channel_of(index, primitive, MEET_LEAVE, NULL), .after = {NONE}});
+    int node = add_seat(machine, index, (Node){.channel = channel_of(index, primitive, MEET_LEAVE), .after = {NONE}});
     return primitive->blocking ? node : NONE;
 }
 
