@@ -7,7 +7,7 @@
 
 // No real log or profile shrinks by this much.
 enum { RATIO_LIMIT = 500 };
-#define ALWAYS_UNPACKED (16 * MIB)
+#define ALWAYS_UNPACKED (4 * MIB)
 
 static Source *begin(const char *path, gzFile file, Extent extent, Error *error) {
     Source *source = memory_resize(NULL, 1, sizeof *source);

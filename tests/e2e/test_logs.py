@@ -311,7 +311,7 @@ def test_a_line_past_the_limit_is_refused(lockstep):
 
 
 def test_a_bomb_is_refused(lockstep, tmp_path):
-    (tmp_path / "log.gz").write_bytes(gzip.compress(b"[rank0]: x\n" + (b" " * 65535 + b"\n") * 300))
+    (tmp_path / "log.gz").write_bytes(gzip.compress(b"[rank0]: x\n" + (b" " * 65535 + b"\n") * 80))
     assert "500 times its size" in lockstep.refuse("check", tmp_path / "log.gz")
 
 
