@@ -12,7 +12,7 @@ static bool mentions_more_than_rank(const Expr *expr) {
 
 // The largest parts that depend on the rank and on nothing else: in `rank == 3 and i == 17`, the first comparison.
 static void add_rank_parts(Expressions *parts, const Expr *expr) {
-    if (!expr_mentions(expr, EXPR_RANK)) {
+    if (!expr || !expr_mentions(expr, EXPR_RANK)) {
         return;
     }
     if (mentions_more_than_rank(expr)) {
