@@ -1,4 +1,5 @@
-// DistributedDataParallel. ddp.c has its constructor and forward, reducer.c its backward, and join.c uneven inputs.
+// DistributedDataParallel. ddp.c has its constructor and forward, ddp_backward.c and reducer.c its backward, and join.c
+// uneven inputs.
 #ifndef LOCKSTEP_MODELS_FRAMEWORK_DDP_H
 #define LOCKSTEP_MODELS_FRAMEWORK_DDP_H
 
@@ -50,6 +51,18 @@ void ddp_broadcast_buffers_if_due(Builder *builder, const Module *module, const 
 void ddp_broadcast_state(Builder *builder, const Module *module, const Expr *root, Purpose purpose);
 
 // reducer.c
+// Runs the backward with the hooks armed.
+// The reducer waits for the gradients that `expected` gives, or for all if it is NULL.
+void reducer_follow(Builder *builder, Pass pass, const Buckets *buckets, const Pass *expected);
+void reducer_launch_all(Builder *builder, const Module *module, const Buckets *buckets);
+// The all-reduce of which parameters were used.
+void reducer_share_usage(Builder *builder, const Module *module, int stream);
+void reducer_await(Builder *builder, const Module *module);
+void reducer_finish(Builder *builder, const Module *module, bool reads_usage);
+// The last layer with gradients that the pass skips and the other, if there is one, runs.
+const Layer *layer_left_out(const Pass *pass, const Pass *other);
+
+// ddp_backward.c
 void ddp_backward(Builder *builder, Pass pass);
 // Reduces every bucket at once, as a rank that has joined does.
 void ddp_shadow_backward(Builder *builder, Module *module);

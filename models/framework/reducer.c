@@ -1,4 +1,4 @@
-// DDP's backward. A gradient's hook copies it into its bucket, and launches the buckets that are then full, strictly in
+// DDP's reducer. A gradient's hook copies it into its bucket, and launches the buckets that are then full, strictly in
 // their order and behind that hook's stream alone.
 //
 // Which hook launches which bucket is worked out here, except within an `any_order`, where stores count the gradients.
@@ -49,7 +49,7 @@ static void reduce_bucket(Builder *builder, const Module *module, const Buckets 
                    .use = ((const Ddp *)module->state)->can_race ? bucket_use(builder, module, bucket) : NULL});
 }
 
-static void reduce_usage(Builder *builder, const Module *module, int stream) {
+void reducer_share_usage(Builder *builder, const Module *module, int stream) {
     int64_t bytes = ((const Ddp *)module->state)->parameters * (int64_t)sizeof(int32_t);
     Transfer transfer = ddp_transfer(builder, OP_ALL_REDUCE, bytes, FOR_GRADIENTS, "which parameters were used");
     transfer.dtype = dtype_named("int32");
@@ -65,11 +65,11 @@ static bool searches_each_time(const Model *model) {
 static void launch(Builder *builder, const Module *module, const Buckets *buckets, int bucket, int stream) {
     reduce_bucket(builder, module, buckets, bucket, stream);
     if (bucket == buckets->count - 1 && searches_each_time(builder->model)) {
-        reduce_usage(builder, module, stream);
+        reducer_share_usage(builder, module, stream);
     }
 }
 
-static void await_reduction(Builder *builder, const Module *module) {
+void reducer_await(Builder *builder, const Module *module) {
     build_ordering(builder, STMT_WAIT, handle_named(builder, reduction_handle(builder, module)), MAIN_STREAM);
 }
 
@@ -186,8 +186,8 @@ static void reduce_experts(Builder *builder, const Module *module) {
     }
 }
 
-static void finish(Builder *builder, const Module *module, bool reads_usage) {
-    await_reduction(builder, module);
+void reducer_finish(Builder *builder, const Module *module, bool reads_usage) {
+    reducer_await(builder, module);
     if (reads_usage) {
         build_sync(builder, MAIN_STREAM);
     }
@@ -196,8 +196,7 @@ static void finish(Builder *builder, const Module *module, bool reads_usage) {
     reduce_experts(builder, module);
 }
 
-// The last layer with gradients that the pass skips and the other, if there is one, runs.
-static const Layer *layer_left_out(const Pass *pass, const Pass *other) {
+const Layer *layer_left_out(const Pass *pass, const Pass *other) {
     for (int index = pass->module->count - 1; index >= 0; index--) {
         const Instance *unit = &pass->module->units[index];
         if (ddp_reduces(unit) && !pass_runs(pass, unit) && (!other || pass_runs(other, unit))) {
@@ -207,8 +206,7 @@ static const Layer *layer_left_out(const Pass *pass, const Pass *other) {
     return NULL;
 }
 
-// The reducer waits for the gradients that `expected` gives, or for all if it is NULL.
-static void reduce_as_ready(Builder *builder, Pass pass, const Buckets *buckets, const Pass *expected) {
+void reducer_follow(Builder *builder, Pass pass, const Buckets *buckets, const Pass *expected) {
     const Module *module = pass.module;
     const Ddp *ddp = module->state;
     Reduction reduction = {
@@ -232,112 +230,12 @@ static void reduce_as_ready(Builder *builder, Pass pass, const Buckets *buckets,
                                          .first_lost = bucket_label(builder, reduction.next)});
         build_let(builder, ddp->unfinished, reduction.has_gradient);
     } else if (reduction.has_gradient) {
-        finish(builder, module, searches_each_time(builder->model) && layer_left_out(&pass, NULL));
+        reducer_finish(builder, module, searches_each_time(builder->model) && layer_left_out(&pass, NULL));
     }
 }
 
-static void reduce_all(Builder *builder, const Module *module, const Buckets *buckets) {
+void reducer_launch_all(Builder *builder, const Module *module, const Buckets *buckets) {
     for (int bucket = 0; bucket < buckets->count && !builder->failed; bucket++) {
         launch(builder, module, buckets, bucket, MAIN_STREAM);
     }
-}
-
-static void build_if_rebuilt(Builder *builder, const Ddp *ddp) {
-    build_if(builder, store_is(builder, ddp->phase, PHASE_REBUILT));
-}
-
-static void reduce_by_phase(Builder *builder, Pass pass, const Pass *expected) {
-    const Ddp *ddp = pass.module->state;
-    build_if_rebuilt(builder, ddp);
-    reduce_as_ready(builder, pass, &ddp->rebuilt, expected);
-    build_else(builder);
-    reduce_as_ready(builder, pass, &ddp->first, expected);
-    build_let(builder, ddp->phase, PHASE_ORDERED);
-    build_end(builder);
-}
-
-static void raise_at_once(Builder *builder, TroubleKind kind, const Layer *layer, const Site *site) {
-    build_trouble(builder, (Trouble){.kind = kind, .layer = layer, .site = site});
-    build_raise(builder);
-}
-
-// The first backward only notes which parameters are used, and every later one must use the same.
-static void reduce_static_graph(Builder *builder, Pass pass) {
-    const Plan *plan = plan_of(builder);
-    const Ddp *ddp = pass.module->state;
-    build_if(builder, store_is(builder, ddp->phase, PHASE_FIRST));
-    run_backward(builder, pass);
-    reduce_usage(builder, pass.module, MAIN_STREAM);
-    await_reduction(builder, pass.module);
-    build_sync(builder, MAIN_STREAM);
-    reduce_all(builder, pass.module, &ddp->first);
-    finish(builder, pass.module, false);
-    build_let(builder, ddp->phase, PHASE_SECOND);
-    build_let(builder, ddp->first_graph, pass.kind == PASS_ALONE ? graph_of(plan, pass.graph) : 0);
-    build_else(builder);
-    for (int graph = 0; graph < MAX(plan->graph_count, 1) && !builder->failed; graph++) {
-        Pass first = {.module = pass.module, .graph = plan->graph_count ? plan->graphs[graph] : pass.graph};
-        const Layer *added = layer_left_out(&first, &pass);
-        build_if(builder, store_is(builder, ddp->first_graph, graph));
-        if (added) {
-            raise_at_once(builder, TROUBLE_GRAPH_CHANGED, added, pass.graph->written);
-        } else {
-            reduce_by_phase(builder, pass, &first);
-        }
-        build_end(builder);
-    }
-    build_end(builder);
-}
-
-// The search for unused parameters cannot see into a reentrant checkpoint, and so marks its parameters too early.
-static void reduce_what_is_used(Builder *builder, Pass pass) {
-    const Module *module = pass.module;
-    for (const Instance *unit = module->units; unit < module->units + module->count; unit++) {
-        if (ddp_reduces(unit) && pass_runs(&pass, unit) && unit->layer->checkpoint == CHECKPOINT_REENTRANT) {
-            raise_at_once(builder, TROUBLE_MARKED_TWICE, unit->layer, unit->layer->site);
-            return;
-        }
-    }
-    reduce_as_ready(builder, pass, &((const Ddp *)module->state)->first, &pass);
-}
-
-static void reduce(Builder *builder, Pass pass) {
-    const Model *model = builder->model;
-    const Ddp *ddp = pass.module->state;
-    ddp_raise_if_unfinished(builder, pass.module);
-    if (model->reduces_after_backward || !ddp->parameters) {
-        run_backward(builder, pass);
-        reduce_all(builder, pass.module, &ddp->first);
-        finish(builder, pass.module, false);
-    } else if (model->static_graph) {
-        reduce_static_graph(builder, pass);
-    } else if (model->find_unused_parameters) {
-        reduce_what_is_used(builder, pass);
-    } else {
-        reduce_by_phase(builder, pass, NULL);
-    }
-}
-
-// no_sync acts in the forward, by not arming the reducer. A pipeline arms it for a stage's last backward.
-void ddp_backward(Builder *builder, Pass pass) {
-    if (pass.kind == PASS_ALONE) {
-        build_if(builder, stored(builder, ((const Ddp *)pass.module->state)->disarmed));
-        run_backward(builder, pass);
-        build_else(builder);
-        reduce(builder, pass);
-        build_end(builder);
-    } else {
-        (pass.kind == PASS_LAST_MICROBATCH ? reduce : run_backward)(builder, pass);
-    }
-}
-
-void ddp_shadow_backward(Builder *builder, Module *module) {
-    const Ddp *ddp = module->state;
-    build_if_rebuilt(builder, ddp);
-    reduce_all(builder, module, &ddp->rebuilt);
-    build_else(builder);
-    reduce_all(builder, module, &ddp->first);
-    build_let(builder, ddp->phase, ddp->rebuilds ? PHASE_ORDERED : PHASE_FIRST);
-    build_end(builder);
-    await_reduction(builder, module);
 }

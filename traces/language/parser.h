@@ -2,7 +2,8 @@
 //
 // parser.c reads blocks and control flow, concurrency.c threads and choices, statements.c the statements that do
 // something, declarations.c what stands at the top level, with groups.c and roster.c, places.c the user's own lines,
-// and formulas.c expressions. recorded/ has what only recordings say. Each stops at the first error.
+// and formulas.c expressions. recorded/ has what only recordings say, and framework/ the models. Each stops at the
+// first error.
 #ifndef LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 #define LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 
