@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import inputs
+import log_input
 
 RUNS = 5
 MEMORY_MARK_MIB = 200
@@ -76,6 +77,12 @@ def main() -> int:
             grid = Path(name, "grid.sched")
             inputs.write_grid(grid, ranks)
             print(f"{f'check on {ranks} ranks':<28}{measure([options.program, 'check', str(grid)])}", flush=True)
+        for ranks in (1024, 10240):
+            log = Path(name, "job.log")
+            log_input.write_log(log, ranks)
+            print(
+                f"{f'check on a {log.stat().st_size >> 20} MiB log':<28}{measure([options.program, 'check', str(log)])}"
+            )
     return 0 if all(held) else 1
 
 
