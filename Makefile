@@ -11,7 +11,7 @@ CFLAGS ?= -O2 -g
 STANDARD := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lsqlite3 -lmd -lm -pthread
+LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lprotobuf-c -lsqlite3 -lmd -lm -pthread
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 VENV := build/venv/bin
 
@@ -21,7 +21,7 @@ APART :=
 SOURCES = $(filter-out $(APART),$(ALL_SOURCES))
 ALL_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 .DEFAULT_GOAL := all
-include $(shell find $(FOLDERS) -name rules.mk) packaging/rules.mk
+include $(shell find $(FOLDERS) -name rules.mk) packaging/rules.mk $(wildcard tests/*/rules.mk)
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 C_FILES := $(ALL_SOURCES) $(MORE_C_FILES) $(UNIT_SOURCES) $(shell find $(FOLDERS) include tests/unit -name '*.h')
