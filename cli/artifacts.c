@@ -1,11 +1,12 @@
 #include "cli/artifacts.h"
 
+#include "cli/pictures/pictures.h"
 #include "cli/store/runs.h"
 #include "cli/witness.h"
 
 bool check_artifacts(const Options *options, Error *error) {
     const char *database = option_value(options, &FLAG_DB);
-    return !database || database_check(database, &options->arguments, error);
+    return check_pictures(options, error) && (!database || database_check(database, &options->arguments, error));
 }
 
 static bool simulate(const Options *options, const Result *result, Simulated *simulated, Error *error) {
@@ -34,13 +35,16 @@ static bool store(const Options *options, const Result *result, const Simulated 
 }
 
 bool write_artifacts(const Options *options, const Result *result, Error *error) {
-    if (!option_value(options, &FLAG_DB)) {
+    bool stores = option_value(options, &FLAG_DB);
+    if (!stores && !wants_pictures(options)) {
         return true;
     }
     // The answer is out before anything that could fail or take long.
     fflush(stdout);
     Simulated simulated = {0};
-    bool sound = simulate(options, result, &simulated, error) && store(options, result, &simulated, error);
+    bool sound = simulate(options, result, &simulated, error) &&
+                 (!stores || store(options, result, &simulated, error)) &&
+                 (!wants_pictures(options) || draw_pictures(options, result, &simulated, error));
     simulated_free(&simulated);
     return sound;
 }

@@ -2,7 +2,7 @@
 
 #include "cli/artifacts.h"
 
-void print_result(const Options *options, Result *result) {
+static void print_result(const Options *options, Result *result) {
     result->all = option_value(options, &FLAG_ALL);
     if (option_value(options, &FLAG_JSON)) {
         print_json(stdout, result);

@@ -27,7 +27,6 @@ void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing);
 void print_json(FILE *file, const Result *result);
 
 // On standard output and in files, as the flags ask. Gives the exit status.
-void print_result(const Options *options, Result *result);
 int deliver_result(const Options *options, Result *result, Error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "analysis/fixes/fixes.h"
 #include "cli/injection.h"
 #include "cli/input.h"
+#include "cli/pictures/pictures.h"
 
 static const Flag FLAG_NO_FIXES = {"--no-fixes", NULL, "do not look for repairs", NULL};
 
@@ -34,7 +35,8 @@ const Command CHECK_COMMAND = {
                    "To get dumps, run the job with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1\n"
                    "and TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_NO_FIXES, &FLAG_DB, NULL},
+                                   &FLAG_SEED, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_NO_FIXES, &FLAG_DB, &FLAG_HTML,
+                                   &FLAG_TIMELINE, &FLAG_CHART, &FLAG_DRAW_RANKS, NULL},
     .examples = "  lockstep check examples/dumps\n"
                 "  lockstep check examples/exchange.sched --set size=1GiB\n"
                 "  lockstep check examples/ddp.sched --set world=1024 --json\n",

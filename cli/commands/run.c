@@ -1,5 +1,6 @@
 #include "cli/injection.h"
 #include "cli/input.h"
+#include "cli/pictures/pictures.h"
 #include "cli/witness.h"
 
 static bool simulate(const Options *options, const Schedule *schedule, Timing *timing, Report *report, Error *error) {
@@ -39,7 +40,8 @@ const Command RUN_COMMAND = {
         "The scales multiply durations: compute_scale for GPU kernels, cpu_scale for the host, comm_scale\n"
         "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,
-                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_DB, NULL},
+                                   &FLAG_SEED, &FLAG_WITNESS, &FLAG_BUDGET, &FLAG_INJECT, &FLAG_DB, &FLAG_HTML,
+                                   &FLAG_TIMELINE, &FLAG_CHART, &FLAG_DRAW_RANKS, NULL},
     .examples = "  lockstep run examples/profiles\n"
                 "  lockstep run examples/profiles --set cpu_scale@1=1.5\n"
                 "  lockstep run examples/ddp.sched --set compute_scale@3=1.2\n",

@@ -3,6 +3,7 @@
 
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/pictures/sweep_page.h"
 #include "cli/slowness.h"
 #include "cli/store/sweeps.h"
 #include "cli/whatif_text.h"
@@ -107,6 +108,11 @@ static int whatif(const Options *options, Screen *messages, Error *error) {
         } else if (is_whole) {
             print_sweep(&screen, &sweep, searches, option_value(options, &FLAG_ALL));
         }
+        if (is_whole) {
+            sound = write_sweep_page(options, &sweep, error);
+        } else if (sound && option_value(options, &FLAG_HTML)) {
+            screen_warning(messages, "a share has no page; merge the databases, and run the whole sweep on the result");
+        }
         stored_sweep_close(&stored);
         schedule_free(&schedule);
     }
@@ -125,7 +131,7 @@ const Command WHATIF_COMMAND = {
         "A KEY is any that 'run --set' takes: cluster, a cluster's key such as nic_gbps, world, bucket_cap,\n"
         "compression, a scale such as compute_scale@3 for one slow GPU, or a schedule's parameter.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_BEST, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL,
-                                   &FLAG_HOSTFILE, &FLAG_SEED, &FLAG_BUDGET, &FLAG_DB, &FLAG_SHARE, NULL},
+                                   &FLAG_HOSTFILE, &FLAG_SEED, &FLAG_BUDGET, &FLAG_DB, &FLAG_HTML, &FLAG_SHARE, NULL},
     .examples = "  lockstep whatif examples/ddp.sched --set nic_gbps=50,100 --set world=16,256\n"
                 "  lockstep whatif examples/profiles --set cpu_scale@1=1.2,1.5\n"
                 "  lockstep whatif examples/profiles --best --set bucket_cap=256KiB..25MiB\n",

@@ -1,0 +1,30 @@
+// Which ranks a picture shows, where it has no room for all.
+#ifndef LOCKSTEP_CLI_PICTURES_CAST_H
+#define LOCKSTEP_CLI_PICTURES_CAST_H
+
+#include "cli/pictures/scene.h"
+
+// Ranks whose spans have the same kinds, places and times. The first is drawn for all.
+typedef struct {
+    Ranks ranks;
+    const char *mark; // "culprit", "straggler" or NULL.
+    double interest;
+} Role;
+
+typedef struct {
+    VEC(Role) roles; // In the order of their first ranks.
+    int left_out;    // Ranks that no role stands for.
+} Cast;
+
+typedef struct {
+    size_t apart; // Up to this many ranks have a role each, alike or not.
+    size_t roles;
+    size_t spans; // Fewer roles are taken to stay within it, but never fewer than a handful.
+} CastLimits;
+
+// Culprits come first, then stragglers, the critical path's ranks and the commonest roles; the rest are spread evenly.
+// Ranks that the user has named are taken as they are.
+Cast cast_for(const Scene *scene, CastLimits limits);
+void cast_free(Cast *cast);
+
+#endif

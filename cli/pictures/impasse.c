@@ -1,0 +1,216 @@
+#include "cli/pictures/impasse.h"
+
+#include "analysis/diagnosis.h"
+#include "cli/pictures/drawings.h"
+
+enum { MOST_EXCERPTS = 24, MOST_BLOCKAGES = 8192 };
+
+static uint64_t hash_text(const char *text) {
+    return hash_bytes(text, strlen(text));
+}
+
+static uint64_t hash_call(const Call *call) {
+    const int64_t traits[] = {call->number,  (int64_t)(uintptr_t)call->group,
+                              call->state,   call->is_set_up,
+                              call->differs, call->words ? (int64_t)hash_text(call->words) : 0};
+    return hash_bytes(&call->operation, sizeof call->operation) + hash_bytes(traits, sizeof traits);
+}
+
+void impasse_add_rank(Impasse *impasse, int rank, const Calls *calls, size_t at, const char *ending) {
+    const Scene *scene = impasse->scene;
+    if (scene->wanted.count && !ranks_contain(&scene->wanted, rank)) {
+        return;
+    }
+    size_t first = at - MIN(at, CALLS_BEFORE);
+    size_t end = MIN(at + CALLS_FROM, calls->count);
+    Excerpt excerpt = {.count = (int)(end - first),
+                       .at = (int)(at - first),
+                       .has_earlier = first > 0,
+                       .has_later = end < calls->count,
+                       .culprit = ranks_contain(&scene->culprits, rank)};
+    uint64_t content = hash_text(ending) + key_of_pair(excerpt.at, 2 * excerpt.has_later + excerpt.culprit);
+    for (size_t i = first; i < end; i++) {
+        excerpt.calls[i - first] = calls->items[i];
+        content = hash_mix(content) + hash_call(&calls->items[i]);
+    }
+    size_t index = map_number(&impasse->excerpt_by_content, content);
+    if (index == impasse->excerpts.count) {
+        excerpt.ending = arena_format(&impasse->arena, "%s", ending);
+        vec_push(&impasse->excerpts, excerpt);
+    }
+    vec_push(&impasse->excerpts.items[index].ranks, rank);
+}
+
+Blockage *impasse_add_blockage(Impasse *impasse, const char *group) {
+    vec_push(&impasse->blockages, (Blockage){.group = group});
+    map_free(&impasse->side_by_content);
+    impasse->side_by_content = (Map){0};
+    return &vec_last(&impasse->blockages);
+}
+
+void impasse_add_side(Impasse *impasse, int rank, const char *action, const Site *site) {
+    Blockage *blockage = &vec_last(&impasse->blockages);
+    size_t index = map_number(&impasse->side_by_content, hash_text(action) + hash_mix((uintptr_t)site));
+    if (index == blockage->sides.count) {
+        vec_push(&blockage->sides, (Row){.action = arena_format(&impasse->arena, "%s", action), .site = site});
+    }
+    vec_push(&blockage->sides.items[index].ranks, rank);
+}
+
+Phrase call_name(const Call *call) {
+    if (call->words) {
+        return phrase("%s", call->words);
+    }
+    if (call->is_set_up && call->operation.kind == OP_OTHER) {
+        return phrase("destroy");
+    }
+    return phrase("%s%s", call->is_set_up ? "set-up for " : "", describe_operation(&call->operation, call->group).text);
+}
+
+static void add_edges(Impasse *impasse, const Finding *finding) {
+    vec_each (edge, &finding->edges) {
+        ranks_add_all(&impasse_add_blockage(impasse, edge->group)->absent, &edge->waits_for);
+        vec_each (rank, &edge->ranks) {
+            impasse_add_side(impasse, *rank, edge->operation, edge->site);
+        }
+    }
+}
+
+// Where no run and no dump shows the waiting, the findings still do.
+static void add_finding(Impasse *impasse, const Finding *finding) {
+    if (finding->edges.count) {
+        add_edges(impasse, finding);
+        return;
+    }
+    if (finding->kind > FINDING_TIMEOUT || !finding->waiting.count) {
+        return;
+    }
+    Blockage *blockage = impasse_add_blockage(impasse, finding->group);
+    bool is_sure = impasse->scene->result->report->verdict != VERDICT_UNKNOWN;
+    blockage->differs = finding->kind <= FINDING_SWAPPED;
+    ranks_add_all(is_sure ? &blockage->absent : &blockage->doubtful, &finding->absent);
+    vec_each (row, &finding->rows) {
+        vec_each (rank, &row->ranks) {
+            if (ranks_contain(&finding->waiting, *rank)) {
+                impasse_add_side(impasse, *rank, row->action, row->site);
+            }
+        }
+    }
+}
+
+// A few culprits, then the largest sets. Equal ones go by rank, so that a chain of ranks reads in order.
+static int compare_excerpts(const void *left, const void *right) {
+    const Excerpt *a = left;
+    const Excerpt *b = right;
+    return a->culprit != b->culprit           ? ORDER(b->culprit, a->culprit)
+           : a->ranks.count != b->ranks.count ? ORDER(b->ranks.count, a->ranks.count)
+                                              : ORDER(a->ranks.items[0], b->ranks.items[0]);
+}
+
+static void put_call(yajl_gen json, const Call *call) {
+    static const char *const states[] = {
+        [CALL_DONE] = "done", [CALL_ISSUED] = "issued", [CALL_UNFINISHED] = "unfinished", [CALL_QUEUED] = "queued"};
+    yajl_gen_map_open(json);
+    put_string(key(json, "name"), call_name(call).text);
+    put_string(key(json, "group"), call->group ? call->group->name : NULL);
+    yajl_gen_integer(key(json, "number"), call->is_set_up ? 0 : call->number);
+    put_string(key(json, "state"), states[call->state]);
+    yajl_gen_bool(key(json, "differs"), call->differs);
+    put_site(json, call->operation.site);
+    yajl_gen_map_close(json);
+}
+
+static void put_excerpt(yajl_gen json, const Excerpt *excerpt) {
+    yajl_gen_map_open(json);
+    put_ranks(key(json, "ranks"), &excerpt->ranks);
+    yajl_gen_bool(key(json, "culprit"), excerpt->culprit);
+    yajl_gen_integer(key(json, "at"), excerpt->at);
+    yajl_gen_bool(key(json, "has_earlier"), excerpt->has_earlier);
+    put_string(key(json, "ending"), excerpt->has_later ? NULL : excerpt->ending);
+    yajl_gen_array_open(key(json, "calls"));
+    for (int i = 0; i < excerpt->count; i++) {
+        put_call(json, &excerpt->calls[i]);
+    }
+    yajl_gen_array_close(json);
+    yajl_gen_map_close(json);
+}
+
+static void put_excerpts(yajl_gen json, Impasse *impasse) {
+    vec_each (excerpt, &impasse->excerpts) {
+        ranks_tidy(&excerpt->ranks);
+    }
+    vec_sort(&impasse->excerpts, compare_excerpts);
+    int shown = 0;
+    size_t left_out = 0;
+    yajl_gen_array_open(key(json, "sequences"));
+    vec_each (excerpt, &impasse->excerpts) {
+        if (shown < (excerpt->culprit ? MOST_EXCERPTS / 2 : MOST_EXCERPTS)) {
+            put_excerpt(json, excerpt);
+            shown++;
+        } else {
+            left_out += excerpt->ranks.count;
+        }
+    }
+    yajl_gen_array_close(json);
+    yajl_gen_integer(key(json, "ranks_without_sequence"), (long long)left_out);
+}
+
+static void put_blockage(yajl_gen json, const Blockage *blockage) {
+    yajl_gen_map_open(json);
+    put_string(key(json, "group"), blockage->group);
+    yajl_gen_bool(key(json, "differs"), blockage->differs);
+    put_ranks(key(json, "absent"), &blockage->absent);
+    put_ranks(key(json, "doubtful"), &blockage->doubtful);
+    yajl_gen_array_open(key(json, "sides"));
+    vec_each (side, &blockage->sides) {
+        yajl_gen_map_open(json);
+        put_ranks(key(json, "ranks"), &side->ranks);
+        put_string(key(json, "action"), side->action);
+        put_site(json, side->site);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+    yajl_gen_map_close(json);
+}
+
+static void impasse_free(Impasse *impasse) {
+    vec_each (excerpt, &impasse->excerpts) {
+        vec_free(&excerpt->ranks);
+    }
+    vec_each (blockage, &impasse->blockages) {
+        vec_each (side, &blockage->sides) {
+            vec_free(&side->ranks);
+        }
+        vec_free(&blockage->sides);
+        vec_free(&blockage->absent);
+        vec_free(&blockage->doubtful);
+    }
+    vec_free(&impasse->excerpts);
+    vec_free(&impasse->blockages);
+    map_free(&impasse->excerpt_by_content);
+    map_free(&impasse->side_by_content);
+    arena_free(&impasse->arena);
+}
+
+void put_impasse(yajl_gen json, const Scene *scene) {
+    const Report *report = scene->result->report;
+    Impasse impasse = {.scene = scene};
+    if (scene->schedule->origin == FROM_DUMPS) {
+        impasse_of_dumps(&impasse);
+    } else if (scene->schedule->origin == FROM_LOGS) {
+        impasse_of_logs(&impasse);
+    } else if (scene->stuck && report->verdict != VERDICT_OK) {
+        impasse_of_run(&impasse);
+    }
+    // Later findings can be about other runs, or repeat the first.
+    if (!impasse.blockages.count && report->findings.count) {
+        add_finding(&impasse, report->findings.items);
+    }
+    put_excerpts(json, &impasse);
+    yajl_gen_array_open(key(json, "blockages"));
+    for (size_t i = 0; i < MIN(impasse.blockages.count, MOST_BLOCKAGES) && report->verdict != VERDICT_OK; i++) {
+        put_blockage(json, &impasse.blockages.items[i]);
+    }
+    yajl_gen_array_close(json);
+    impasse_free(&impasse);
+}

@@ -1,0 +1,73 @@
+// Where a job stands still, whatever tells of it: each rank's operations around that point, and who waits for whom.
+#ifndef LOCKSTEP_CLI_PICTURES_IMPASSE_H
+#define LOCKSTEP_CLI_PICTURES_IMPASSE_H
+
+#include "cli/pictures/scene.h"
+
+enum { CALLS_BEFORE = 4, CALLS_FROM = 4 };
+
+typedef enum {
+    CALL_DONE,
+    CALL_ISSUED, // The evidence does not say how far it got.
+    CALL_UNFINISHED,
+    CALL_QUEUED,
+} CallState;
+
+typedef struct {
+    Operation operation;
+    int64_t number;     // In its group or between its two ranks, from 1; or 0 if that is not known.
+    const Group *group; // Logs may not tell.
+    const char *words;  // Logs: in place of a description of `operation`. It is in the arena.
+    CallState state;
+    bool is_set_up;
+    bool differs; // From what another rank brought to the same meeting.
+} Call;
+
+typedef VEC(Call) Calls;
+
+// Ranks whose calls around the point are the same.
+typedef struct {
+    Ranks ranks;
+    Call calls[CALLS_BEFORE + CALLS_FROM];
+    int count;
+    int at; // The first that is at or past the point. It can be `count`.
+    bool has_earlier, has_later;
+    bool culprit;
+    const char *ending; // What follows the last.
+} Excerpt;
+
+// An operation that does not finish.
+typedef struct {
+    VEC(Row) sides; // Those who wait in it.
+    Ranks absent;
+    Ranks doubtful; // The evidence does not show whether they have come.
+    const char *group;
+    bool differs;
+} Blockage;
+
+typedef struct {
+    const Scene *scene;
+    VEC(Excerpt) excerpts;
+    Map excerpt_by_content;
+    VEC(Blockage) blockages;
+    Map side_by_content;
+    Arena arena;
+} Impasse;
+
+// Gives the keys "sequences" and "blockages", into an object that is open.
+void put_impasse(yajl_gen json, const Scene *scene);
+
+// `calls` are all the rank's, in order, and `at` is the point among them.
+void impasse_add_rank(Impasse *impasse, int rank, const Calls *calls, size_t at, const char *ending);
+// The pointer is valid until the next is added.
+Blockage *impasse_add_blockage(Impasse *impasse, const char *group);
+// To the latest blockage.
+void impasse_add_side(Impasse *impasse, int rank, const char *action, const Site *site);
+Phrase call_name(const Call *call);
+
+// impasse_run.c, impasse_dumps.c and impasse_logs.c
+void impasse_of_run(Impasse *impasse);
+void impasse_of_dumps(Impasse *impasse);
+void impasse_of_logs(Impasse *impasse);
+
+#endif
