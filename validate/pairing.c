@@ -89,6 +89,7 @@ void planner_add_parts(Planner *planner, int rank, const Primitive *primitive, A
         ChannelEnd *end = end_of(planner, channel, rank, kind);
         PlannedSide side = {.operation = part->operation, .cost = part->cost, .number = ++end->issued};
         take_seat(planner, communicator, channel, rank, &side);
+        planner->plan->meetings.items[side.meeting].open_ended |= part->buffered || part->needs != NEEDS_ALL;
         communicator->connects_all |= kind == OP_ALL_TO_ALL || kind == OP_GATHER || kind == OP_SCATTER;
         vec_push(&own->sides, side);
         vec_push(&own->script.transfers, (ScriptTransfer){.channel = end->number, .buffered = part->buffered});
@@ -181,6 +182,8 @@ static void stamp_transfer(Planner *planner, RankPlan *own, const JobCommunicato
     transfer->kind = operation.kind;
     transfer->dtype = operation.dtype;
     transfer->reduce = operation.reduce;
+    transfer->waits_for_all =
+        planner->unbuffered && !meeting->open_ended && !needs_everyone(operation.kind) && !is_message(operation.kind);
     transfer->uneven_sizes =
         side->operation.kind == OP_ALL_TO_ALL ? list_uneven_sizes(&own->script, meeting, operation.bytes) : NONE;
     planner->plan->largest_bytes = MAX(planner->plan->largest_bytes, operation.bytes);

@@ -191,7 +191,7 @@ bool plan_make(const Schedule *schedule, Conditions conditions, RunPlan *plan, E
     conditions.shows_buffers = conditions.witness != NULL;
     conditions.resolution.unlucky |= OPEN_TEARDOWN; // Otherwise nothing says where a communicator is destroyed.
     execution_init(&execution, schedule, conditions);
-    Puller puller = {.planner = {.plan = plan},
+    Puller puller = {.planner = {.plan = plan, .unbuffered = conditions.resolution.unlucky & OPEN_BUFFERING},
                      .workload = &execution.workload,
                      .threads = memory_zeroed(execution.workload.thread_count, sizeof(PulledThread))};
     for (int thread = 0; thread < execution.workload.thread_count; thread++) {

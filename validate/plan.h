@@ -30,7 +30,8 @@ typedef struct {
     Operation model;
     int channel;
     int size, sides;
-    int64_t *sizes; // All-to-all: each member's.
+    bool open_ended; // Some side need not wait for all the others.
+    int64_t *sizes;  // All-to-all: each member's.
 } PlannedMeeting;
 
 typedef struct {

@@ -27,6 +27,7 @@ typedef struct {
 
 typedef struct {
     RunPlan *plan;
+    bool unbuffered; // By a witness.
     VEC(JobCommunicator) communicators;
     VEC(JobChannel) channels;
     VEC(ChannelEnd) ends;

@@ -31,6 +31,7 @@ typedef struct {
     OpKind kind;
     int dtype, reduce;
     bool buffered;
+    bool waits_for_all; // A rooted operation that a witness lets nobody leave before everybody has come.
 } ScriptTransfer;
 
 // A communicator of which the rank is a member.

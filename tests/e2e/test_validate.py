@@ -122,6 +122,15 @@ def test_witness_forces_what_a_free_run_is_spared(lockstep, tmp_path):
     assert results == dict.fromkeys(FORCED, ("finished", "allowed", "hang", "agrees"))
 
 
+@pytest.mark.parametrize(
+    ("name", "init"), [("first_message_may_block_the_host", "eager"), ("listener_may_wait_for_listener", "warm")]
+)
+def test_forced_hang_stops_each_rank_where_predicted(lockstep, name, init):
+    flags = [f"--set=init={init}", "--json", "--witness=first", "--deadline=1s"]
+    answer = Validation(lockstep, MPI, f"tests/data/schedules/{name}.sched", *flags).answer()
+    assert answer["comparison"] == "every rank stopped where predicted"
+
+
 def test_slow_stand_in_for_the_links_sets_off_no_watchdog(lockstep, tmp_path):
     path = schedule_file(tmp_path, "world 2\nset init=warm timeout=5ms\nall_reduce 256MiB")
     answer = Validation(lockstep, MPI, path, "--json", "--repeats=0").answer()

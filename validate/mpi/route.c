@@ -79,9 +79,9 @@ static void add_leg(Route *route, bool sends, int distance, int64_t bytes) {
              (Leg){.member = (route->communicator->member + size + distance) % size, .bytes = bytes, .sends = sends});
 }
 
-static bool run_ring(Route *route, int laps) {
+static bool run_ring(Route *route, int laps, int64_t bytes) {
     int size = route->communicator->size;
-    int64_t share = (route->transfer->bytes + size - 1) / size;
+    int64_t share = (bytes + size - 1) / size;
     bool matched = true;
     for (int step = 0; matched && step < laps * (size - 1); step++) {
         add_leg(route, false, -1, share);
@@ -145,7 +145,7 @@ static bool follow(Route *route) {
     switch (transfer->kind) {
     case OP_ALL_GATHER:
     case OP_REDUCE_SCATTER:
-        return run_ring(route, 1);
+        return run_ring(route, 1, transfer->bytes);
     case OP_ALL_TO_ALL:
         add_mesh(route);
         break;
@@ -161,7 +161,7 @@ static bool follow(Route *route) {
     case OP_RECV:
         return run_message(route);
     default:
-        return run_ring(route, 2);
+        return run_ring(route, 2, transfer->bytes);
     }
     return run_legs(route);
 }
@@ -183,7 +183,7 @@ bool route_transfer(Wire *wire, const Script *script, const Action *action, cons
         route.slot = &buffer->slots[buffer->used++ % CONNECTION_SLOTS];
         empty_slot(wire, route.slot);
     }
-    bool matched = follow(&route);
+    bool matched = (!transfer->waits_for_all || run_ring(&route, 1, 0)) && follow(&route);
     vec_free(&route.legs);
     return matched;
 }

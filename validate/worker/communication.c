@@ -113,6 +113,7 @@ static bool issue_on_stream(Executor *executor, int index, Error *error) {
     int stream = direct ? action->stream : own_stream(&executor->script, action->communicator);
     int ready = marker_of(index, MARKER_READY);
     executor_set_reach(executor, index, REACH_CALLING);
+    connect_once(executor, action);
     if (!direct &&
         !(backend_record(backend, action->stream, ready, error) && backend_wait(backend, stream, ready, error))) {
         return false;
@@ -128,7 +129,6 @@ static bool issue_on_stream(Executor *executor, int index, Error *error) {
         return false;
     }
     note_issue(executor, index, stream);
-    connect_once(executor, action);
     return direct || action->async || backend_wait(backend, action->stream, marker_of(index, MARKER_END), error);
 }
 

@@ -35,7 +35,7 @@ void executor_note_fault(Executor *executor, MishapKind kind, int action, const 
     pthread_mutex_lock(&executor->mutex);
     if (executor->fault.kind == MISHAP_NONE) {
         executor->fault = (Mishap){.kind = kind, .action = action};
-        snprintf(executor->fault.text, sizeof executor->fault.text, "%s", text);
+        snprintf(executor->fault.text, sizeof executor->fault.text, "%.500s", text);
     }
     pthread_mutex_unlock(&executor->mutex);
 }
