@@ -1,65 +1,16 @@
 #include <string.h>
 
 #include "base/output_file.h"
+#include "cli/calibration_json.h"
 #include "cli/calibration_text.h"
-#include "cli/cost_text.h"
 #include "cli/input.h"
+#include "cli/pictures/measured_pages.h"
 #include "cli/store/calibrations.h"
 
 static const Flag FLAG_PLOT = {"--plot", "FILE.svg", "draw measured against predicted times", NULL};
 static const Flag FLAG_SYSTEM = {"--system", "NAME,...", "take only these systems' rows of a CSV file", NULL};
 static const Flag FLAG_COLLECTIVE = {"--collective", "OP", "the operation of runs whose output leaves it open", NULL};
 static const Flag FLAG_RUN_NODES = {"--nodes", "N", "the nodes of runs whose output lists no devices", NULL};
-
-static void put_key_names(yajl_gen json, KeySet keys) {
-    yajl_gen_array_open(json);
-    for (int index = 0; index < CLUSTER_KEYS; index++) {
-        if (keys & KEY_BIT(index)) {
-            put_string(json, cluster_property(index)->name);
-        }
-    }
-    yajl_gen_array_close(json);
-}
-
-static void put_point(yajl_gen json, const Point *point) {
-    yajl_gen_map_open(json);
-    put_operation(json, point->kind, point->placement, point->bytes);
-    put_time(key(json, "time_us"), time_scale(1, point->time));
-    put_time(key(json, "modelled_us"), time_scale(1, point->modelled));
-    put_time(key(json, "held_out_us"), point->held_out > 0 ? time_scale(1, point->held_out) : NONE);
-    yajl_gen_map_close(json);
-}
-
-static void put_outlier(yajl_gen json, const Outlier *outlier) {
-    yajl_gen_map_open(json);
-    put_string(key(json, "file"), outlier->site.file);
-    yajl_gen_integer(key(json, "line"), outlier->site.line);
-    put_string(key(json, "message"), outlier->message);
-    put_strings(key(json, "hosts"), &outlier->suspects, NULL);
-    yajl_gen_map_close(json);
-}
-
-static void print_calibration_json(const Calibration *calibration) {
-    yajl_gen json = json_begin(stdout);
-    put_cluster(key(json, "cluster"), &calibration->cluster);
-    put_key_names(key(json, "fitted"), calibration->fitted);
-    put_key_names(key(json, "undetermined"), calibration->undetermined);
-    put_accuracy(key(json, "unseen_sizes"), calibration->unseen_sizes);
-    put_accuracy(key(json, "next_scale"), calibration->next_scale);
-    put_accuracy(key(json, "without_corrections"), calibration->physical);
-    yajl_gen_array_open(key(json, "outliers"));
-    vec_each (outlier, &calibration->outliers) {
-        put_outlier(json, outlier);
-    }
-    yajl_gen_array_close(json);
-    put_strings(key(json, "warnings"), &calibration->warnings, NULL);
-    yajl_gen_array_open(key(json, "points"));
-    vec_each (point, &calibration->points) {
-        put_point(json, point);
-    }
-    yajl_gen_array_close(json);
-    json_end(json, stdout);
-}
 
 static bool is_standard_output(const char *path) {
     return path && strcmp(path, "-") == 0;
@@ -131,11 +82,12 @@ static int run(const Options *options, Screen *messages, Error *error) {
     }
     sound = sound && write_outputs(options, &calibration, error);
     if (sound && option_value(options, &FLAG_JSON)) {
-        print_calibration_json(&calibration);
+        print_calibration_json(stdout, &calibration);
     } else if (sound) {
         print_summary(options, &calibration);
     }
-    sound = sound && store_calibration(options, &calibration, error);
+    sound = sound && store_calibration(options, &calibration, error) &&
+            write_calibration_page(options, &calibration, error);
     calibration_free(&calibration);
     vec_free(&request.known);
     return sound ? STATUS_OK : STATUS_BAD_INPUT;
@@ -150,7 +102,7 @@ const Command CALIBRATE_COMMAND = {
         "runs that stand out. It reads the output of nccl-tests (text or JSON), CSV files, and folders of them.\n\n"
         "--cluster and --set describe the hardware. A key that is set is not fitted.\n",
     .flags = (const Flag *const[]){&FLAG_OUTPUT, &FLAG_PLOT, &FLAG_CLUSTER, &FLAG_SET, &FLAG_SYSTEM, &FLAG_COLLECTIVE,
-                                   &FLAG_RUN_NODES, &FLAG_JSON, &FLAG_DB, NULL},
+                                   &FLAG_RUN_NODES, &FLAG_JSON, &FLAG_DB, &FLAG_HTML, NULL},
     .examples = "  lockstep calibrate examples/gloo.csv -o gloo.ini --plot gloo.svg\n"
                 "  lockstep calibrate nccl-tests-logs/ --cluster h100 -o ours.ini\n",
     .run = run,

@@ -54,13 +54,16 @@ static Cast all_roles(const Scene *scene, bool merges) {
     Cast cast = {0};
     Map by_fingerprint = {0};
     Ranks stragglers = {0};
-    ranks_add_all(&stragglers, &scene->simulated->timing.stragglers);
+    if (scene->simulated->timing.finished) {
+        ranks_add_all(&stragglers, &scene->simulated->timing.stragglers);
+    }
     ranks_tidy(&stragglers);
     for (int rank = 0; rank < scene->schedule->world; rank++) {
         if (scene->wanted.count ? !ranks_contain(&scene->wanted, rank) : !rank_is_present(scene->schedule, rank)) {
             continue;
         }
-        const char *mark = ranks_contain(&scene->culprits, rank) ? "culprit"
+        const char *blame = scene->result->report->verdict == VERDICT_UNKNOWN ? "suspect" : "culprit";
+        const char *mark = ranks_contain(&scene->culprits, rank) ? blame
                            : ranks_contain(&stragglers, rank)    ? "straggler"
                                                                  : NULL;
         size_t index = merges

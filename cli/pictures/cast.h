@@ -7,7 +7,7 @@
 // Ranks whose spans have the same kinds, places and times. The first is drawn for all.
 typedef struct {
     Ranks ranks;
-    const char *mark; // "culprit", "straggler" or NULL.
+    const char *mark; // "culprit", "suspect", "straggler" or NULL.
     double interest;
 } Role;
 

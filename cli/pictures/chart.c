@@ -6,13 +6,14 @@
 
 enum { INDENT = 2, ROLES_SHOWN = 8, STEPS_SHOWN = 3, CELLS = 72, WIDEST_LABEL = 19, TITLE_WIDTH = 6 };
 
-typedef enum { INK_NONE, INK_HOST, INK_COMPUTE, INK_TRANSFER, INK_WAITING, INK_STUCK, INKS } Ink;
+typedef enum { INK_NONE, INK_HOST, INK_COMPUTE, INK_TRANSFER, INK_WAITING, INK_ISSUE, INK_STUCK, INKS } Ink;
 
 static const struct {
     const char *sign, *meaning;
     Style style;
 } INK_STYLES[INKS] = {{" ", "", STYLE_PLAIN},        {"-", "host", STYLE_DIM},        {"#", "compute", STYLE_PLAIN},
-                      {"=", "transfer", STYLE_GOOD}, {".", "waiting", STYLE_WARNING}, {"!", "stuck", STYLE_BAD}};
+                      {"=", "transfer", STYLE_GOOD}, {".", "waiting", STYLE_WARNING}, {"+", "issued", STYLE_PLAIN},
+                      {"!", "stuck", STYLE_BAD}};
 
 // How much time of each ink falls into each cell.
 typedef struct {
@@ -55,6 +56,20 @@ static Phrase label_of(const Role *role) {
                                                 : phrase("rank %d +%zu", role->ranks.items[0], role->ranks.count - 1);
 }
 
+static void print_stuck(Screen *screen, const Scene *scene, const Span *span, size_t edge) {
+    Text text = {0};
+    text_add(&text, "stuck in %s", span_name(scene, span).text);
+    if (span->kind == SPAN_OPERATION && span->number) {
+        text_add(&text, " (#%lld on group %s)", (long long)span->number,
+                 scene->schedule->groups.items[span->group].name);
+    }
+    if (span->awaited != NONE) {
+        text_add(&text, ", which rank %d has not come to", span->awaited);
+    }
+    screen_wrap(screen, STYLE_DIM, edge, text.items);
+    vec_free(&text);
+}
+
 static void print_role(Screen *screen, const Scene *scene, const Role *role, Window window, size_t edge) {
     Strip work = {0};
     Strip communication = {0};
@@ -70,6 +85,8 @@ static void print_role(Screen *screen, const Scene *scene, const Role *role, Win
         } else if (span->end == NONE && scene->stuck) {
             paint(&communication, window, INK_STUCK, bar.from, bar.to);
             stuck_in = stuck_in ? stuck_in : span;
+        } else if (!scene->simulated->ran) {
+            paint(&communication, window, INK_ISSUE, bar.from, bar.from + (window.to - window.from) / CELLS / 2 + 1);
         } else {
             paint(&communication, window, INK_WAITING, bar.from, bar.released);
             paint(&communication, window, INK_TRANSFER, bar.released, bar.to);
@@ -77,12 +94,12 @@ static void print_role(Screen *screen, const Scene *scene, const Role *role, Win
     }
     screen_put(screen, role->mark ? STYLE_BAD : STYLE_PLAIN,
                phrase("%s%s", role->mark ? "> " : "  ", label_of(role).text).text);
-    print_strip(screen, edge, "work", &work);
+    if (scene->simulated->ran) {
+        print_strip(screen, edge, "work", &work);
+    }
     print_strip(screen, edge, "comm", &communication);
     if (stuck_in) {
-        Phrase awaited = stuck_in->awaited == NONE ? (Phrase){""} : phrase(", waiting for rank %d", stuck_in->awaited);
-        screen_wrap(screen, STYLE_DIM, edge,
-                    phrase("stuck in %s%s", span_name(scene, stuck_in).text, awaited.text).text);
+        print_stuck(screen, scene, stuck_in, edge);
     }
 }
 
@@ -121,11 +138,12 @@ static void print_axis(Screen *screen, Window window, size_t edge) {
 }
 
 static void print_legend(Screen *screen, const Scene *scene, size_t edge) {
-    screen_pad_to(screen, edge);
-    for (Ink ink = INK_HOST; ink < (scene->stuck ? INKS : INK_STUCK); ink++) {
-        screen_pad_to(screen, screen->column + (ink == INK_HOST ? 0 : 3));
-        screen_put(screen, INK_STYLES[ink].style, INK_STYLES[ink].sign);
-        screen_put(screen, STYLE_DIM, phrase(" %s", INK_STYLES[ink].meaning).text);
+    for (Ink ink = INK_HOST; ink < INKS; ink++) {
+        if (ink == INK_STUCK ? scene->stuck : (ink != INK_ISSUE) == scene->simulated->ran) {
+            screen_pad_to(screen, MAX(edge, screen->column + 3));
+            screen_put(screen, INK_STYLES[ink].style, INK_STYLES[ink].sign);
+            screen_put(screen, STYLE_DIM, phrase(" %s", INK_STYLES[ink].meaning).text);
+        }
     }
     screen_end_line(screen);
 }

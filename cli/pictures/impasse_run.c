@@ -76,7 +76,7 @@ static void add_blockage(Impasse *impasse, const Span *const *sides, size_t coun
     Ranks present = {0};
     for (size_t i = 0; i < count; i++) {
         vec_push(&present, sides[i]->rank);
-        if (sides[i]->end == NONE) {
+        if (sides[i]->end == NONE || blockage->differs) {
             Call call = call_of(impasse->scene, sides[i], meetings);
             impasse_add_side(impasse, sides[i]->rank, call_name(&call).text, call.operation.site);
         }
@@ -109,7 +109,8 @@ void impasse_of_run(Impasse *impasse) {
     }
     SpanList sides = {0};
     vec_each (span, &scene->spans) {
-        if (meetings[span->meeting].is_open && span->start != NONE) {
+        const MeetingFacts *facts = &meetings[span->meeting];
+        if ((facts->is_open || facts->differs) && span->start != NONE) {
             vec_push(&sides, span);
         }
     }

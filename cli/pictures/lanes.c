@@ -17,10 +17,11 @@ Window window_for(const Scene *scene, const Cast *cast, size_t most_spans) {
     }
     if (starts.count > most_spans) {
         vec_sort(&starts, compare_int64s);
-        window = scene->stuck ? (Window){starts.items[starts.count - most_spans], scene->horizon, true}
-                              : (Window){0, MAX(starts.items[most_spans], 1), true};
+        window = scene->stuck || !scene->simulated->ran
+                     ? (Window){starts.items[starts.count - most_spans], scene->horizon, true}
+                     : (Window){0, MAX(starts.items[most_spans], 1), true};
     }
-    if (window.is_part && scene->stuck) {
+    if (window.from > 0) {
         window.to = time_add(scene->last_change, MAX((scene->last_change - window.from) / 4, MICROSECOND));
     }
     vec_free(&starts);

@@ -20,7 +20,7 @@ typedef struct {
     bool is_part;
 } Window;
 
-// The time in which the cast has at most that many spans: the run's start, or the end of one that is stuck.
+// The time in which the cast has at most that many spans: a run's start, or the end of a hang or of dumps.
 Window window_for(const Scene *scene, const Cast *cast, size_t most_spans);
 bool window_shows(const Scene *scene, Window window, const Span *span);
 // Says what the cast and the window leave out, if anything.

@@ -3,6 +3,7 @@
 #include "base/output_file.h"
 #include "cli/json_writer.h"
 #include "cli/pictures/draft.h"
+#include "cli/pictures/pictures.h"
 #include "include/lockstep.h"
 
 const Flag FLAG_HTML = {"--html", "FILE", "write a report that opens in a browser, and needs no other file", NULL};
@@ -52,8 +53,8 @@ typedef struct {
 
 // Flags that only say where the results go are left out, so that a page does not depend on its own name.
 static bool shapes_answer(const Flag *flag) {
-    return flag != &FLAG_JSON && flag != &FLAG_OUTPUT &&
-           (flag == &FLAG_HOSTFILE || !flag->value || !starts_with(flag->value, "FILE"));
+    bool names_output = flag != &FLAG_HOSTFILE && flag->value && starts_with(flag->value, "FILE");
+    return !names_output && flag != &FLAG_JSON && flag != &FLAG_CHART;
 }
 
 static void print_about(FILE *file, const void *subject) {
@@ -70,6 +71,7 @@ static void print_about(FILE *file, const void *subject) {
         }
     }
     yajl_gen_array_close(json);
+    put_string(key(json, "view"), about->content->view);
     put_string(key(json, "verdict"), about->content->verdict);
     put_string(key(json, "headline"), about->content->headline);
     json_end(json, file);

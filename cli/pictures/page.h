@@ -8,6 +8,7 @@
 extern const Flag FLAG_HTML;
 
 typedef struct {
+    const char *view;    // One of those in page/main.js.
     const char *verdict; // Or NULL.
     const char *headline;
     void (*print_data)(FILE *file, const void *subject);

@@ -99,9 +99,10 @@ static void put_bar(Trace *trace, Track track, Bar bar) {
         if (bar.released > bar.from) {
             put_slice(trace, track, "waiting", "waiting", (Bar){span, bar.from, bar.from, bar.released});
         }
-        put_slice(trace, track, span_kind_name(span), name.text, (Bar){span, bar.released, bar.released, bar.to});
+        put_slice(trace, track, span_kind_name(trace->scene, span), name.text,
+                  (Bar){span, bar.released, bar.released, bar.to});
     }
-    if (span->kind == SPAN_OPERATION) {
+    if (span->kind == SPAN_OPERATION && bar.to > bar.from) {
         vec_push(&trace->sides, (Side){bar, track});
     }
 }
@@ -120,7 +121,7 @@ static void put_queued(Trace *trace, int rank) {
     int shown = 0;
     vec_each (span, &spans) {
         if (span->start == NONE && span->kind == SPAN_OPERATION && shown < MOST_SHOWN) {
-            track = shown++ ? track : add_thread(trace, FIRST_RANK_PROCESS + rank, "issued, never started");
+            track = shown++ ? track : add_thread(trace, FIRST_RANK_PROCESS + rank, "queued");
             put_instant(trace->json, track, "t", span_name(trace->scene, span).text, span->issued);
             put_details(trace, span);
             yajl_gen_map_close(trace->json);
@@ -163,7 +164,8 @@ static Time transfer_start(const Side *side) {
     return side->bar.span->end == NONE ? side->bar.from : side->bar.released;
 }
 
-// A message's arrow leaves the sender, and a collective's the root or the last to come. Arrows cannot go back in time.
+// Arrows cannot go back in time, so they leave the side that transfers first. Among equals that is the sender, or else
+// the last to come.
 static int compare_sides(const void *left, const void *right) {
     const Span *a = ((const Side *)left)->bar.span;
     const Span *b = ((const Side *)right)->bar.span;
@@ -195,7 +197,7 @@ static void put_arrows(Trace *trace) {
 static void put_job(Trace *trace) {
     const Scene *scene = trace->scene;
     name_track(trace->json, "process", (Track){JOB_PROCESS, 0}, "job");
-    Track track = add_thread(trace, JOB_PROCESS, scene->stuck ? "hang" : "critical path");
+    Track track = add_thread(trace, JOB_PROCESS, scene->simulated->timing.finished ? "critical path" : "verdict");
     Bars path = critical_path(scene);
     vec_each (bar, &path) {
         if (window_shows(scene, trace->window, bar->span)) {
@@ -203,7 +205,7 @@ static void put_job(Trace *trace) {
         }
     }
     vec_free(&path);
-    if (scene->stuck) {
+    if (!scene->simulated->timing.finished) {
         put_instant(trace->json, track, "t", report_headline(scene->result->report), scene->last_change);
         yajl_gen_map_close(trace->json);
     }

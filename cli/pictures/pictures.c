@@ -4,8 +4,8 @@
 #include "cli/pictures/draft.h"
 #include "cli/pictures/drawings.h"
 
-const Flag FLAG_TIMELINE = {"--timeline", "FILE.json", "write the simulated run for ui.perfetto.dev", NULL};
-const Flag FLAG_CHART = {"--chart", NULL, "draw the simulated run in the terminal", NULL};
+const Flag FLAG_TIMELINE = {"--timeline", "FILE.json", "write a timeline for ui.perfetto.dev", NULL};
+const Flag FLAG_CHART = {"--chart", NULL, "draw a timeline in the terminal", NULL};
 const Flag FLAG_DRAW_RANKS = {"--draw-ranks", "RANKS", "the ranks that pictures show, as in 0-3,17", NULL};
 
 bool wants_pictures(const Options *options) {
@@ -116,19 +116,48 @@ static void print_page_data(FILE *file, const void *scene) {
     print_run_page(file, scene);
 }
 
-static bool draw(const Options *options, const Scene *scene, Error *error) {
-    const Report *report = scene->result->report;
-    const char *timeline = option_value(options, &FLAG_TIMELINE);
-    if (option_value(options, &FLAG_CHART)) {
-        Screen screen = screen_for(stdout);
-        print_chart(&screen, scene);
+// A run that goes well is asked about for its time.
+static const char *headline_of(const Result *result, Arena *arena) {
+    const Timing *timing = result->timing;
+    if (!timing || !timing->finished || result->report->verdict != VERDICT_OK) {
+        return report_headline(result->report);
     }
-    PageContent content = {.verdict = verdict_name(report->verdict),
-                           .headline = report_headline(report),
+    Ranks stragglers = {0};
+    ranks_add_all(&stragglers, &timing->stragglers);
+    ranks_tidy(&stragglers);
+    const char *headline = arena_format(arena, "%s takes %s%s%s", timing->step == NONE ? "the run" : "a step",
+                                        format_time(timing_period(timing)).text,
+                                        stragglers.count ? ", and the others mostly wait for " : "",
+                                        stragglers.count ? ranks_phrase(&stragglers).text : "");
+    vec_free(&stragglers);
+    return headline;
+}
+
+static bool write_run_page(const Options *options, const Scene *scene, Error *error) {
+    Arena arena = {0};
+    PageContent content = {.view = "run",
+                           .verdict = verdict_name(scene->result->report->verdict),
+                           .headline = headline_of(scene->result, &arena),
                            .print_data = print_page_data,
                            .subject = scene,
                            .inputs = &scene->schedule->files};
-    return write_page(options, content, error) && (!timeline || write_timeline(timeline, scene, error));
+    bool sound = write_page(options, content, error);
+    arena_free(&arena);
+    return sound;
+}
+
+static bool draw(const Options *options, const Scene *scene, Error *error) {
+    const char *timeline = option_value(options, &FLAG_TIMELINE);
+    bool charts = option_value(options, &FLAG_CHART);
+    if (!scene->spans.count && (timeline || charts)) {
+        Screen messages = screen_for(stderr);
+        screen_warning(&messages, scene->simulated->ran ? "the run holds no work, so its timeline is empty"
+                                                        : "this input holds no times, so its timeline is empty");
+    } else if (charts) {
+        Screen screen = screen_for(stdout);
+        print_chart(&screen, scene);
+    }
+    return write_run_page(options, scene, error) && (!timeline || write_timeline(timeline, scene, error));
 }
 
 bool draw_pictures(const Options *options, const Result *result, const Simulated *simulated, Error *error) {

@@ -55,6 +55,9 @@ void print_run_page(FILE *file, const Scene *scene) {
     }
     if (scene->spans.count) {
         put_timeline(key(json, "timeline"), scene);
+    }
+    // Who was late before a hang would only distract from it.
+    if (scene->spans.count && scene->simulated->ran && !scene->stuck) {
         put_heat(key(json, "heat"), scene);
     }
     json_end(json, file);

@@ -1,6 +1,7 @@
 #include "cli/pictures/scene.h"
 
 #include "analysis/diagnosis.h"
+#include "cli/pictures/issues.h"
 
 // A span knows only its site, so work is named by a label only if all the statements there agree on it.
 static void note_label(Scene *scene, const Operation *operation) {
@@ -37,6 +38,11 @@ void scene_init(Scene *scene, const Result *result, const Simulated *simulated, 
                      .spans = {simulated->chronicle.spans.items, simulated->chronicle.spans.count},
                      .first_span = memory_zeroed(world + 1, sizeof(size_t)),
                      .stuck = simulated->ran && !simulated->timing.finished && !simulated->chronicle.is_cut};
+    if (scene->schedule->origin == FROM_DUMPS) {
+        scene->issues = chronicle_of_issues(scene->schedule);
+        scene->spans = (Spans){scene->issues.spans.items, scene->issues.spans.count};
+        scene->stuck = result->report->verdict == VERDICT_FAIL;
+    }
     vec_each (span, &scene->spans) {
         scene->first_span[span->rank + 1]++;
         scene->meetings = MAX(scene->meetings, span->meeting);
@@ -45,7 +51,7 @@ void scene_init(Scene *scene, const Result *result, const Simulated *simulated, 
     for (int rank = 0; rank < world; rank++) {
         scene->first_span[rank + 1] += scene->first_span[rank];
     }
-    Time overhang = scene->stuck ? MAX(scene->last_change / 4, 10 * MICROSECOND) : 0;
+    Time overhang = scene->stuck || !simulated->ran ? MAX(scene->last_change / 4, 10 * MICROSECOND) : 0;
     scene->horizon = MAX(time_add(scene->last_change, overhang), 1);
     if (simulated->ran) {
         find_labels(scene);
@@ -55,6 +61,7 @@ void scene_init(Scene *scene, const Result *result, const Simulated *simulated, 
 void scene_free(Scene *scene) {
     vec_free(&scene->wanted);
     vec_free(&scene->culprits);
+    vec_free(&scene->issues.spans);
     free(scene->first_span);
     map_free(&scene->label_by_site);
     vec_free(&scene->labels);
@@ -94,11 +101,11 @@ Bars critical_path(const Scene *scene) {
     return path;
 }
 
-const char *span_kind_name(const Span *span) {
+const char *span_kind_name(const Scene *scene, const Span *span) {
     static const char *const names[] = {
         [SPAN_COMPUTE] = "compute",    [SPAN_COPY] = "copy",     [SPAN_HOST] = "host", [SPAN_BLOCKED] = "blocked",
         [SPAN_OPERATION] = "transfer", [SPAN_SET_UP] = "set-up", [SPAN_STEP] = "step"};
-    return names[span->kind];
+    return scene->simulated->ran ? names[span->kind] : "issue";
 }
 
 Phrase span_name(const Scene *scene, const Span *span) {
@@ -114,12 +121,15 @@ Phrase span_name(const Scene *scene, const Span *span) {
                       describe_operation(operation, &scene->schedule->groups.items[span->group]).text);
     }
     int label = span->kind == SPAN_COMPUTE ? map_get(&scene->label_by_site, (uintptr_t)operation->site) : NONE;
-    return phrase("%s",
-                  label != NONE && scene->labels.items[label] ? scene->labels.items[label] : span_kind_name(span));
+    return phrase("%s", label != NONE && scene->labels.items[label] ? scene->labels.items[label]
+                                                                    : span_kind_name(scene, span));
 }
 
 const char *scene_caption(const Scene *scene) {
     const Report *report = scene->result->report;
+    if (!scene->simulated->ran) {
+        return "When each rank issued its operations, by its own machine's clock. How long they took is not shown.";
+    }
     if (scene->simulated->chronicle.is_cut) {
         return "Only the start of the simulated run, which is too long to keep whole.";
     }

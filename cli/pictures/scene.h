@@ -24,6 +24,7 @@ typedef struct {
     const Simulated *simulated;
     Ranks wanted; // Those that the user asked to see, if any.
     Ranks culprits;
+    Chronicle issues; // Of dumps, which have no run.
     Spans spans;
     size_t *first_span; // By rank, and one more.
     int64_t meetings;
@@ -53,7 +54,7 @@ Bar bar_of(const Scene *scene, const Span *span);
 // The critical path in order. Where its spans overlap, the later one is clipped.
 Bars critical_path(const Scene *scene);
 
-const char *span_kind_name(const Span *span);
+const char *span_kind_name(const Scene *scene, const Span *span);
 // "backward", "all_reduce 25 MiB", "step 3".
 Phrase span_name(const Scene *scene, const Span *span);
 // Which run this is, and what to keep in mind about it.

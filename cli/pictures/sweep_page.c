@@ -58,8 +58,11 @@ bool write_sweep_page(const Options *options, const Sweep *sweep, Error *error) 
                  variant->step == NONE ? "the run" : "a step", format_time(variant->time).text);
         vec_free(&name);
     }
-    PageContent content = {
-        .headline = headline.items, .print_data = print_sweep_data, .subject = sweep, .inputs = &sweep->base->files};
+    PageContent content = {.view = "sweep",
+                           .headline = headline.items,
+                           .print_data = print_sweep_data,
+                           .subject = sweep,
+                           .inputs = &sweep->base->files};
     bool sound = write_page(options, content, error);
     vec_free(&headline);
     return sound;

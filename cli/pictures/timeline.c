@@ -2,7 +2,7 @@
 #include "cli/pictures/drawings.h"
 #include "cli/pictures/lanes.h"
 
-enum { RANKS_APART = 8, MOST_ROLES = 32, MOST_SPANS = 100 * 1000 };
+enum { RANKS_APART = 4, MOST_ROLES = 32, MOST_SPANS = 100 * 1000 };
 
 typedef struct {
     yajl_gen json;
@@ -59,7 +59,7 @@ static void put_role(Sheet *sheet, const Role *role, Window window) {
 static void put_look(const Sheet *sheet, const Span *span) {
     yajl_gen json = sheet->json;
     yajl_gen_map_open(json);
-    put_string(key(json, "kind"), span_kind_name(span));
+    put_string(key(json, "kind"), span_kind_name(sheet->scene, span));
     put_string(key(json, "name"), span_name(sheet->scene, span).text);
     if (is_communication(span)) {
         put_string(key(json, "group"), sheet->scene->schedule->groups.items[span->group].name);

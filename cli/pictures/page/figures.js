@@ -9,14 +9,14 @@ function figureTiles(figures) {
     step != null && tile("Step", timeText(pace ?? step), stepRemark),
     tile("Whole run", timeText(figures.total_us), figures.cost_basis ? `costs: ${figures.cost_basis}` : "simulated"),
     comm > 0 && tile("Communication hidden", percent(1 - exposed / comm), "behind compute"),
-    comm > 0 && tile("Communication exposed", timeText(exposed), "in the run, on the average rank"),
+    comm > 0 && tile("Communication exposed", timeText(exposed), "per rank, in the run"),
     figures.stragglers.length > 0 && tile("Others wait for", ranksText(figures.stragglers, 3), "more than for the rest"),
   );
 }
 
 function pathParts(path, total) {
   const MOST = 6;
-  const kinds = ["compute", "transfer", "waiting", "host"].filter((kind) => path[`${kind}_us`] > 0);
+  const kinds = ["compute", "transfer", "waiting", "host"].filter((kind) => path[`${kind}_us`] >= total / 200);
   const share = (kind) => html("div", { style: `flex: ${path[`${kind}_us`] / total}; background: var(--${kind})` });
   const row = (part) => [
     percent(part.time_us / total),

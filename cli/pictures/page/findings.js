@@ -84,8 +84,9 @@ function diffBlock(diff) {
 
 function fixParts(fix, index) {
   const change = fix.before_us && fix.before_us !== fix.after_us ? ` (${changeText(fix.after_us, fix.before_us)})` : "";
-  return [
-    html("h3", "", `${index + 1}. ${fix.summary}`),
+  return html(
+"details", { open: index ? null : "" },
+    html("summary", "", fix.summary),
     diffBlock(fix.diff),
     html("p", "", html("span", "faint", "PyTorch: "), fix.pytorch),
     html(
@@ -94,7 +95,7 @@ function fixParts(fix, index) {
       html("span", "faint", "Cost: "),
       `${fix.timed === "step" ? "a step" : "the run"} then takes ${timeText(fix.after_us)}${change}.`,
     ),
-  ];
+  );
 }
 
 function fixesSection({ fixes = [] }) {

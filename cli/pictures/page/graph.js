@@ -1,6 +1,6 @@
 // The wait-for graph. Ranks that wait in the same operations, and are awaited in the same, are one node.
 
-const NODE = { width: 250, height: 70, most: 12 };
+const NODE = { width: 300, height: 70, most: 12 };
 
 function graphNodes(blockages, culprits) {
   const parts = new Map();
@@ -59,7 +59,7 @@ function layOutInColumns(nodes, edges) {
   const count = 1 + Math.max(...nodes.map((node) => node.depth));
   if (count > MOST_COLUMNS || edges.some(({ from, to }) => to.depth !== from.depth + 1)) return null;
   const columns = Array.from({ length: count }, (_, depth) => nodes.filter((node) => node.depth === depth));
-  const [across, down] = [NODE.width + 150, NODE.height + 16];
+  const [across, down] = [NODE.width + 112, NODE.height + 16];
   const height = down * Math.max(...columns.map((column) => column.length));
   columns.forEach((column, depth) =>
     column.forEach((node, place) => {
@@ -110,17 +110,18 @@ function nodeShape(node, blockages, data) {
   const where = (wait) => [wait.group && `group ${wait.group}`, shortSite(wait)].filter(Boolean).join(" · ");
   const finding = data.answer.findings.flatMap((each) => each.actions).find((row) => row.ranks.includes(node.ranks[0]));
   const lines = waits.length
-    ? [waits[0].action, where(waits[0]) + (waits.length > 1 ? ` (+${waits.length - 1} more)` : "")]
-    : [finding?.action ?? "waits in no operation", finding ? shortSite(finding) : ""];
+    ? [waits[0].action, where(waits[0])]
+    : [finding?.action ?? "not seen in any operation", finding ? shortSite(finding) : ""];
   const tone = !node.culprit ? "plain" : data.answer.verdict === "unknown" ? "warn" : "bad";
   const line = (classes, y, text) => svg("text", { class: classes, x: 12, y }, text);
   const shape = svg(
     "g",
     { class: `node ${tone}`, transform: `translate(${node.x - NODE.width / 2} ${node.y - NODE.height / 2})` },
     svg("rect", { width: NODE.width, height: NODE.height, rx: 8 }),
-    line("title", 22, clipped(ranksText(node.ranks, 2), 27)),
-    line("mono", 41, clipped(lines[0], 29)),
-    line("faint", 58, clipped(lines[1], 36)),
+    line("title", 22, clipped(ranksText(node.ranks, 3), 30)),
+    waits.length > 1 && svg("text", { class: "faint", x: NODE.width - 10, y: 21, "text-anchor": "end" }, `+${waits.length - 1}`),
+    line("mono", 41, clipped(lines[0], 35)),
+    line("faint", 58, lines[1].length > 42 ? `…${lines[1].slice(-41)}` : lines[1]),
   );
   const details = waits.length ? waits.slice(0, 8).map((wait) => `${wait.action} · ${where(wait)}`) : lines;
   return withTip(shape, () => [ranksText(node.ranks, 40), ...details]);
@@ -137,7 +138,7 @@ function graphSection(data) {
   const { width, height } = layOutInColumns(nodes, edges) ?? layOutInRing(nodes, edges);
   const leftOut = all.reduce((sum, node) => sum + (nodes.includes(node) ? 0 : node.ranks.length), 0);
   const caption = [
-    "A box holds ranks that stand alike.",
+    "A box holds ranks that stand alike, with the operation that they are in.",
     edges.some((edge) => edge.kind === "doubtful") && "A dashed arrow is one that the evidence leaves open.",
     leftOut > 0 && `The graph goes on through ${counted(leftOut, "more rank")}.`,
   ];

@@ -29,7 +29,7 @@ class HeatView {
   choose([name, , caption]) {
     const { heat } = this;
     this.cells = heat[name];
-    this.most = this.cells.reduce((a, b) => Math.max(a, b));
+    [this.least, this.most] = extent(this.cells);
     const totals = Array.from({ length: heat.columns }, (_, column) =>
       this.cells.slice(column * heat.rows, (column + 1) * heat.rows).reduce((a, b) => a + b),
     );
@@ -40,7 +40,7 @@ class HeatView {
       : "No rank stands out.";
     const ramp = "width: 120px; background: linear-gradient(to right, var(--sunken), var(--heat))";
     this.caption.textContent = `${caption} ${standing}`;
-    this.scale.replaceChildren(html("span", "", "0 ", html("i", { class: "swatch", style: ramp }), timeText(this.most)));
+    this.scale.replaceChildren(html("span", "", `${timeText(this.least)} `, html("i", { class: "swatch", style: ramp }), timeText(this.most)));
   }
 
   columnName(column) {
@@ -103,7 +103,8 @@ class HeatView {
       const [left, right] = [place, place + 1].map((edge) => Math.round(HEAT_MAP.gutter + edge * width));
       for (let row = 0; row < this.heat.rows; row++) {
         const box = [left, HEAT_MAP.axis + row * this.rowHeight, right - left - across, this.rowHeight - down];
-        for (const [name, alpha] of [["sunken", 1], ["heat", this.largestOf(place, row, pooled).value / (this.most || 1)]]) {
+        const part = (this.largestOf(place, row, pooled).value - this.least) / (this.most - this.least);
+        for (const [name, alpha] of [["sunken", 1], ["heat", part]]) {
           pen.globalAlpha = alpha;
           pen.fillStyle = colour(name);
           pen.fillRect(...box);
@@ -116,8 +117,9 @@ class HeatView {
 }
 
 function heatSection({ heat }) {
-  const heats = HEATS.filter(([name]) => heat?.[name]?.some(Boolean));
-  if (!heats.length || heat.world < 2) return null;
+  const ranksDiffer = (cells) => cells?.some((cell, index) => cell !== cells[index % heat.rows]);
+  const heats = HEATS.filter(([name]) => ranksDiffer(heat?.[name]));
+  if (!heats.length) return null;
   const view = new HeatView(heat);
   const onChoose = (index) => (view.choose(heats[index]), view.canvas.repaint());
   view.choose(heats[0]);

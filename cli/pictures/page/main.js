@@ -49,8 +49,8 @@ function themeButton() {
 function showPage() {
   const [about, data] = ["about", "data"].map((id) => JSON.parse(document.getElementById(id).textContent));
   const theme = themeButton();
-  const pages = { check: runPage, run: runPage, whatif: whatifPage, calibrate: calibratePage, validate: validatePage };
-  const page = pages[about.command](data);
+  const views = { run: runPage, sweep: whatifPage, calibration: calibratePage, validation: validatePage };
+  const page = views[about.view](data);
   const sections = page.sections.filter(Boolean);
   const tone = TONES[about.verdict] ?? "plain";
   const links = sections.map((each) => html("a", { href: `#${each.id}` }, each.firstChild.textContent));

@@ -19,11 +19,11 @@ function agreementPlots(all, predictedTitle) {
     times,
     { ...times, title: predictedTitle },
     series(samples, (sample) => ({ x: sample.measured, y: sample.predicted })),
-    [{ from: [0, 0], to: [1, 1], text: "equal" }],
+    [{ from: [0, 0], to: [1, 1], }],
   );
   const errorOf = (sample) => sample.predicted / sample.measured - 1;
   const sizeOf = (sample) => Math.max(sample.bytes, 1);
-  const errors = linearAxis("Error of the prediction", samples.map(errorOf), (part) => `${digits(100 * part)}%`);
+  const errors = linearAxis("Error of the prediction", [-0.05, 0.05, ...samples.map(errorOf)], (part) => `${digits(100 * part)}%`);
   const bySize = plot(
     logAxis("Size", samples.map(sizeOf), sizeText, 4),
     errors,

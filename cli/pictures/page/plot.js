@@ -10,11 +10,13 @@ function thinned(ticks, most) {
   return ticks.filter((_, index) => index % Math.ceil(ticks.length / most) === 0);
 }
 
-// It always takes in zero.
+// It spans at least a tenth of its largest value, so that noise does not look like a trend.
 function linearAxis(title, values, format) {
-  const [least, most] = extent([0, ...values]);
-  const step = roundStep((most - least || 1) / 5);
-  const [first, last] = [Math.floor(least / step), Math.max(Math.ceil(most / step), least < 0 ? 0 : 1)];
+  const [least, most] = extent(values);
+  const span = Math.max(most - least, Math.abs(most) / 10) || 1;
+  const step = roundStep(span / 5);
+  const first = Math.floor(least / step - (least ? 0.2 : 0));
+  const last = Math.ceil((least + span) / step);
   const ticks = Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
   return { title, place: (value) => (value / step - first) / (last - first), ticks: ticks.map((tick) => [tick, format(tick)]) };
 }
@@ -89,7 +91,7 @@ function plot(xAxis, yAxis, series, guides = []) {
     ]),
     svg("text", { x: 0, y: 13 }, yAxis.title),
     svg("text", { x: across(0.5), y: PLOT.height - 5, "text-anchor": "middle" }, xAxis.title),
-    guides.map(({ from, to, text }) => [line("guide", from, to), label(across(to[0]), down(to[1]) - 6, "end", text)]),
+    guides.map(({ from, to, text }) => [line("guide", from, to), label(across(to[0]), down(to[1]) + 15, "end", text)]),
     series.map(curve),
   );
   const named = series.length > 1 && series.length <= PLOT.colours;

@@ -16,12 +16,12 @@ function readBars(numbers, looks) {
 }
 
 // A row is a role's title, or a lane with its bars.
-function timelineRows(timeline, verdict) {
+function timelineRows(timeline) {
   const rows = [];
   const path = readBars(timeline.critical_path, timeline.looks);
   if (path.length) rows.push({ name: "critical path", bars: path, isPath: true });
   for (const { ranks, mark, lanes } of timeline.roles) {
-    rows.push({ title: ranksText(ranks), mark: mark === "culprit" && verdict === "unknown" ? "suspect" : mark, ranks });
+    rows.push({ title: ranksText(ranks), mark, ranks });
     rows.push(...lanes.map((lane) => ({ name: lane.name, bars: readBars(lane.bars, timeline.looks), ranks })));
   }
   let top = SHEET.axis + 4;
@@ -55,17 +55,17 @@ function barTip(bar, row) {
   return [
     look.name,
     `rank ${bar.rank}${row.ranks?.length > 1 ? ` and ${row.ranks.length - 1} alike` : ""}, at ${timeText(bar.from / 1e3)}`,
-    bar.stuck ? `never finishes${bar.awaited >= 0 ? `: it waits for rank ${bar.awaited}` : ""}` : took,
-    look.kind === "transfer" && `#${bar.number} on group ${look.group}`,
+    bar.stuck ? `never finishes${bar.awaited >= 0 ? `: it waits for rank ${bar.awaited}` : ""}` : look.kind !== "issue" && took,
+    look.group != null && `${bar.number && look.kind !== "set-up" ? `#${bar.number} ` : ""}on group ${look.group}`,
     bar.critical && "on the critical path",
     siteText(look),
   ];
 }
 
 class TimelineView {
-  constructor(timeline, verdict) {
+  constructor(timeline) {
     this.timeline = timeline;
-    this.rows = timelineRows(timeline, verdict);
+    this.rows = timelineRows(timeline);
     this.from = timeline.from_ns;
     this.to = timeline.to_ns;
     const whole = (this.rows.at(-1)?.bottom ?? SHEET.axis) + 4;
@@ -98,6 +98,14 @@ class TimelineView {
   zoom(factor, fixed = (this.from + this.to) / 2) {
     const length = Math.max((this.to - this.from) / factor, SHEET.shortestView);
     this.show(fixed - ((fixed - this.from) * length) / (this.to - this.from), length);
+  }
+
+  showEnd(bars) {
+    const OPERATIONS_OF_A_RANK = 6;
+    const starts = bars.filter((bar) => bar.look.group != null).map((bar) => bar.from).sort((a, b) => b - a);
+    const from = starts[Math.min(OPERATIONS_OF_A_RANK * this.timeline.roles.length, starts.length - 1)];
+    const length = this.timeline.stuck_at_ns - from;
+    this.show(from - length / 20, length * 1.3);
   }
 
   pan(pixels) {
@@ -167,9 +175,9 @@ class TimelineView {
     if (bar.critical && !row.isPath) pen.fillRect(released, top + height - 2, Math.max(right - released - gap, 1), 2);
     if (bar.meeting && bar.meeting === this.meeting) pen.strokeRect(left, top - 0.5, right - left, height + 1);
     const room = Math.floor((right - left - 8) / 6.6);
-    const name = row.isPath ? `${bar.look.name} · rank ${bar.rank}` : bar.look.name;
+    const name = row.isPath && room > bar.look.name.length + 12 ? `${bar.look.name} · rank ${bar.rank}` : bar.look.name;
     pen.fillStyle = colour(bar.look.kind === "blocked" ? "faint" : "text");
-    if (room >= 5) pen.fillText(clipped(name, room), left + 4, top + height / 2, right - left - 8);
+    if (room >= 5) pen.fillText(clipped(name, room), left + 4, top + height / 2 + 0.5, right - left - 8);
   }
 
   paintLane(pen, colour, row, top) {
@@ -235,13 +243,18 @@ class TimelineView {
   }
 }
 
-function timelineSection({ timeline, answer }) {
+function timelineSection({ timeline }) {
   if (!timeline) return null;
-  const view = new TimelineView(timeline, answer.verdict);
+  const view = new TimelineView(timeline);
   const kinds = new Set(timeline.looks.map((look) => look.kind));
-  const inks = ["compute", "copy", "transfer", "set-up", "host", "blocked"].filter((kind) => kinds.has(kind));
-  const entries = [...inks, "waiting"].map((kind) => [kind, kind]);
-  entries.push(timeline.stuck_at_ns == null ? ["critical", "critical path"] : ["stuck", "stuck"]);
+  const inks = ["compute", "copy", "transfer", "set-up", "host", "blocked", "issue"].filter((kind) => kinds.has(kind));
+  const bars = view.rows.flatMap((row) => row.bars ?? []);
+  const entries = [
+    ...inks.map((kind) => [kind, kind]),
+    bars.some((bar) => bar.wait && !bar.stuck) && ["waiting", kinds.has("issue") ? "not finished" : "waiting"],
+    bars.some(isStuck) && ["stuck", "stuck"],
+    bars.some((bar) => bar.critical) && ["critical", "critical path"],
+  ].filter(Boolean);
   const button = (text, label, click) => html("button", { click, "aria-label": label }, text);
   const tools = html(
     "div",
@@ -249,6 +262,7 @@ function timelineSection({ timeline, answer }) {
     button("+", "Zoom in", () => view.zoom(2)),
     button("−", "Zoom out", () => view.zoom(1 / 2)),
     button("Whole", "Show the whole run", () => view.show(0, Infinity)),
+    bars.some(isStuck) && button("The hang", "Show the last operations", () => view.showEnd(bars)),
     html("span", "faint small", "Drag to move; Ctrl+wheel or a double click to zoom."),
     legend(entries),
   );

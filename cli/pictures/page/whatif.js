@@ -25,7 +25,7 @@ function curvesAlong(axis, { keys, variants, baseline }) {
   });
   const series = kept.map(([name, members]) => ({ name, joined: xAxis.isNumeric, points: members.map(point) }));
   const times = series.flatMap(({ points }) => points.map(({ y }) => y));
-  const yAxis = linearAxis(timed[0].timed === "step" ? "Step" : "Run", [...times, baseline.time_us ?? 0], timeText);
+  const yAxis = linearAxis(timed[0].timed === "step" ? "Step" : "Run", [...times, baseline.time_us ?? times[0]], timeText);
   const level = yAxis.place(baseline.time_us);
   const guides = baseline.time_us == null ? [] : [{ from: [0, level], to: [1, level], text: "baseline" }];
   const cut = kept.length < all.length && html("p", "faint small", `The ${kept.length} fastest of ${all.length} curves.`);
@@ -58,7 +58,7 @@ function whatifPage(data) {
     summary: html(
       "div",
       "tiles",
-      tile("Baseline", baseline.time_us == null ? "hangs" : timeText(baseline.time_us), "the input as it is"),
+      tile("Baseline", baseline.time_us == null ? "hangs" : timeText(baseline.time_us), `the input as it is${baseline.cost_basis ? `; costs: ${baseline.cost_basis}` : ""}`),
       best && tile("Fastest", timeText(best.time_us), variantChange(best, baseline)),
       tile("Pass the check", `${passing} of ${variants.length}`, "settings tried"),
     ),
