@@ -12,6 +12,7 @@ typedef struct {
     Extent stored;       // and where it was unpacked to.
     int64_t modified;    // In seconds.
     bool empty;
+    bool stump; // It is named as a rank's file is, and too short or too blank for its format to be told.
 } InputFile;
 
 typedef VEC(InputFile) InputFiles;
@@ -28,6 +29,7 @@ typedef struct {
     bool (*read)(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error);
 } Format;
 
+extern const Format CHAKRA_FORMAT;
 extern const Format FLIGHT_RECORDER_FORMAT;
 extern const Format KINETO_FORMAT;
 extern const Format RECORDER_FORMAT;

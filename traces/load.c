@@ -4,9 +4,9 @@
 #include "traces/naming.h"
 
 // In the order in which they are tried, and preferred.
-static const Format *const FORMATS[] = {&RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT,
-                                        &RAS_FORMAT,      &INSPECTOR_FORMAT,       &SPY_FORMAT,    &NCCL_LOG_FORMAT,
-                                        &JOB_LOG_FORMAT};
+static const Format *const FORMATS[] = {
+    &RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT, &CHAKRA_FORMAT,
+    &RAS_FORMAT,      &INSPECTOR_FORMAT,       &SPY_FORMAT,    &NCCL_LOG_FORMAT, &JOB_LOG_FORMAT};
 
 const Format *format_at(size_t index) {
     return index < COUNT_OF(FORMATS) ? FORMATS[index] : NULL;
@@ -89,15 +89,19 @@ static void select_logs(Survey *survey, InputFiles *files) {
 // A rank's damaged file must not be skipped as some other kind: the rank would then be blamed for its absence.
 static bool select_files(Survey *survey, const Format *format, InputFiles *files, Schedule *schedule, Error *error) {
     const char *example = NULL;
+    const char *last = NULL; // One of the two may be a file of process groups.
     bool all_named = true;
     vec_each (candidate, &survey->candidates) {
+        last = candidate->format == format ? candidate->file.path : last;
         example = !example && candidate->format == format ? candidate->file.path : example;
         all_named &= candidate->format != format || candidate->named;
     }
     vec_each (candidate, &survey->candidates) {
+        const char *name = base_name(candidate->file.path);
         bool sibling = example && format != &SCHEDULE_FORMAT &&
-                       same_but_for_digits(base_name(example), base_name(candidate->file.path));
-        if (candidate->format == format || (sibling && candidate->file.empty)) {
+                       (same_but_for_digits(base_name(example), name) || same_but_for_digits(base_name(last), name));
+        bool lost = candidate->file.empty || (candidate->file.stump && format == &CHAKRA_FORMAT);
+        if (candidate->format == format || (sibling && lost)) {
             take_file(candidate, files);
         } else if (sibling && (!candidate->format || is_log(candidate->format))) {
             return explain_unreadable(candidate, error);

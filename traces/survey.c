@@ -71,9 +71,17 @@ static bool find_files(Survey *survey, const char *path, int depth, Error *error
            fail(error, path, "there are more than %d files, which is the limit", FILE_LIMIT);
 }
 
+// What a kill leaves: the first bytes, or room that was never written.
+static bool is_stump(const Source *source) {
+    enum { SHORTEST_TOLD = 64 };
+    bool blank = memcmp(source->chunk, source->chunk + 1, source->size) == 0;
+    return blank || (source->size < SHORTEST_TOLD && (!source_is_text(source) || source->chunk[0] == '{'));
+}
+
 void identify_source(Candidate *candidate, const Source *source) {
     candidate->file.empty = source->size == 0;
     candidate->format = format_of(source);
+    candidate->file.stump = !candidate->format && is_stump(source);
     if (!candidate->format && source_is_text(source)) {
         Text text = source_chunk_text(source);
         const char *start = text.items + strspn(text.items, " \t\r\n");

@@ -1,0 +1,11 @@
+# protoc-c writes the code that packs and unpacks Chakra's messages.
+
+CHAKRA_CODE := build/generated/chakra.pb-c.c
+CHAKRA_SOURCES := $(wildcard traces/chakra/*.c)
+
+$(CHAKRA_CODE): traces/chakra/chakra.proto | libraries
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(foreach kind,release sanitized fuzz,$(CHAKRA_SOURCES:%.c=build/$(kind)/%.o)): $(CHAKRA_CODE)
+$(CHAKRA_SOURCES:%=build/tidy/%): $(CHAKRA_CODE)

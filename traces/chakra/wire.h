@@ -1,0 +1,33 @@
+// A Chakra file is a row of frames, each a length and then a message of chakra.proto.
+#ifndef LOCKSTEP_TRACES_CHAKRA_WIRE_H
+#define LOCKSTEP_TRACES_CHAKRA_WIRE_H
+
+#include <build/generated/chakra.pb-c.h>
+
+#include "base/text.h"
+#include "sim/operation.h"
+
+typedef struct {
+    const uint8_t *at, *end;
+} Wire;
+
+// False if the bytes end first.
+bool wire_take_frame(Wire *wire, Wire *frame);
+void wire_put_frame(Text *bytes, const ProtobufCMessage *message);
+// NULL if the frame is not such a message.
+void *wire_unpack(Wire frame, const ProtobufCMessageDescriptor *descriptor, Arena *arena);
+
+// There is no magic number, so these go by the first fields.
+bool wire_opens_header(Wire wire);
+bool wire_opens_node(Wire wire);
+
+// OP_OTHER for a comm_type that the schema lacks.
+OpKind kind_of_comm_type(int64_t type);
+int comm_type_of(OpKind kind);
+
+// Chakra states what one member puts in, and a schedule the larger of its buffers.
+static inline bool states_one_share(OpKind kind) {
+    return kind == OP_ALL_GATHER || kind == OP_GATHER;
+}
+
+#endif
