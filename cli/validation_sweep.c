@@ -6,6 +6,7 @@
 #include "base/output_file.h"
 #include "cli/calibration_text.h"
 #include "cli/input.h"
+#include "cli/pictures/measured_pages.h"
 #include "cli/store/calibrations.h"
 #include "cli/validation_output.h"
 #include "validate/sweep.h"
@@ -106,7 +107,8 @@ static bool fit(const Options *options, const Errand *errand, Screen *screen, Sc
     if (sound) {
         print_calibration(screen, &calibration);
     }
-    sound = sound && store_calibration(options, &calibration, error);
+    sound = sound && store_calibration(options, &calibration, error) &&
+            write_calibration_page(options, &calibration, error);
     calibration_free(&calibration);
     return sound;
 }

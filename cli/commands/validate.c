@@ -3,6 +3,7 @@
 
 #include "cli/injection.h"
 #include "cli/input.h"
+#include "cli/pictures/measured_pages.h"
 #include "cli/store/validations.h"
 #include "cli/validation_output.h"
 #include "cli/validation_sweep.h"
@@ -98,7 +99,9 @@ static int validate_input(const Options *options, const Launch *launch, Validati
         warn_if_long(&validation, messages);
         if (validation_run(&validation, launch, error)) {
             status = print_outcome(options, &validation);
-            status = store_validation(options, &validation, error) ? status : STATUS_BAD_INPUT;
+            bool kept =
+                store_validation(options, &validation, error) && write_validation_page(options, &validation, error);
+            status = kept ? status : STATUS_BAD_INPUT;
         }
     }
     status = dismiss(&validation.team, status, messages, error);
@@ -147,7 +150,7 @@ const Command VALIDATE_COMMAND = {
     .flags =
         (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_JSON, &FLAG_ALL, &FLAG_SEED, &FLAG_INJECT, &FLAG_WITNESS,
                               &FLAG_BUDGET, &FLAG_BACKEND, &FLAG_DEADLINE, &FLAG_REPEATS, &FLAG_RENDEZVOUS, &FLAG_SWEEP,
-                              &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, &FLAG_DB, NULL},
+                              &FLAG_OUTPUT, &FLAG_MAX_SIZE, &FLAG_OPERATIONS, &FLAG_DB, &FLAG_HTML, NULL},
     .examples = "  lockstep validate examples/ddp.sched\n"
                 "  lockstep validate examples/exchange.sched --witness first\n"
                 "  lockstep validate --sweep -o ours.ini\n",
