@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "models/clusters/load.h"
+#include "models/clusters/sense.h"
 
 enum { NEWEST_TORCH = TORCH(2, 14) };
 enum { TIMED = FROM_TEXT | FROM_PROFILES, ANY = TIMED | FROM_DUMPS | FROM_LOGS };
@@ -169,6 +170,13 @@ static bool assign_compression(Settings *settings, const Setting *setting, const
                    assignment->value);
 }
 
+// DDP's own bucket_cap_mb counts in MiB, so a small bare number is hardly meant as bytes.
+static bool lacks_unit(const char *size) {
+    char *end = NULL;
+    double number = strtod(size, &end);
+    return !*end && number > 0 && number < 4 * KIB;
+}
+
 static bool refuse(const char *name, const Site *site, Origin origin, Error *error) {
     if (!origins_of(name)) {
         Suggestion suggestion = suggestion_for(name);
@@ -198,11 +206,15 @@ bool settings_assign(Settings *settings, const Assignment *assignment, Origin or
     if (setting && setting->property.offset == offsetof(Settings, compression)) {
         return assign_compression(settings, setting, assignment, error);
     }
+    if (setting && setting->property.offset == offsetof(Settings, bucket_cap) && lacks_unit(assignment->value)) {
+        return fail_at(error, &assignment->value_site, "bucket_cap needs a unit, as in %sMiB", assignment->value);
+    }
     if (setting) {
         return property_store(&setting->property, assignment, (char *)settings + setting->property.offset, error);
     }
     bool sound = key == NONE ? assign_cluster(settings, assignment, error)
-                             : cluster_override(&settings->cluster, key, assignment, error);
+                             : cluster_override(&settings->cluster, key, assignment, error) &&
+                                   cluster_key_makes_sense(&settings->cluster, key, assignment, error);
     // A recording's launches are part of its host time.
     settings->launch = origin == FROM_TEXT ? settings->cluster.launch : settings->launch;
     return sound;

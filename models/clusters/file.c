@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "models/clusters/sense.h"
 #include "models/costs/corrections.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     const char *rest;
     Site site; // Of the line that inih is working on.
     bool versioned, failed;
+    bool calibrated;
     VEC(Curve) curves;
     VEC(Correction) points; // Of one curve after another.
 } Reader;
@@ -67,7 +69,8 @@ static bool take_key(Reader *reader, const Assignment *entry) {
     if (reader->cluster->stated & KEY_BIT(key)) {
         return fail_at(reader->error, &entry->key_site, "%s is given twice", entry->key);
     }
-    return cluster_state(reader->cluster, key, entry, reader->error);
+    return cluster_state(reader->cluster, key, entry, reader->error) &&
+           (reader->calibrated || cluster_key_makes_sense(reader->cluster, key, entry, reader->error));
 }
 
 // The opposite of curve_label().
@@ -172,7 +175,12 @@ static int take_entry(void *context, const char *section, const char *name, cons
 }
 
 bool cluster_parse(const char *text, Arena *arena, Cluster *cluster, Error *error) {
-    Reader reader = {cluster, arena, error, text, .site.file = cluster->name};
+    Reader reader = {cluster,
+                     arena,
+                     error,
+                     text,
+                     .site.file = cluster->name,
+                     .calibrated = strcasestr(text, "[corrections]") != NULL};
     int bad_line = ini_parse_stream(next_line, &reader, take_entry, &reader);
     if (reader.points.count && !reader.failed) {
         keep_corrections(&reader);
