@@ -43,5 +43,5 @@ void topology_describe(const Node *node, Cluster *cluster) {
         cluster->nic_gbps = node->nic_gbps;
         cluster->stated |= KEY_BIT(KEY_NIC_GBPS);
     }
-    cluster->assumed = (HARDWARE_KEYS & ~cluster->stated) | (node->gpu_guessed ? KEY_BIT(KEY_GPU) : 0);
+    cluster->assumed = (HARDWARE_KEYS & ~cluster->stated) | node->guessed;
 }

@@ -16,7 +16,7 @@ bool topology_read_matrix(const char *text, Cluster *cluster, Error *error);
 // The rest is for the two readers. What is not known is 0, or NONE for `gpu`, `pcie` and `inter`.
 typedef struct {
     int gpu, gpus;
-    bool gpu_guessed;
+    KeySet guessed;
     bool links_known;
     int nvlinks;      // Of one GPU.
     int nvlink_peers; // The GPUs that they lead to. 0 if they lead to switches.

@@ -93,7 +93,7 @@ static void conclude(Reader *reader) {
     }
     if (node->gpu == NONE && node->nvlinks > 4) {
         node->gpu = gpu_named(node->nvlinks > 12 ? "H100" : node->nvlinks > 6 ? "A100" : "V100");
-        node->gpu_guessed = true;
+        node->guessed |= KEY_BIT(KEY_GPU);
     }
     for (int i = node->gpus; i < node->gpus + reader->nics; i++) {
         node->nics += reader->near[i];

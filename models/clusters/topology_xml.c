@@ -9,6 +9,7 @@
 typedef struct {
     Node node;
     bool rooted, foreign;
+    bool may_be_roce;
     int gpu_slots, nic_slots;
     int slot_gpu, slot_pcie; // Of the latest <pci>.
     Map nets;
@@ -74,6 +75,17 @@ static int network_of(const char *device) {
     return NONE;
 }
 
+// NCCL lists the bridges and tunnels of containers too, each with a nominal rate.
+static bool is_virtual(const char *device) {
+    static const char *const prefixes[] = {"br-", "cali", "cilium", "cni",  "docker", "flannel", "lo",
+                                           "lxc", "tap",  "tun",    "veth", "virbr",  "vxlan"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        found |= starts_with(device, prefixes[i]);
+    }
+    return found;
+}
+
 // Only the fastest NICs count: the others serve storage and management.
 static void take_net(Reader *reader, const char **attributes) {
     Node *node = &reader->node;
@@ -81,12 +93,14 @@ static void take_net(Reader *reader, const char **attributes) {
     double gbps = strtod(attribute(attributes, "speed"), NULL) / 1000;
     size_t known = reader->nets.count;
     uint64_t identity = hash_bytes(name, strlen(name)) + (uint64_t)count_of(attributes, "dev");
-    if ((size_t)map_number(&reader->nets, identity) < known || !(gbps >= MAX(node->nic_gbps, 1e-3) && gbps < 1e6)) {
+    if (is_virtual(name) || (size_t)map_number(&reader->nets, identity) < known ||
+        !(gbps >= MAX(node->nic_gbps, 1e-3) && gbps < 1e6)) {
         return;
     }
     node->nics = gbps > node->nic_gbps ? 1 : node->nics + 1;
     node->nic_gbps = gbps;
     node->inter = network_of(name);
+    reader->may_be_roce = starts_with(name, "mlx");
 }
 
 static void take_element(void *context, const char *name, const char **attributes) {
@@ -98,6 +112,7 @@ static void take_element(void *context, const char *name, const char **attribute
         take_slot(reader, attributes);
     } else if (strcmp(name, "gpu") == 0 && node->gpus++ == 0) {
         node->gpu = reader->slot_gpu != NONE ? reader->slot_gpu : gpu_with(count_of(attributes, "sm"), NULL);
+        node->guessed |= reader->slot_gpu == NONE ? KEY_BIT(KEY_GPU) : 0;
         node->pcie = reader->slot_pcie;
         node->links_known = true;
     } else if (strcmp(name, "nvlink") == 0 && node->gpus == 1 &&
@@ -139,6 +154,7 @@ bool topology_read_xml(const char *text, Cluster *cluster, Error *error) {
     map_free(&reader.nets);
     node->gpus = MAX(node->gpus, reader.gpu_slots);
     node->nics = node->nics ? node->nics : reader.nic_slots;
+    node->guessed |= reader.may_be_roce ? KEY_BIT(KEY_INTER) : 0;
     if (sound && (reader.foreign || !node->gpus)) {
         return fail(error, cluster->name, "%s; NCCL_TOPO_DUMP_FILE=topo.xml makes NCCL write the one that is needed",
                     reader.foreign ? "this XML is not NCCL's topology" : "this topology has no GPU");

@@ -65,6 +65,7 @@ def test_a_file_as_people_save_it(lockstep, saved, text):
         (FILE + "nic_gpbs = 1\n", ":6:1: error: a cluster has no key 'nic_gpbs'; did you mean 'nic_gbps'"),
         (FILE + "gpu = A100\n", "gpu is given twice"),
         (FILE + "nic_latency = 5\n", ":6:15: error: nic_latency takes a time such as 5us"),
+        (FILE + "nic_efficiency = 90\n", ":6:18: error: nic_efficiency takes a share"),
         (FILE + "fast\n", ":6:1: error: expected KEY = VALUE"),
         (FILE + "gpu = " + "x" * 500, "this line is longer than"),
         (FILE + "[corrections]\nall_reduce = 4KiB:1\n", "expected an operation and a placement"),
@@ -124,3 +125,13 @@ def test_nccls_topology(lockstep, saved):
     nics = "".join(f'<pci class="0x020700"><nic><net name="{n}" speed="{s}"/></nic></pci>' for n, s in nets)
     text = f'<system version="1">\n<cpu numaid="0">{gpu * 8}{nics}</cpu>\n</system>\n'
     assert keys(lockstep, saved(text)) == ["A100", 8, "nvlink3-switch", "infiniband", 2, 200]
+    assert "assuming inter=infiniband" in lockstep("cost", "--describe", saved(text)).stderr
+
+
+def test_a_containers_interfaces_are_no_nics_and_a_guessed_gpu_is_told(lockstep, saved):
+    gpu = '<pci class="0x030000" device="0x2684" link_speed="16.0 GT/s PCIe"><gpu sm="89"/></pci>'
+    nets = [("enp34s0f0", 1000), ("docker0", 10000), ("cali1c73", 10000), ("tunl0", 10000)]
+    nics = "".join(f'<nic><net name="{name}" speed="{speed}"/></nic>' for name, speed in nets)
+    flag = saved(f"<system><cpu>{gpu * 4}{nics}</cpu></system>")
+    assert keys(lockstep, flag, only="inter nics_per_node nic_gbps") == ["tcp", 1, 1]
+    assert "assuming gpu=L40S" in lockstep("cost", "--describe", flag).stderr
