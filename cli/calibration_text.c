@@ -60,7 +60,9 @@ static void print_outliers(Screen *screen, const Calibration *calibration) {
 void print_calibration(Screen *screen, const Calibration *calibration) {
     Text fitted = {0};
     text_add_keys(&fitted, &calibration->cluster, calibration->fitted);
-    screen_put(screen, STYLE_BOLD, phrase("fitted to %zu points: ", calibration->points.count).text);
+    screen_put(
+        screen, STYLE_BOLD,
+        phrase("fitted to %zu point%s: ", calibration->points.count, calibration->points.count == 1 ? "" : "s").text);
     screen_wrap(screen, STYLE_PLAIN, INDENT, fitted.count ? fitted.items : "corrections alone");
     vec_free(&fitted);
     screen_end_line(screen);

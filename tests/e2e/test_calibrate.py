@@ -186,3 +186,9 @@ def test_measurements_are_never_overwritten(lockstep, tmp_path):
     lockstep.refuse("calibrate", path, "-o", path)
     lockstep.refuse("calibrate", tmp_path, "--plot", path)
     assert path.read_text().startswith(HEAD)
+
+
+@pytest.mark.parametrize(("scale", "warns"), [(1, False), (0.001, True)])
+def test_times_that_the_hardware_cannot_give_are_pointed_out(lockstep, rows, scale, warns):
+    scaled = [{**row, "time_us": row["time_us"] * scale} for row in rows[: len(POWERS)]]
+    assert ("in microseconds" in lockstep("calibrate", "-", stdin=to_csv(scaled)).stderr) == warns

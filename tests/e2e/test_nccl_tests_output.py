@@ -41,6 +41,7 @@ NOISE = {
     "info-in-rows": cut_rows,
     "warnings-ahead": lambda text: "[1653.2] [node01:900:0] parser.c:1895 UCX  WARN  unused env variable\n" * 20 + text,
     "colours": lambda text: re.sub(r"(?m)^(.+)$", "\x1b[32m\\1\x1b[0m", text),
+    "web-page": lambda text: text.replace(" ", "\u00a0"),
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
@@ -126,3 +127,17 @@ def test_a_bad_node_is_named_and_bends_nothing(lockstep, tmp_path):
 def test_runs_on_different_gpus_are_not_mixed(lockstep):
     text = Run().text() + Run().text().replace("H100", "A100")
     assert "calibrate one cluster at a time" in lockstep.refuse("calibrate", "-", stdin=text)
+
+
+@pytest.mark.parametrize(
+    ("flag", "warning", "given"),
+    [
+        ("--cluster=v100", "this ran with gpu=H100, and is taken for V100", True),
+        ("--cluster=h100", "this ran with", False),
+        ("--cluster=h100", "not fully described", False),
+        ("--cluster=h100", "may not be the line rate", False),
+        ("--set=inter=roce", "may not be the line rate", True),
+    ],
+)
+def test_doubts_about_the_hardware(lockstep, flag, warning, given):
+    assert (warning in lockstep("calibrate", "-", flag, stdin=Run().text()).stderr) == given

@@ -104,6 +104,34 @@ static void warn_of_efficiency(Calibration *calibration, ClusterKey key, double 
     }
 }
 
+// Corrections make any times fit, so the cross-validated error does not show this.
+static void warn_of_misfit(Calibration *calibration) {
+    const double far = 4;
+    size_t misfits = 0;
+    vec_each (point, &calibration->points) {
+        misfits += point->time > far * point->modelled || point->modelled > far * point->time;
+    }
+    if (4 * misfits >= calibration->points.count) {
+        measurements_warn(
+            &calibration->measurements,
+            "%zu of the %zu times are over %g times off what this hardware would give; check it, and that "
+            "they are in microseconds. Until then, trust no other size, placement or setting",
+            misfits, calibration->points.count, far);
+    }
+}
+
+// Somebody who sets the true line rate on such a cluster would be shown a gain that is not there.
+static void warn_of_fitted_rate(Calibration *calibration) {
+    const Cluster *cluster = &calibration->cluster;
+    if (calibration->fitted & KEY_BIT(KEY_NIC_GBPS)) {
+        measurements_warn(
+            &calibration->measurements,
+            "nic_gbps=%s is the rate that these runs imply with nics_per_node=%d, and may not be the line "
+            "rate; set both before asking about other NICs",
+            cluster_value(cluster, KEY_NIC_GBPS).text, cluster->nics_per_node);
+    }
+}
+
 static void warn_of_gaps(Calibration *calibration) {
     const Cluster *cluster = &calibration->cluster;
     KeySet network = KEY_BIT(KEY_INTER) | KEY_BIT(KEY_NICS_PER_NODE);
@@ -148,6 +176,8 @@ static void fit_and_judge(Calibration *calibration) {
     calibration->next_scale = points_accuracy(points->items, points->count, SCALED_UP);
     find_outliers(calibration);
     warn_of_gaps(calibration);
+    warn_of_fitted_rate(calibration);
+    warn_of_misfit(calibration);
 }
 
 bool calibrate(const CalibrationRequest *request, Calibration *calibration, Error *error) {

@@ -1,6 +1,7 @@
 // What is known of the cluster before anything is fitted: the user's word first, then that of the files.
 #include <string.h>
 
+#include "models/clusters/load.h"
 #include "validate/calibration/steps.h"
 
 static bool is_listed(const char *name, const char *list) {
@@ -99,6 +100,31 @@ static bool take_key(Measurements *measurements, ClusterKey key, Cluster *cluste
     return true;
 }
 
+static void warn_of_other_hardware(Measurements *measurements, ClusterKey key, const Cluster *cluster) {
+    if (key == KEY_INTER && cluster->inter == NETWORK_ROCE) {
+        return; // NCCL's messages call it IB.
+    }
+    vec_each (sample, &measurements->samples) {
+        const SizeSweep *sweep = sweep_of(measurements, sample);
+        if (sweep->hardware.stated & HARDWARE_KEYS & KEY_BIT(key) &&
+            !cluster_same_value(cluster, &sweep->hardware, key)) {
+            measurements_warn(measurements,
+                              "%s:%d: this ran with %s=%s, and is taken for %s as --cluster or --set says",
+                              sweep->site.file, sweep->site.line, cluster_property(key)->name,
+                              cluster_value(&sweep->hardware, key).text, cluster_value(cluster, key).text);
+            return;
+        }
+    }
+}
+
+static bool is_built_in(const Cluster *cluster) {
+    bool found = false;
+    for (int i = 0; cluster->name && i < built_in_cluster_count(); i++) {
+        found |= strcmp(cluster->name, built_in_cluster(i).name) == 0;
+    }
+    return found;
+}
+
 static void take_node_size(Measurements *measurements, Cluster *cluster) {
     Placement fullest = {.ranks = 1, .nodes = 1};
     vec_each (sample, &measurements->samples) {
@@ -139,6 +165,7 @@ bool describe_cluster(const Cluster *given, const char *systems, Calibration *ca
     for (int key = 0; key < CLUSTER_KEYS; key++) {
         if (known & KEY_BIT(key)) {
             cluster_copy_key(cluster, given, key);
+            warn_of_other_hardware(measurements, key, cluster);
         } else if (!take_key(measurements, key, cluster, error)) {
             return false;
         }
@@ -152,5 +179,7 @@ bool describe_cluster(const Cluster *given, const char *systems, Calibration *ca
         state_text(cluster, KEY_OVERLAP_SLOWDOWN, phrase("%g", slowdown));
     }
     take_node_size(measurements, cluster);
+    // One with a NIC for each GPU does not state their number, and yet leaves nothing open.
+    cluster->stated |= is_built_in(given) ? KEY_BIT(KEY_NICS_PER_NODE) : 0;
     return true;
 }

@@ -44,8 +44,12 @@ static bool read_figure(const char *word, double *figure) {
     return is_digit(*word) && !*end && isfinite(*figure);
 }
 
-// Blanks out terminal colours, mpirun's tags, and a message of NCCL's, which starts with "HOST:PID:TID [DEVICE]".
+// Blanks out the no-break spaces of a web page, terminal colours, mpirun's tags, and a message of NCCL's, which starts
+// with "HOST:PID:TID [DEVICE]".
 static void remove_noise(char *line) {
+    for (char *space = strstr(line, "\u00a0"); space; space = strstr(space, "\u00a0")) {
+        memset(space, ' ', strlen("\u00a0"));
+    }
     for (char *colour = strchr(line, '\033'); colour; colour = strchr(colour, '\033')) {
         size_t length = 1 + strspn(colour + 1, "[0123456789;");
         memset(colour, ' ', length + (colour[length] != '\0'));
