@@ -1,4 +1,5 @@
-// A row of zeros reads as "this would not help", which is the wrong answer where the input cannot show the effect.
+// Where a table alone would mislead. A row of zeros, for one, reads as "this would not help", which is the wrong answer
+// where the input cannot show the effect.
 #include "analysis/whatif_notes.h"
 
 #include <strings.h>
@@ -10,14 +11,17 @@ static bool end_alike(const Variant *a, const Variant *b) {
     return a->total == b->total && a->step == b->step && a->exposed == b->exposed && a->verdict == b->verdict;
 }
 
-// The baseline is one more value of an axis that stands alone.
+// The baseline, which only `other` can be, is one more value of an axis that stands alone.
+static bool differ_only_in(const Sweep *sweep, const Variant *variant, const Variant *other, size_t axis) {
+    return other == sweep->variants.items ? sweep->axes.count == 1 : variants_agree_except_in(variant, other, axis);
+}
+
 static bool changes_nothing(const Sweep *sweep, size_t axis) {
     const Variant *baseline = sweep->variants.items;
     bool compared = false;
     vec_each (variant, &sweep->variants) {
         for (const Variant *other = baseline; other < variant && !variant->refused; other++) {
-            if (other->refused ||
-                !(other == baseline ? sweep->axes.count == 1 : variants_agree_except_in(variant, other, axis))) {
+            if (other->refused || !differ_only_in(sweep, variant, other, axis)) {
                 continue;
             }
             if (variant->total == NONE || !end_alike(variant, other)) {
@@ -69,6 +73,57 @@ static bool changes_gpu(const Axis *axis) {
     return cluster_key_named(axis->given.key) == KEY_GPU || strcasecmp(axis->given.key, "cluster") == 0;
 }
 
+// A change in percent means little to somebody who does not know what it is a change from.
+static void note_baseline(Sweep *sweep) {
+    const Cluster *cluster = &sweep->base->settings.cluster;
+    KeySet varied = 0;
+    bool replaced = false;
+    vec_each (axis, &sweep->axes) {
+        int key = cluster_key_named(axis->given.key);
+        varied |= key == NONE ? 0 : KEY_BIT(key);
+        replaced |= strcasecmp(axis->given.key, "cluster") == 0;
+    }
+    if ((!varied && !replaced) || !uses_cost_model(sweep)) {
+        return;
+    }
+    Text text = {0};
+    text_add(&text, "The baseline is %s: %s", cluster->name ? cluster->name : "the default cluster",
+             cluster_summary(cluster).text);
+    text_add(&text, "%s", varied & ~HARDWARE_KEYS ? ", " : "");
+    text_add_keys(&text, cluster, varied & ~HARDWARE_KEYS);
+    text_add(&text, ".");
+    bool slowdown_is_set = (varied | cluster->overridden) & KEY_BIT(KEY_OVERLAP_SLOWDOWN);
+    if (replaced && !cluster->name && !slowdown_is_set && sweep->base->origin == FROM_TEXT) {
+        text_add(&text, " Overlap slows compute on named clusters of GPUs and not on that one, so give --cluster to "
+                        "compare like with like.");
+    }
+    vec_push(&sweep->notes, arena_take_text(&sweep->arena, &text));
+}
+
+static bool is_slower_with_more(const Sweep *sweep, size_t axis) {
+    const double margin = 1.01;
+    int key = cluster_key_named(sweep->axes.items[axis].given.key);
+    if (key != KEY_NIC_GBPS && key != KEY_NVLINK_GBPS && key != KEY_NICS_PER_NODE) {
+        return false;
+    }
+    const Variant *baseline = sweep->variants.items;
+    double baseline_value = strtod(cluster_value(&sweep->base->settings.cluster, key).text, NULL);
+    for (const Variant *a = baseline + 1; a < baseline + sweep->variants.count; a++) {
+        double value = strtod(a->settings.items[axis].value, NULL);
+        for (const Variant *b = baseline; b < a && variant_passes(sweep, a); b++) {
+            if (!variant_passes(sweep, b) || !differ_only_in(sweep, a, b, axis)) {
+                continue;
+            }
+            double other = b == baseline ? baseline_value : strtod(b->settings.items[axis].value, NULL);
+            if (value > other ? (double)a->time > margin * (double)b->time
+                              : value < other && (double)b->time > margin * (double)a->time) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 // It is at an end of the range, and no other value does as well.
 static bool wants_wider_range(const Sweep *sweep, const Variant *best, size_t axis) {
     const double alike = 1.001;
@@ -85,6 +140,7 @@ static bool wants_wider_range(const Sweep *sweep, const Variant *best, size_t ax
 void note_sweep(Sweep *sweep) {
     int best = sweep_best(sweep);
     bool other_gpus = false;
+    note_baseline(sweep);
     if (sweep->by_pace) {
         vec_push(&sweep->notes, "The host runs ahead of its GPU, so each step is timed until its GPU work is done.");
     }
@@ -96,6 +152,14 @@ void note_sweep(Sweep *sweep) {
             vec_push(&sweep->notes,
                      arena_format(&sweep->arena,
                                   "The best %s is at an end of its range, so one beyond it may be faster.", key));
+        }
+        if (is_slower_with_more(sweep, i)) {
+            vec_push(
+                &sweep->notes,
+                arena_format(&sweep->arena,
+                             "A higher %s comes out slower in places, most likely since NCCL is predicted to choose "
+                             "differently there. Set NCCL_ALGO and NCCL_PROTO to compare the links alone.",
+                             key));
         }
         if (changes_nothing(sweep, i)) {
             vec_push(&sweep->notes, arena_format(&sweep->arena, "These values of %s change nothing%s.", key,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "models/clusters/load.h"
+#include "models/costs/limits.h"
 
 void print_line(Screen *screen, Style style, Phrase line) {
     screen_put(screen, style, line.text);
@@ -14,6 +15,10 @@ static Phrase rounded_time(double time) {
 }
 
 static const char *bottleneck_name(const CostQuestion *question, Quote quote) {
+    if (quote.bottleneck == BOTTLENECK_NIC && quote.plan.protocol != PROTO_TCP &&
+        sockets_limit_nic(question->cluster)) {
+        return "sockets";
+    }
     if (quote.bottleneck != BOTTLENECK_LINK) {
         return quote.bottleneck == BOTTLENECK_NIC ? "NICs" : "fabric";
     }

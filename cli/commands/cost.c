@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -8,6 +9,7 @@
 #include "cli/cost_text.h"
 #include "cli/input.h"
 #include "models/clusters/file.h"
+#include "models/costs/limits.h"
 
 static const Flag FLAG_RANKS = {"--ranks", "N", "how many ranks take part", NULL};
 static const Flag FLAG_NODES = {"--nodes", "N", "how many nodes they are spread over (default: as few as hold them)",
@@ -28,13 +30,22 @@ static bool read_settings(const Options *options, Settings *settings, Screen *me
     return sound;
 }
 
+// It also takes 8K, 128M and 1G, which are powers of two as in nccl-tests' flags.
+static bool read_size(const char *text, size_t length, int64_t *bytes) {
+    bool abbreviated = length && strchr("KMGkmg", text[length - 1]);
+    Phrase size = abbreviated ? phrase("%.*s%ciB", (int)length - 1, text, toupper((unsigned char)text[length - 1]))
+                              : phrase("%.*s", (int)length, text);
+    return parse_quantity(size.text, UNIT_BYTES, bytes);
+}
+
 // SIZE, or LEAST..GREATEST by doubling.
 static bool add_sizes(const char *text, Int64Vec *sizes, Error *error) {
     const char *dots = strstr(text, "..");
+    const char *last = dots ? dots + 2 : text;
     int64_t least = 0;
     int64_t greatest = 0;
-    if (!parse_quantity(dots ? phrase("%.*s", (int)(dots - text), text).text : text, UNIT_BYTES, &least) ||
-        !parse_quantity(dots ? dots + 2 : text, UNIT_BYTES, &greatest) || greatest < least) {
+    if (!read_size(text, dots ? (size_t)(dots - text) : strlen(text), &least) ||
+        !read_size(last, strlen(last), &greatest) || greatest < least) {
         return fail(error, NULL, "expected a size such as 25MiB, or a range such as 1KiB..1GiB, not '%s'", text);
     }
     for (int64_t bytes = least; bytes <= greatest; bytes = MAX(2 * bytes, 1)) {
@@ -85,11 +96,9 @@ static bool read_question(const Options *options, CostQuestion *question, Error 
     return sound && read_placement(options, question, error);
 }
 
-// NCCL refuses such a setting, or ignores it, by its version.
 static void warn_of_ignored_choice(const CostQuestion *question, Screen *messages) {
     const Cluster *cluster = question->cluster;
-    CostPlan plan = plans_of(cluster, question->placement, question->kind, question->sizes.items[0]).items[0];
-    if (plan.score > 0 && !(cluster->algorithms & 1 << plan.algorithm)) {
+    if (lacks_algorithm(cluster, question->placement, question->kind)) {
         screen_warning(messages,
                        phrase("NCCL cannot run this with NCCL_ALGO=%s and NCCL_PROTO=%s, so a ring is assumed",
                               cluster_value(cluster, KEY_NCCL_ALGO).text, cluster_value(cluster, KEY_NCCL_PROTO).text)

@@ -118,3 +118,13 @@ def test_a_cell_never_becomes_a_formula_or_drives_a_terminal(lockstep):
 )
 def test_bad_questions_are_refused(lockstep, question, message):
     assert message in lockstep.refuse("cost", *question.split())
+
+
+def test_sizes_as_nccl_tests_flags_give_them(lockstep):
+    sizes = cost(lockstep, "all_reduce 8k 512M..1G --ranks 8")["sizes"]
+    assert [size["bytes"] for size in sizes] == [8 << 10, 512 << 20, 1 << 30]
+
+
+@pytest.mark.parametrize(("cluster", "limit"), [("a100-ethernet", "sockets"), ("v100-ethernet", "NICs")])
+def test_what_limits_nccl_over_tcp(lockstep, cluster, limit):
+    assert cost(lockstep, f"all_reduce 1GiB --ranks 16 --cluster {cluster}")["bottleneck"] == limit

@@ -182,7 +182,41 @@ def test_a_host_that_runs_ahead_is_judged_by_its_gpu(lockstep):
 )
 def test_a_setting_that_cannot_show_its_effect_is_pointed_out(lockstep, schedule, settings, note):
     done = lockstep("whatif", "-", "--json", *(f"--set={setting}" for setting in settings), stdin=schedule)
-    assert [note in given for given in json.loads(done.stdout)["notes"]] == ([True] if note else [])
+    notes = [given for given in json.loads(done.stdout)["notes"] if not given.startswith("The baseline is")]
+    assert [note in given for given in notes] == ([True] if note else [])
+
+
+def notes_of(lockstep, *flags):
+    return " ".join(whatif(lockstep, "examples/ddp.sched", *flags)["notes"])
+
+
+def test_the_baselines_cluster_is_told_where_it_is_varied(lockstep):
+    assert "8 x 400 Gbit/s roce, oversubscription=1." in notes_of(
+        lockstep, "--cluster=h100-roce", "--set=oversubscription=2"
+    )
+    assert "like with like" in notes_of(lockstep, "--set=cluster=h100")
+    assert "like with like" not in notes_of(lockstep, "--cluster=a100", "--set=cluster=h100")
+    assert notes_of(lockstep, "--set=world=8") == ""
+
+
+def test_a_faster_link_that_comes_out_slower_is_pointed_out(lockstep):
+    schedule = "world 16\nset init=warm cluster=a100-ethernet\nall_gather 1MiB\n"
+    for flags, slower in ([[], True], [["--set=NCCL_PROTO=Simple"], False]):
+        notes = whatif(lockstep, "-", "--set=nic_gbps=200,100", *flags, stdin=schedule)["notes"]
+        assert any("comes out slower" in note for note in notes) == slower
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--set=bucket_cap=25"], "needs a unit, as in 25MiB"),
+        (["--best", "--set=bucket_cap=1..500"], "needs a unit"),
+        (["--set=nic_efficiency=90"], "a share of the line rate"),
+        (["--set=overlap_slowdown=0.2"], "a factor from 1 up"),
+    ],
+)
+def test_a_value_in_the_wrong_unit_is_refused(lockstep, flags, message):
+    assert message in lockstep.refuse("whatif", "examples/ddp.sched", *flags)
 
 
 @pytest.mark.parametrize(("values", "at_an_end"), [("1..4", True), ("1..500", False)])
