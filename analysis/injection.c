@@ -53,6 +53,8 @@ bool inject_faults(Schedule *schedule, const NameVec *faults, uint64_t seed, Err
     if (!schedule->programs.count) {
         return fail(error, "--inject", "this input does not say what the ranks do, so there is nothing to run");
     }
+    // How the recorded run ended says nothing of this one.
+    schedule->endings = NULL;
     // Profiles have no watchdog otherwise.
     schedule->settings.timeout = schedule->settings.timeout == TIME_MAX ? 0 : schedule->settings.timeout;
     bool sound = true;
@@ -116,9 +118,33 @@ static void keep_aftermath(const Aftermath *found, Report *report) {
     report->aftermath = arena_copy(&report->arena, &aftermath, sizeof aftermath);
 }
 
+// A job that loses a rank has failed, even if nothing hangs.
+static void explain_quiet_fault(const Schedule *schedule, Report *report) {
+    Ranks dead = {0};
+    for (int rank = 0; rank < schedule->world; rank++) {
+        if (is_killed(schedule, rank)) {
+            vec_push(&dead, rank);
+        }
+    }
+    if (!dead.count) {
+        report_note(report, "The job gets past the injected fault%s.", schedule->fault_count > 1 ? "s" : "");
+        return;
+    }
+    Finding *finding = report_add(report, FINDING_MISSING_RANK, 0);
+    finding->culprits = dead;
+    vec_each (rank, &dead) {
+        finding_add_row(report, finding, *rank, "killed", NULL);
+    }
+    finding->heading = "The injected fault";
+    finding->message = report_text(report, "%s %s killed, and no rank is left waiting, so no watchdog fires",
+                                   ranks_phrase(&dead).text, ranks_agree(&dead, "is", "are"));
+    finding->advice = "Only the launcher can notice this, by the exit status.";
+    report->verdict = schedule->choices.count ? VERDICT_MAY_FAIL : VERDICT_FAIL;
+}
+
 bool explain_injection(const Schedule *schedule, uint64_t seed, Report *report, Error *error) {
     if (!report->findings.count) {
-        report_note(report, "The job gets past the injected fault%s.", schedule->fault_count > 1 ? "s" : "");
+        explain_quiet_fault(schedule, report);
         return true;
     }
     vec_each (finding, &report->findings) {

@@ -26,8 +26,10 @@ bool witness_named(const Schedule *schedule, const char *text, CheckRequest requ
 bool replay_witness(const Schedule *schedule, const Witness *witness, Timing *timing, Report *report, Error *error) {
     Conditions conditions = conditions_of(witness);
     RaceList races = {0};
+    Witness taken = {0};
     conditions.shows_buffers = schedule->buffers.count;
     conditions.shows_marks = witness->late.pass;
+    conditions.record = &taken;
     bool sound = run_under(schedule, conditions, timing, report, &races, error);
     if (sound && timing->out_of_turn) {
         sound = fail(error, PLACE,
@@ -40,6 +42,12 @@ bool replay_witness(const Schedule *schedule, const Witness *witness, Timing *ti
         }
         report_settle(report, 0, schedule->world);
     }
+    // Otherwise a witness from before an edit would pass for proof of a cure.
+    if (sound && report->verdict == VERDICT_OK && taken.picks.count < witness->picks.count) {
+        sound = fail(error, PLACE,
+                     "the run never comes to some of these choices; 'check' gives this schedule's own witness");
+    }
+    witness_free(&taken);
     vec_free(&races);
     return sound;
 }

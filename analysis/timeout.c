@@ -17,7 +17,7 @@ static void advise(Report *report, Finding *finding, const Timeout *timeout, Tim
     finding->advice = report_text(
         report, "This wait is no deadlock: with %s it ends. Pass a longer timeout to init_process_group, or %s.",
         finding->setting,
-        timeout->culprits.count
+        timeout->expired.count && timeout->last.count
             ? "move the slow work to a background thread, or share it among the ranks"
             : "synchronise now and then, since the watchdog counts from when the host issues an operation");
 }
@@ -143,6 +143,13 @@ static bool times_out(const Trial *trial) {
     return trial->metrics.timeout.fires_at;
 }
 
+static const char *what_decides(const Schedule *schedule, const Witness *witness) {
+    if (!witness->picks.count && schedule->draws_times) {
+        return "how long the drawn times turn out to be";
+    }
+    return witness->picks.count || !schedule->slots.count ? "which way the choices go" : "which thread gets ahead";
+}
+
 // The finding tells of the shortest story, and names only those whom every draw blames.
 static bool explain_chance(Check *check, Sampler *sampler) {
     Report *report = check->report;
@@ -153,8 +160,10 @@ static bool explain_chance(Check *check, Sampler *sampler) {
         keep_common(&trial.metrics.timeout.culprits, &sampler->first_fired.metrics.timeout.culprits);
         trial.metrics.longest_operation = sampler->longest;
         explain_timeout(check->schedule, &trial.metrics, report)->open_point =
-            sampler->witness.picks.count || !check->schedule->draws_times ? "which way the choices go"
-                                                                          : "how long the drawn times turn out to be";
+            what_decides(check->schedule, &sampler->witness);
+        check->deviations = MAX(check->deviations, sampler->witness.picks.count);
+        check->threads_decide |=
+            !sampler->witness.picks.count && !check->schedule->draws_times && check->schedule->slots.count;
         tell_story(check->schedule, &sampler->witness, NULL, report, report->findings.count - 1);
         report_may_fail(report);
         check->chance_times_out = true;
@@ -170,9 +179,9 @@ bool check_timeouts(Check *check) {
     Sampler sampler = {.schedule = schedule};
     bool sound = sample(&sampler, (Draws){.extremes = true, .slow = true}, error);
     // No wait is longer than the slowest run, give or take the order of things.
-    bool draws_matter =
-        (schedule->draws_times || schedule->choices.count) &&
-        sampler.longest_run * (schedule->choices.count ? 2 : 1) > settings_timeout(&schedule->settings, false);
+    bool order_is_open = schedule->choices.count || schedule->slots.count;
+    bool draws_matter = (schedule->draws_times || order_is_open) &&
+                        sampler.longest_run * (order_is_open ? 2 : 1) > settings_timeout(&schedule->settings, false);
     if (sound && draws_matter) {
         sound = sample_draws(&sampler, check->request.seed, error);
     }
@@ -186,8 +195,8 @@ bool check_timeouts(Check *check) {
     if (sound && draws_matter && (sampler.fired == 0 || sampler.fired == sampler.tried)) {
         report->incomplete = true;
         report_note(report,
-                    "The watchdog was judged on %d draws of the times, chosen to make waits long, and not on all. The "
-                    "longest operation took %s.",
+                    "The watchdog was judged on %d runs, chosen to make waits long, and not on all. The longest "
+                    "operation took %s.",
                     sampler.tried, format_time(sampler.longest).text);
     }
     trial_free(&sampler.first_fired);

@@ -18,6 +18,17 @@ static bool folder_takes_files(const char *path) {
     return writable;
 }
 
+static bool is_database(const char *path, const struct stat *status) {
+    static const char magic[] = "SQLite format 3";
+    char start[sizeof magic] = "";
+    FILE *file = S_ISREG(status->st_mode) ? fopen(path, "rb") : NULL;
+    bool found = file && fread(start, 1, sizeof start, file) == sizeof start && memcmp(start, magic, sizeof magic) == 0;
+    if (file) {
+        fclose(file);
+    }
+    return found;
+}
+
 bool output_file_check(const char *path, const NameVec *inputs, Error *error) {
     struct stat output;
     if (strcmp(path, "-") == 0) {
@@ -38,6 +49,9 @@ bool output_file_check(const char *path, const NameVec *inputs, Error *error) {
         if (found && S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino) {
             return fail(error, path, "this is an input, and would be overwritten; name another file to write");
         }
+    }
+    if (is_database(path, &output)) {
+        return fail(error, path, "this is a database, and would be overwritten; name another file to write");
     }
     return access(path, W_OK) == 0 || cannot_write(path, errno, error);
 }

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-// Refuses a path that is a folder, lies in none, or names one of the inputs, through whatever link.
+// Refuses a path that is a folder or a database, lies in no folder, or names one of the inputs, through whatever link.
 // It changes nothing, so it can come before long work.
 bool output_file_check(const char *path, const NameVec *inputs, Error *error);
 // "-" is standard output. On failure, a file that was there stays as it was.

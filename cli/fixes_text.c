@@ -13,10 +13,8 @@ static Phrase price_of(const Fix *fix) {
         return phrase("none; %s takes %s either way.", period, after.text);
     }
     Time change = llabs(fix->after - fix->before);
-    Phrase share = fix->before ? phrase(", %.2g%%", 100.0 * (double)change / (double)fix->before) : (Phrase){""};
-    if (change >= fix->before && fix->before) {
-        share = phrase(", %.0f%%", 100.0 * (double)change / (double)fix->before);
-    }
+    double percent = 100.0 * (double)change / (double)MAX(fix->before, 1);
+    Phrase share = fix->before ? phrase(percent < 10 ? ", %.2g%%" : ", %.0f%%", percent) : (Phrase){""};
     return phrase("%s takes %s (%s %s%s).", period, after.text, format_time(change).text,
                   fix->after > fix->before ? "more" : "less", share.text);
 }

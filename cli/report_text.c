@@ -110,6 +110,9 @@ static void print_story(Screen *screen, const Result *result, const Finding *fin
 
 static Phrase one_run_in(double probability) {
     double runs = 1 / probability;
+    if (probability >= 0.9995) {
+        return phrase("nearly every run");
+    }
     return probability > 0.5 ? phrase("%.3g runs in 100", 100 * probability)
                              : phrase(runs < 100 || runs >= 1e12 ? "1 run in %.3g" : "1 run in %.0f", runs);
 }

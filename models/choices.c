@@ -3,7 +3,7 @@
 
 #include "models/cursor.h"
 
-static bool goes_slow(const Draws *draws, int rank, bool on_host) {
+bool goes_slow(const Draws *draws, int rank, bool on_host) {
     bool odd = draws->has_odd && (rank & draws->odd_mask) == draws->odd_bits && (on_host || !draws->odd_on_host_only);
     return draws->slow != odd;
 }
@@ -65,9 +65,9 @@ bool choice_question(const Execution *execution, const Cursor *cursor, Question 
     return ask(cursor, execution->conditions.outlook, question, error);
 }
 
-// Whether the block of the `maybe` takes longer than its `else`, each on the slowest of the ranks from `first` to
-// `last`.
-static bool takes_longer(const Execution *execution, const Cursor *cursor, int first, int last) {
+// How much longer the block of the `maybe` takes than its `else`, each on the slowest of those ranks from `first` to
+// `last` that are meant to be `slow`, or not.
+static double extra_time(const Execution *execution, const Cursor *cursor, int first, int last, bool slow) {
     const Statement *statements = cursor->program.statements;
     int middle = statements[cursor->place.at].jump;
     int end = statements[middle].kind == STMT_ELSE ? statements[middle].jump : middle;
@@ -76,10 +76,20 @@ static bool takes_longer(const Execution *execution, const Cursor *cursor, int f
     double otherwise = 0;
     Scope scope = cursor->scope;
     for (scope.rank = first; scope.rank <= last; scope.rank++) {
-        taken = fmax(taken, estimate_time(cursor->program, &scope, depth, cursor->place.at + 1, middle));
-        otherwise = fmax(otherwise, estimate_time(cursor->program, &scope, depth, middle + 1, end));
+        if (goes_slow(&execution->conditions.draws, scope.rank, true) == slow) {
+            taken = fmax(taken, estimate_time(cursor->program, &scope, depth, cursor->place.at + 1, middle));
+            otherwise = fmax(otherwise, estimate_time(cursor->program, &scope, depth, middle + 1, end));
+        }
     }
-    return taken > otherwise;
+    return taken - otherwise;
+}
+
+// The branch that puts the slow ranks furthest behind the others, and if neither does, the one that most ranks want.
+static bool widens_the_gap(const Execution *execution, const Cursor *cursor) {
+    int last = execution->schedule->world - 1;
+    double on_slow = extra_time(execution, cursor, 0, last, true);
+    double on_quick = extra_time(execution, cursor, 0, last, false);
+    return on_slow != on_quick ? on_slow > on_quick : (on_slow > 0) == execution->conditions.draws.slow;
 }
 
 // Where all ranks draw alike, the first to come settles it.
@@ -87,11 +97,12 @@ static int extreme_branch(Execution *execution, const Cursor *cursor, Pick pick)
     const Draws *draws = &execution->conditions.draws;
     int rank = cursor->scope.rank;
     if (pick.thread != NONE) {
-        return takes_longer(execution, cursor, rank, rank) == goes_slow(draws, rank, true);
+        bool slow = goes_slow(draws, rank, true);
+        return (extra_time(execution, cursor, rank, rank, slow) > 0) == slow;
     }
     Bytes *settled = &execution->shared_options[pick.choice];
     if ((size_t)pick.pass > settled->count) {
-        vec_push(settled, (char)(takes_longer(execution, cursor, 0, execution->schedule->world - 1) == draws->slow));
+        vec_push(settled, (char)widens_the_gap(execution, cursor));
     }
     return settled->items[pick.pass - 1] != 0;
 }

@@ -69,6 +69,8 @@ static inline void cursor_pass(Cursor *cursor, const Statement *statement) {
 bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error);
 
 // choices.c
+// In a run of extreme draws.
+bool goes_slow(const Draws *draws, int rank, bool on_host);
 // Where a drawn time falls in its range, from 0 to 1.
 double draw_fraction(const Draws *draws, Cursor *cursor, ScaleKind scale);
 bool choice_question(const Execution *execution, const Cursor *cursor, Question *question, Error *error);

@@ -3,6 +3,9 @@
 
 #include "models/cursor.h"
 
+// Python's interpreter lets a thread run for this long before it switches.
+static const Time THREAD_HEAD_START = 5 * MILLISECOND;
+
 // The `index`-th slot that has this name, or NONE.
 static int slot_named(const Schedule *schedule, int name, int index) {
     for (size_t slot = 1; slot < schedule->slots.count; slot++) {
@@ -98,6 +101,13 @@ StageResult thread_stage(Execution *execution, Cursor *cursor, const Statement *
         if (stage == 1) {
             start(schedule, cursor, &execution->cursors[primitive->event]);
         }
+        return STAGE_YIELDED;
+    }
+    // Where ranks are set against each other, a slow one's new thread gets to the locks and the groups first.
+    const Draws *draws = &execution->conditions.draws;
+    if (statement->kind == STMT_THREAD && stage == 2 && draws->has_odd && goes_slow(draws, cursor->scope.rank, true)) {
+        primitive->kind = PRIM_DELAY;
+        primitive->duration = THREAD_HEAD_START;
         return STAGE_YIELDED;
     }
     if (stage > 0) {

@@ -54,12 +54,13 @@ void witness_write(const Witness *witness, const Schedule *schedule, Text *text)
     const Draws *times = &witness->times;
     text_add(text, "%s,open=%d%s", VERSION, witness->resolution.unlucky,
              witness->resolution.realistic ? ",likely" : "");
-    if (schedule->draws_times && times->extremes) {
+    bool times_matter = schedule->draws_times || (schedule->slots.count && times->has_odd);
+    if (times_matter && times->extremes) {
         text_add(text, ",slow=%d", times->slow);
     } else if (schedule->draws_times) {
         text_add(text, ",seed=%llu", (unsigned long long)times->seed);
     }
-    if (schedule->draws_times && times->has_odd) {
+    if (times_matter && times->has_odd) {
         text_add(text, ",odd=%u.%d.%d", (unsigned)times->odd_mask, times->odd_bits, times->odd_on_host_only);
     }
     vec_each (pick, &witness->picks) {

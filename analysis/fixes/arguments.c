@@ -4,7 +4,7 @@
 
 typedef struct {
     int64_t least, most;
-    int64_t usual; // Most ranks', if they have one.
+    int64_t usual; // Most ranks', if they clearly have one; otherwise the least.
 } Values;
 
 // False unless the formula at the word depends on the rank, and on nothing else.
@@ -24,6 +24,7 @@ static bool values_over_ranks(const Workshop *workshop, int word, Values *values
         }
         *values = (Values){MIN(values->least, value), MAX(values->most, value), lead ? values->usual : value};
         lead += value == values->usual ? 1 : -1;
+        values->usual = rank == world - 1 && lead <= 1 && world > 3 ? values->least : values->usual;
     }
     return values->least != values->most;
 }
@@ -48,20 +49,25 @@ static int64_t fixed_size(const Workshop *workshop, int word) {
                : NONE;
 }
 
-// Calls with different labels are different tensors, which no padding makes the same.
-static bool share_a_label(Workshop *workshop) {
-    const char *first = NULL;
+// Only one call that the ranks make differently can be made alike. Calls that merely meet are other tensors, and
+// matching their arguments would hide the hang and mix up the data.
+static bool are_one_call(Workshop *workshop) {
+    Draft *draft = workshop->draft;
+    int first = workshop->clauses.items[0];
     vec_each (clause, &workshop->clauses) {
-        const char *label = option_text(workshop->draft, *clause, "label");
-        if (size_word(workshop->draft, *clause) == NONE || (label && first && strcmp(label, first) != 0)) {
+        const Position *one = &draft->positions[first];
+        const Position *other = &draft->positions[*clause];
+        bool are_twins =
+            one->parent == other->parent && one->place == other->place && same_option(draft, first, *clause, "label");
+        if (size_word(draft, *clause) == NONE || !are_twins) {
             return false;
         }
-        first = label ? label : first;
     }
     return true;
 }
 
 static void pad(Workshop *workshop) {
+    enum { MOST_PADDING = 64 };
     int64_t largest = 0;
     Values values;
     vec_each (clause, &workshop->clauses) {
@@ -71,7 +77,9 @@ static void pad(Workshop *workshop) {
     }
     vec_each (clause, &workshop->clauses) {
         int word = size_word(workshop->draft, *clause);
-        if (largest && fixed_size(workshop, word) != largest) {
+        int64_t size = fixed_size(workshop, word);
+        // A scalar beside a large tensor is no short copy of it.
+        if (largest && size != largest && (size == NONE || size >= largest / MOST_PADDING)) {
             replace_formula(workshop, word, exact_size(largest).text);
         }
     }
@@ -98,15 +106,35 @@ static void equalise_rounds(Workshop *workshop, int loop) {
     const Draft *draft = workshop->draft;
     const Branch *words = branch_of(draft, loop, 0);
     Values values;
+    bool cuts = true;
     for (int word = words->first + 1; word < words->end; word = word_after(&draft->outline, word)) {
         if (values_over_ranks(workshop, word, &values)) {
             bool is_end = word_after(&draft->outline, word) == words->end;
-            replace_formula(workshop, word, phrase("%lld", (long long)(is_end ? values.least : values.most)).text);
+            // Dropping the last few batches is usual; dropping many is not.
+            cuts = !is_end || 4 * values.least >= 3 * values.most;
+            replace_formula(workshop, word,
+                            phrase("%lld", (long long)(is_end && cuts ? values.least : values.most)).text);
         }
     }
-    propose(workshop,
-            (Repair){"equal_rounds", REPAIR_CHANGES_WORK, "Give every rank the same number of rounds",
-                     "DistributedSampler(drop_last=True), or dist.all_reduce(batches, op=MIN) before the loop"});
+    propose(
+        workshop,
+        (Repair){"equal_rounds", REPAIR_CHANGES_WORK, "Give every rank the same number of rounds",
+                 cuts ? "DistributedSampler(drop_last=True), or dist.all_reduce(batches, op=MIN) before the loop"
+                      : "DistributedSampler, which shares the data evenly, or dummy batches up to the longest rank's"});
+}
+
+// A collective that only some ranks call may be meant for a group of just those.
+static void name_a_group(Workshop *workshop, int clause) {
+    Draft *draft = workshop->draft;
+    vec_each (declaration, &draft->outline.top) {
+        if (is_a(draft, *declaration, "group") && communicates(draft, clause) && !option_text(draft, clause, "group")) {
+            const char *group = clause_name(draft, *declaration);
+            edit_option(&workshop->edits, clause, "group", group);
+            propose(workshop, (Repair){"subgroup", REPAIR_CHANGES_WORK,
+                                       draft_format(draft, "Call it on group %s, whose members all take part", group),
+                                       draft_format(draft, "group=%s in the call", group)});
+        }
+    }
 }
 
 void propose_for_arguments(Workshop *workshop) {
@@ -121,7 +149,12 @@ void propose_for_arguments(Workshop *workshop) {
             equalise_rounds(workshop, loop);
         }
     }
-    if (workshop->story.count || !share_a_label(workshop)) {
+    vec_each (clause, &workshop->clauses) {
+        if (enclosing(draft, *clause, "if") != NONE && !is_message(operation_of(draft, *clause))) {
+            name_a_group(workshop, *clause);
+        }
+    }
+    if (workshop->story.count || !are_one_call(workshop)) {
         return;
     }
     if (kind == FINDING_SIZE_MISMATCH) {

@@ -67,44 +67,60 @@ static void agree_on_condition(Workshop *workshop, int clause) {
     Draft *draft = workshop->draft;
     const Branch *words = branch_of(draft, clause, 0);
     const char *condition = is_a(draft, clause, "if") ? condition_without_rank(draft, words) : NULL;
-    bool exits = words->children.count && is_a(draft, vec_last(&words->children), "exit");
-    if (!condition || (!*condition && !exits)) {
-        return;
-    }
-    edit_before(&workshop->edits, clause, AGREEMENT);
-    if (*condition) {
+    if (condition && *condition) {
+        edit_before(&workshop->edits, clause, AGREEMENT);
         edit_words(&workshop->edits, words->first + 1, words->end, condition);
-    } else {
-        edit_unwrap(&workshop->edits, clause, 0);
+        propose(workshop, (Repair){"agree", REPAIR_CHANGES_WORK, "Agree to stop, so that all ranks leave together",
+                                   AGREEMENT_IN_PYTHON});
     }
-    propose(workshop, (Repair){"agree", REPAIR_CHANGES_WORK,
-                               exits ? "Agree to stop, so that all ranks leave together" : "Agree on the branch",
-                               AGREEMENT_IN_PYTHON});
+    if (branch_count(draft, clause) == 1 && words->children.count && is_a(draft, vec_last(&words->children), "exit")) {
+        edit_remove(&workshop->edits, clause);
+        propose(workshop, (Repair){"stay", REPAIR_LAST_RESORT, "Let no rank leave alone",
+                                   "no early return on one rank; after an error, end the whole job"});
+    }
 }
 
-// Only from an end of the block, so that nothing changes its order.
+// It decides whether an operation is issued, or whether the rank goes on.
+static bool steers_operations(const Draft *draft, int outer, bool *exits) {
+    bool steers = false;
+    for (int clause = outer; (size_t)clause < draft->outline.clauses.count && is_inside(draft, clause, outer);
+         clause++) {
+        *exits |= is_a(draft, clause, "exit");
+        steers |= communicates(draft, clause) || is_a(draft, clause, "forward") || is_a(draft, clause, "backward");
+    }
+    return steers || *exits;
+}
+
+static bool any_steers(const Draft *draft, int clause, int direction) {
+    while (clause != NONE && !steers_operations(draft, clause, &(bool){false})) {
+        clause = sibling(draft, clause, direction);
+    }
+    return clause != NONE;
+}
+
+// To the side on which it passes no other operation.
 static void hoist(Workshop *workshop, int clause, int branching) {
     Draft *draft = workshop->draft;
     bool first = sibling(draft, clause, -1) == NONE;
-    bool last = sibling(draft, clause, 1) == NONE;
-    if (branch_count(draft, branching) > 1) {
-        return;
-    }
-    if (first == last) {
+    if (first && sibling(draft, clause, 1) == NONE && branch_count(draft, branching) == 1) {
         edit_unwrap(&workshop->edits, branching, 0);
-    } else {
+    } else if (first || !any_steers(draft, sibling(draft, clause, 1), 1)) {
         edit_remove(&workshop->edits, clause);
         (first ? edit_before : edit_after)(&workshop->edits, branching, clause_text(draft, clause));
     }
+    OpKind kind = operation_of(draft, clause);
     propose(workshop, (Repair){"every_rank", REPAIR_CHANGES_WORK, "Let every rank take part",
-                               "the call outside the 'if'; a rank with nothing to add passes zeros"});
+                               kind != OP_OTHER && op_info(kind)->reduces && kind != OP_BARRIER
+                                   ? "the call outside the 'if'; a rank with nothing to add passes zeros"
+                                   : "the call outside the 'if'"});
 }
 
 static void drop(Workshop *workshop, int clause, int branching) {
     const Draft *draft = workshop->draft;
     bool is_all = branch_count(draft, branching) == 1 && branch_of(draft, branching, 0)->children.count == 1;
     edit_remove(&workshop->edits, is_all ? branching : clause);
-    propose(workshop, (Repair){"drop", REPAIR_CHANGES_WORK, "Leave out the call that the other ranks do not make",
+    propose(workshop, (Repair){"drop", REPAIR_CHANGES_WORK,
+                               "Leave out the call that the other ranks do not make, if nothing needs it",
                                "no dist call in this branch; use the rank's own value"});
 }
 
@@ -130,24 +146,15 @@ static void propose_around(Workshop *workshop, int clause) {
         }
         // The last branch is the usual way, as a rule.
         for (int branch = branch_count(draft, outer) - 1; branch >= 0 && branch_count(draft, outer) > 1; branch--) {
-            if (branch_of(draft, outer, branch)->children.count) {
+            const IntVec *kept = &branch_of(draft, outer, branch)->children;
+            if (kept->count && any_steers(draft, kept->items[0], 1)) {
                 edit_unwrap(&workshop->edits, outer, branch);
             }
-            propose(workshop, (Repair){"same_branch", REPAIR_LAST_RESORT, "Let every rank take the same branch",
+            propose(workshop, (Repair){"same_branch", REPAIR_LAST_RESORT,
+                                       "Let every rank take one branch, and leave out what the others hold",
                                        "no 'if' around these calls"});
         }
     }
-}
-
-// It decides whether an operation is issued, or whether the rank goes on.
-static bool steers_operations(const Draft *draft, int branching, bool *exits) {
-    bool steers = false;
-    for (int clause = branching + 1;
-         (size_t)clause < draft->outline.clauses.count && is_inside(draft, clause, branching); clause++) {
-        *exits |= is_a(draft, clause, "exit");
-        steers |= communicates(draft, clause) || is_a(draft, clause, "forward") || is_a(draft, clause, "backward");
-    }
-    return steers || *exits;
 }
 
 void propose_for_branches(Workshop *workshop) {

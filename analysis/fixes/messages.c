@@ -77,6 +77,23 @@ static void match_ends(Workshop *workshop, const Row *row, const Row *other) {
     }
 }
 
+// Beside the message's own branch, or beside one further out.
+static void add_other_end(Workshop *workshop, int clause, int rank, int peer) {
+    Draft *draft = workshop->draft;
+    bool sends = is_a(draft, clause, "send");
+    int size = branch_of(draft, clause, 0)->first + 1;
+    const char *end = draft_format(draft, "if rank == %d { %s %s %s=%d%s }", peer, sends ? "recv" : "send",
+                                   draft_text(draft, extent_of_words(draft, size, word_after(&draft->outline, size))),
+                                   sends ? "from" : "to", rank, on_group_of(draft, clause));
+    for (int outer = clause; (outer = enclosing(draft, outer, "if")) != NONE;) {
+        edit_after(&workshop->edits, outer, end);
+        propose(workshop,
+                (Repair){"other_end", REPAIR_CHANGES_WORK,
+                         draft_format(draft, "Give rank %d the missing %s", peer, sends ? "recv" : "send"),
+                         draft_format(draft, sends ? "dist.recv(tensor, src=%d)" : "dist.send(tensor, dst=%d)", rank)});
+    }
+}
+
 void propose_for_messages(Workshop *workshop) {
     const Finding *finding = workshop->finding;
     if (finding->kind != FINDING_CYCLE && finding->kind != FINDING_P2P_UNMATCHED) {
@@ -91,5 +108,9 @@ void propose_for_messages(Workshop *workshop) {
         vec_each (other, &finding->rows) {
             match_ends(workshop, &finding->rows.items[i], other);
         }
+    }
+    if (finding->kind == FINDING_P2P_UNMATCHED && finding->waiting.count == 1 && finding->absent.count == 1 &&
+        workshop->clauses.count == 1 && is_lone_message(workshop->draft, workshop->clauses.items[0])) {
+        add_other_end(workshop, workshop->clauses.items[0], finding->waiting.items[0], finding->absent.items[0]);
     }
 }

@@ -96,6 +96,10 @@ void propose_for_sequence(Workshop *workshop) {
         if (meets_others(draft, clause) && workshop->finding->kind != FINDING_MISSING_COLLECTIVE) {
             swap_with_neighbour(workshop, clause, 1);
             swap_with_neighbour(workshop, clause, -1);
+            if (is_a(draft, parent_of(draft, clause), "if")) {
+                swap_with_neighbour(workshop, parent_of(draft, clause), 1);
+                swap_with_neighbour(workshop, parent_of(draft, clause), -1);
+            }
         }
         if (is_a(draft, clause, "batch") && workshop->schedule->settings.init == INIT_LAZY) {
             use_group_first(workshop, clause);

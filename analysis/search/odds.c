@@ -234,7 +234,7 @@ static bool estimate(Check *check) {
 static bool work_out_odds(Check *check) {
     bool chance_hangs = check->may_hang && check->schedule->choices.count && check->least < 1;
     bool settled = check->most - check->least <= 1e-3 * check->least;
-    if (check->may_hang && (!chance_hangs || check->threads_decide)) {
+    if (check->threads_decide || (check->may_hang && !chance_hangs)) {
         return true;
     }
     if (chance_hangs && settled && !check->chance_times_out) {

@@ -102,6 +102,16 @@ static void tell_times(Teller *teller, const Draws *times) {
     }
 }
 
+static void tell_head_starts(Teller *teller, const Draws *times) {
+    const Schedule *schedule = teller->schedule;
+    for (int rank = 0; rank < schedule->world; rank++) {
+        if (times->slow != ((rank & times->odd_mask) == times->odd_bits)) {
+            tell(teller, rank, phrase("a new thread gets ahead of the one that starts it"),
+                 site_at(teller, schedule->slots.items[1].start));
+        }
+    }
+}
+
 static void tell_lateness(Teller *teller, const Lateness *late, const Finding *finding) {
     const Site *site = NULL;
     vec_each (row, &finding->rows) {
@@ -149,6 +159,9 @@ void tell_story(const Schedule *schedule, const Witness *witness, const Trace *t
     }
     if (schedule->draws_times && report->findings.items[first].kind == FINDING_TIMEOUT) {
         tell_times(&teller, &witness->times);
+    }
+    if (schedule->slots.count && witness->times.has_odd) {
+        tell_head_starts(&teller, &witness->times);
     }
     if (witness->late.pass) {
         tell_lateness(&teller, &witness->late, &report->findings.items[first]);

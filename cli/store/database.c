@@ -184,11 +184,8 @@ bool database_check(const char *path, const NameVec *inputs, Error *error) {
     if (strcmp(path, "-") == 0 || !*path) {
         return fail(error, "--db", "a database needs a file");
     }
-    if (!output_file_check(path, inputs, error)) {
-        return false;
-    }
     if (access(path, F_OK) != 0) {
-        return true;
+        return output_file_check(path, inputs, error);
     }
     Database database;
     bool is_empty = false;

@@ -134,26 +134,40 @@ static void put_cell(yajl_gen json, sqlite3_stmt *row, int column, Arena *arena)
     }
 }
 
-void print_rows_as_json(Database *database, sqlite3_stmt *statement, sqlite3_stmt *row) {
-    int count = sqlite3_column_count(statement);
-    Arena arena = {0};
-    yajl_gen json = json_begin(stdout);
-    yajl_gen_array_open(key(json, "columns"));
-    for (int column = 0; column < count; column++) {
-        put_string(json, sqlite3_column_name(statement, column));
+// A join can give two columns one name, and a JSON reader would keep only the last.
+static NameVec distinct_names(sqlite3_stmt *statement, Arena *arena) {
+    NameVec names = {0};
+    Map taken = {0};
+    for (int column = 0; column < sqlite3_column_count(statement); column++) {
+        const char *name = sqlite3_column_name(statement, column);
+        for (int copy = 1; map_number(&taken, hash_bytes(name, strlen(name))) < column; copy++) {
+            name = arena_format(arena, "%s:%d", sqlite3_column_name(statement, column), copy);
+        }
+        vec_push(&names, arena_format(arena, "%s", name));
     }
-    yajl_gen_array_close(json);
+    map_free(&taken);
+    return names;
+}
+
+void print_rows_as_json(Database *database, sqlite3_stmt *statement, sqlite3_stmt *row) {
+    Arena kept = {0};
+    Arena arena = {0};
+    NameVec names = distinct_names(statement, &kept);
+    yajl_gen json = json_begin(stdout);
+    put_strings(key(json, "columns"), &names, NULL);
     yajl_gen_array_open(key(json, "rows"));
     for (; row && !ferror(stdout); row = database_next(database, row)) {
         yajl_gen_map_open(json);
-        for (int column = 0; column < count; column++) {
-            put_string(json, sqlite3_column_name(statement, column));
-            put_cell(json, row, column, &arena);
+        for (size_t column = 0; column < names.count; column++) {
+            put_string(json, names.items[column]);
+            put_cell(json, row, (int)column, &arena);
         }
         yajl_gen_map_close(json);
         arena_reset(&arena);
     }
     yajl_gen_array_close(json);
     json_end(json, stdout);
+    vec_free(&names);
+    arena_free(&kept);
     arena_free(&arena);
 }

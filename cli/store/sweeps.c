@@ -190,8 +190,8 @@ void stored_sweep_report(const Options *options, const StoredSweep *stored, Scre
     if (stored->hooks.shares > 1) {
         screen_wrap(
             messages, STYLE_PLAIN, 0,
-            arena_format(&arena, "Share %d of %d: %d predictions are in %s.%s", stored->hooks.share + 1,
-                         stored->hooks.shares, stored->stored + stored->recalled, stored->path,
+            arena_format(&arena, "Share %d of %d is in %s.%s", stored->hooks.share + 1, stored->hooks.shares,
+                         stored->path,
                          stored->hooks.share
                              ? ""
                              : arena_format(&arena,

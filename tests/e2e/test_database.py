@@ -142,6 +142,16 @@ def test_query_only_reads(lockstep, tmp_path, db, sql, complaint):
     assert (db.read_bytes(), list(tmp_path.iterdir())) == (before, [db])
 
 
+def test_no_output_replaces_a_database(lockstep, db):
+    lockstep.run(GRID, "--db", db)
+    assert "this is a database" in lockstep.refuse("convert", GRID, "-o", db)
+
+
+def test_json_keeps_columns_of_one_name(lockstep, db):
+    lockstep.run(GRID, "--db", db)
+    assert query(lockstep, db, "SELECT 1 a, 2 a, 3 a") == [{"a": 1, "a:1": 2, "a:2": 3}]
+
+
 def test_a_long_table_is_cut_unless_all_is_asked_for(lockstep, db):
     lockstep.run("-", "--db", db, stdin="world 4\nrepeat 300 { barrier }")
     assert "--all" in lockstep("query", db, "operations").stdout

@@ -32,6 +32,9 @@ CASES = {
     "batch": PAIR + "recv 1GiB from=(1 - rank) async=h\nsend 1GiB to=(1 - rank)\nwait h\n",
     "same_group": PAIR + "group a = all\nif rank { send 8 to=0 group=a } else { recv 8 from=1 }\n",
     "peer": HEAD + "if rank == 0 { send 8 to=2 }\nif rank == 1 { recv 8 from=0 }\n",
+    "other_end": PAIR + "if rank == 0 { send 8 to=1; recv 8 from=1 } else { recv 8 from=0 }\n",
+    "subgroup": HEAD + "group pair = [0, 1]\nif rank < 2 { all_reduce 8 }\n",
+    "stay": HEAD + "if rank == 3 { exit }\nall_reduce 8\n",
     "first_barrier": "world 3\nif rank < 2 { batch { send 8 to=(1 - rank); recv 8 from=(1 - rank) } }\n",
     "eager_init": "world 3\nif rank < 2 { batch { send 8 to=(1 - rank); recv 8 from=(1 - rank) } }\n",
     "own_group": HEAD + "group dp = split (rank % 2)\nthread t { all_gather 8 group=dp }\nall_reduce 8 group=dp\n",
@@ -114,6 +117,35 @@ def test_a_large_job_names_the_budget_that_checks_its_fixes(lockstep):
     assert answer["fixes"] == []
     budget = re.search(r"--budget (\d+)", " ".join(answer["notes"]))[1]
     assert fixes_of(lockstep, text, "--budget", budget)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in 1..6 { all_reduce 8MiB; if (i + (rank == 1)) % 3 == 0 { all_reduce 4 } }",
+        'if rank == 0 { all_reduce 4MiB label="loss" } else { all_reduce 8MiB }',
+        "if rank == 0 { all_reduce 4 } else { all_reduce 8MiB }",
+    ],
+)
+def test_calls_that_only_meet_are_not_padded(lockstep, body):
+    assert "pad" not in fixes_of(lockstep, HEAD + body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if rank == 3 { exit }\nall_reduce 1MiB\n",
+        "for i in 1..(4 - 4 * (rank == 3)) { all_reduce 1MiB }\n",
+        "if rank == 0 { cpu 1ms; send 1MiB to=1 } else if rank == 1 { cpu 1ms }\n",
+        "if rank == 0 { cpu 2s; broadcast 1MiB root=0 } else { cpu 1ms }\n",
+        "if rank == 0 { all_reduce 4 }\nall_reduce 1MiB\nif rank != 0 { all_reduce 4 }\n",
+    ],
+)
+def test_the_first_fix_keeps_the_jobs_communication(lockstep, body):
+    first = next(iter(fixes_of(lockstep, HEAD + body).values()))
+    fixed = lockstep("convert", "-", "--plain", stdin=patched(HEAD + body, first["diff"])).stdout
+    assert "exit" not in fixed
+    assert lockstep.run("-", stdin=fixed)["ranks"][0]["comm_us"] > 0
 
 
 def test_fixes_can_be_skipped(lockstep):

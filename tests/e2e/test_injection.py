@@ -57,6 +57,11 @@ def test_a_skipped_operation_meets_the_next(lockstep):
     assert (answer["findings"][0]["kind"], answer["findings"][0]["culprits"]) == ("op-mismatch", [2])
 
 
+def test_a_kill_that_nobody_waits_for_is_a_failure_too(lockstep):
+    answer = lockstep.check(GRID, "--inject", "kill:0-15@step2")
+    assert (answer["verdict"], answer["findings"][0]["culprits"]) == ("fail", list(range(16)))
+
+
 def test_faults_add_up(lockstep):
     flags = ["--inject", "skip:0@op1", "--inject", "skip:1@op2"]
     assert lockstep.check("-", *flags, stdin="world 2; barrier; barrier")["verdict"] == "ok"
@@ -74,7 +79,7 @@ def test_a_kill_ends_every_thread(lockstep):
     assert lockstep.run("-", "--inject", "kill:1@line3", stdin=text)["findings"][0]["kind"] == "missing-rank"
 
 
-@pytest.mark.parametrize("recording", ["examples/profiles", "examples/dumps"])
+@pytest.mark.parametrize("recording", ["examples/profiles", "examples/dumps", "examples/recording"])
 def test_recordings_take_faults(lockstep, recording):
     answer = lockstep.check(recording, "--inject", "kill:1@op3")
     assert (answer["findings"][0]["kind"], answer["findings"][0]["culprits"]) == ("missing-rank", [1])
