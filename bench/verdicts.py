@@ -1,6 +1,6 @@
 """Runs a folder's schedules for real, on MPI, under each of the settings that its answers.txt lists.
 
-One that is `ok` must finish, one that is `fail` must fail, and no run may disagree with its prediction.
+No run may break off, or disagree with its prediction.
 """
 
 from __future__ import annotations
@@ -62,7 +62,9 @@ def main() -> int:
     print(f"{'predicted':18}{'outcome':17}{'agreement':11}runs")
     for (verdict, outcome, agreement), count in sorted(counts.items()):
         print(f"{verdict:18}{outcome:17}{agreement:11}{count:4}")
-    return int(any(agreement in ("disagrees", "undecided") for _, _, agreement in counts))
+    return int(
+        any(agreement == "disagrees" or outcome in ("none", "error", "crash") for _, outcome, agreement in counts)
+    )
 
 
 if __name__ == "__main__":

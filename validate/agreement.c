@@ -53,7 +53,10 @@ static bool is_bound_to_fail(const Validation *validation) {
 
 static void compare_finish(Validation *validation) {
     const Forecast *forecast = &validation->forecast;
-    if (is_bound_to_fail(validation)) {
+    if (forecast_times_out(forecast) && !forecast->must_stick && timing_obstacle(validation)) {
+        decide(validation, AGREEMENT_UNDECIDED,
+               "a timeout was predicted, but communication takes other times here than on the cluster");
+    } else if (is_bound_to_fail(validation)) {
         decide(validation, AGREEMENT_DISAGREES, "the run was predicted to fail for certain, and it finished");
     } else if (forecast->check.verdict == VERDICT_OK) {
         decide(validation, AGREEMENT_AGREES, "it was predicted to finish");

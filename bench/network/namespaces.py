@@ -18,6 +18,8 @@ MACHINES = 4
 SUBNET = "10.77.0"
 TOLERANCE = 0.05
 INSIDE = "LOCKSTEP_BENCH_INSIDE"
+# Linux would grow them to megabytes, and each acknowledgement would queue behind up to 100 ms of data.
+SMALL_BUFFERS = "for way in r w; do echo 4096 65536 131072 >/proc/sys/net/ipv4/tcp_${way}mem; done"
 # mpirun calls this in place of ssh, with an address and a command.
 AGENT = """#!/bin/sh
 name=node${1##*.}; shift
@@ -51,6 +53,7 @@ def build_network(mbits: int) -> None:
         run(f"ip -n {name} address add {SUBNET}.{number}/24 dev eth0")
         run(f"ip -n {name} link set eth0 up")
         run(f"ip -n {name} link set lo up")
+        subprocess.run(["ip", "netns", "exec", name, "sh", "-c", SMALL_BUFFERS], check=True)
         run(f"tc qdisc add dev {name} {limit}")
         run(f"tc -n {name} qdisc add dev eth0 {limit}")
 

@@ -137,6 +137,12 @@ def test_slow_stand_in_for_the_links_sets_off_no_watchdog(lockstep, tmp_path):
     assert (answer["outcome"], answer["agreement"]) == ("finished", "agrees")
 
 
+def test_timeout_that_rests_on_other_links_is_not_held_against_the_run(lockstep, tmp_path):
+    path = schedule_file(tmp_path, "world 2\nset timeout=30s\nall_reduce 4 time=50s")
+    answer = Validation(lockstep, MPI, path, "--json", "--repeats=0").answer()
+    assert (answer["outcome"], answer["predicted"]["kind"], answer["agreement"]) == ("finished", "timeout", "undecided")
+
+
 def test_threads_can_be_started_again_and_take_locks(lockstep, tmp_path):
     text = """world 2
     set init=lazy
