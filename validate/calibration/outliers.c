@@ -108,7 +108,7 @@ static void flag_sweep(Calibration *calibration, const SizeSweep *sweep, const V
     }
     text_add(&text, "%s takes %.1f times as long on large sizes as %s",
              curve_name(&(Point){.kind = sweep->kind, .placement = sweep->placement}).text, verdict->slowness,
-             verdict->repeated ? "its repeats do, and they are used"
+             verdict->repeated ? "its repeats do, which outvote it"
                                : "the other runs imply. It is kept, so leave it out if it was faulty");
     // Where no host is cleared, all are suspects, and that says nothing.
     if ((int)outlier.suspects.count == sweep->host_count && !verdict->repeated) {
