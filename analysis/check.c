@@ -30,7 +30,12 @@ static bool check_written(const Schedule *schedule, CheckRequest request, Report
         finding->since = report->verdict == VERDICT_FAIL && finding->open_point ? TIME_MAX : finding->since;
     }
     report_settle(report, 0, schedule->world);
-    if (report->verdict == VERDICT_OK) {
+    if (report->verdict == VERDICT_OK && schedule->has_doubts) {
+        report->verdict = VERDICT_UNKNOWN;
+        report->incomplete = true;
+        report->summary = "nothing is wrong in what the traces hold, but they do not hold the whole job";
+        report->collect = "Give a whole trace of every rank, with the members of their groups.";
+    } else if (report->verdict == VERDICT_OK) {
         report->summary = report_text(
             report, "every operation meets its match, and nothing can hang%s%s",
             schedule->buffers.count ? " or race" : "",

@@ -10,6 +10,7 @@
 #include "analysis/framework/explain.h"
 #include "analysis/run.h"
 #include "analysis/search/explore.h"
+#include "traces/chakra/origin.h"
 
 // In the order in which their fixes are shown.
 static void (*const PROPOSERS[])(Workshop *) = {
@@ -249,7 +250,8 @@ static bool mend(Mender *mender, Version *version) {
 }
 
 static bool can_be_edited(const Schedule *schedule) {
-    return schedule->origin == FROM_TEXT && schedule->source.text && !schedule->fault_count && !schedule->endings;
+    return schedule->origin == FROM_TEXT && schedule->source.text && !schedule->fault_count && !schedule->endings &&
+           !is_from_chakra(schedule);
 }
 
 void find_fixes(const Schedule *schedule, CheckRequest request, Report *report) {
