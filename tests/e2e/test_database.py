@@ -251,7 +251,7 @@ def test_a_sweep_resumes(lockstep, db, flags):
 def test_a_sweep_is_made_again_when_a_file_changes(lockstep, tmp_path, db):
     cluster = tmp_path / "ours.ini"
     for rate in 100, 200:
-        cluster.write_text(f"version = 1\nnic_gbps = {rate}\n")
+        cluster.write_text(f"version = 1\ngpu = A100\nnic_gbps = {rate}\n")
         assert lockstep("whatif", GRID, "--cluster", cluster, "--set", "world=32", "--db", db).stderr == ""
     assert len(set(rows(db, "SELECT step_us FROM runs"))) == 4
 
