@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "traces/chakra/origin.h"
 #include "traces/format.h"
 #include "traces/language/parser.h"
 #include "traces/load.h"
@@ -36,10 +37,12 @@ static void borrow_profiles(const Schedule *base, Schedule *variant) {
 // The scales apply to the text as it is. Whatever else a recording takes has to be known while that is written.
 static bool needs_files(const Schedule *base, const Assignments *changes) {
     bool needs = false;
+    bool resizes = false;
     vec_each (change, changes) {
         needs |= !strcasestr(change->key, "_scale");
+        resizes |= strcasecmp(change->key, "world") == 0;
     }
-    return needs && is_from_recorder(base);
+    return (needs && is_from_recorder(base)) || (resizes && is_from_chakra(base));
 }
 
 static bool load_again(const Schedule *base, const Assignments *overrides, Schedule *variant, Error *error) {
@@ -66,6 +69,7 @@ static bool parse_again(const Schedule *base, const Assignments *changes, Schedu
     bool sound = reloads ? load_again(base, &overrides, variant, error)
                          : parse_schedule(source->path, source->text, &overrides, variant, error);
     variant->basis = reloads ? variant->basis : base->basis;
+    variant->has_doubts |= base->has_doubts;
     variant->hosts = variant->world <= base->world ? base->hosts : NULL;
     vec_free(&overrides);
     return sound;
