@@ -1,5 +1,6 @@
 #include "analysis/run.h"
 
+#include "analysis/cost_notes.h"
 #include "analysis/passes.h"
 #include "analysis/recordings/recording.h"
 #include "analysis/slowness.h"
@@ -42,6 +43,9 @@ void note_doubts(Report *report, const Schedule *schedule, const Timing *timing)
     } else if (timing->basis == BASIS_EXTRAPOLATED) {
         report_note(report, "Some costs are extrapolated: the cluster was not measured with these operations, sizes, "
                             "ranks or settings.");
+    }
+    if (timing->basis != NONE) {
+        note_ignored_keys(report, schedule);
     }
     if (timing->metrics.shared_coarsely) {
         report_note(report, "So many transfers share links at once that the sharing is approximate.");
