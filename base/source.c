@@ -3,17 +3,22 @@
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // No real log or profile shrinks by this much.
 enum { RATIO_LIMIT = 500 };
 #define ALWAYS_UNPACKED (4 * MIB)
 
+static const char STANDARD_INPUT[] = "<stdin>";
+
 static Source *begin(const char *path, gzFile file, Extent extent, Error *error) {
     Source *source = memory_resize(NULL, 1, sizeof *source);
     source->path = path;
     source->file = file;
     source->extent = extent;
+    struct stat status;
+    source->rereadable = !file || (path != STANDARD_INPUT && stat(path, &status) == 0 && S_ISREG(status.st_mode));
     source->damaged = false;
     source->offset = 0;
     source->size = 0;
@@ -32,7 +37,7 @@ Source *source_open(const char *path, Error *error) {
         return NULL;
     }
     gzbuffer(file, SOURCE_CHUNK / 2);
-    return begin(standard_input ? "<stdin>" : path, file, (Extent){0}, error);
+    return begin(standard_input ? STANDARD_INPUT : path, file, (Extent){0}, error);
 }
 
 Source *source_open_extent(const char *path, Extent extent, Error *error) {
@@ -72,11 +77,19 @@ bool source_advance(Source *source, Error *error) {
     }
     source->damaged = status != Z_OK;
     if (source->damaged && !source->size) {
-        return fail(error, source->path, "the gzip data is %s after %lld unpacked bytes",
-                    status == Z_BUF_ERROR ? "cut short" : "damaged", (long long)source->offset);
+        return fail(error, source->path, "%s after %lld unpacked bytes",
+                    status == Z_BUF_ERROR ? GZIP_CUT_SHORT : "the gzip data is damaged", (long long)source->offset);
     }
     return check_unpacking(source->path, source->offset > ALWAYS_UNPACKED ? gzoffset(source->file) : 0, source->offset,
                            error);
+}
+
+bool source_is_cut(const Source *source) {
+    int status = Z_OK;
+    if (source->damaged && !source->size) {
+        gzerror(source->file, &status);
+    }
+    return status == Z_BUF_ERROR;
 }
 
 bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error) {

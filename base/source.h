@@ -12,6 +12,8 @@ enum { SOURCE_CHUNK = 64 * 1024 };
 // For files that are streamed. Those that are held whole have lower limits of their own.
 #define UNPACKED_LIMIT (64 * GIB)
 
+#define GZIP_CUT_SHORT "the gzip data is cut short"
+
 // A part of an open file, which is read as it is.
 typedef struct {
     int descriptor;
@@ -22,6 +24,7 @@ typedef struct {
     const char *path;
     gzFile file; // NULL for an extent.
     Extent extent;
+    bool rereadable;              // It is no pipe.
     bool damaged;                 // The compressed data breaks off, which is an error once all before it is read.
     int64_t offset;               // Of the chunk, in the unpacked bytes.
     size_t size;                  // Of the chunk. 0 at the end.
@@ -33,6 +36,8 @@ Source *source_open(const char *path, Error *error);
 // Safe to use from several threads on one descriptor.
 Source *source_open_extent(const char *path, Extent extent, Error *error);
 bool source_advance(Source *source, Error *error);
+// Whether source_advance failed only because gzip data ends early.
+bool source_is_cut(const Source *source);
 // Appends this chunk and all that follow.
 bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error);
 // The same as UTF-8 without a byte-order mark, from whatever encoding an editor saved it in.

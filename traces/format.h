@@ -32,6 +32,7 @@ typedef struct {
 extern const Format CHAKRA_FORMAT;
 extern const Format FLIGHT_RECORDER_FORMAT;
 extern const Format KINETO_FORMAT;
+extern const Format NSIGHT_FORMAT;
 extern const Format RECORDER_FORMAT;
 extern const Format SCHEDULE_FORMAT;
 // These are read together, into a Testimony.

@@ -30,7 +30,7 @@ static void report(const Source *source, Position position, size_t consumed, con
 }
 
 bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,
-                 Error *error) {
+                 bool *is_cut, Error *error) {
     yajl_handle parser = yajl_alloc(callbacks, NULL, context);
     // Kernel names are not always UTF-8, and whatever prints them escapes them.
     yajl_config(parser, yajl_dont_validate_strings, 1);
@@ -45,7 +45,7 @@ bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context,
         }
         skipped = 0;
         count_lines(&position, source, source->size);
-        readable = source_advance(source, error);
+        readable = source_advance(source, error) || source_is_cut(source);
     }
     if (status != yajl_status_ok) {
         unsigned char *detail = yajl_get_error(parser, 0, NULL, 0);
@@ -53,10 +53,8 @@ bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context,
         report(source, position, MIN(consumed, source->size),
                status == yajl_status_client_canceled ? *complaint : phrase("invalid JSON: %s", detail).text, error);
         yajl_free_error(parser, detail);
-    } else if (readable && yajl_complete_parse(parser) != yajl_status_ok) {
-        report(source, position, 0, "the JSON is cut short; the process may have been killed while it wrote this file",
-               error);
-        readable = false;
+    } else {
+        *is_cut = readable && yajl_complete_parse(parser) != yajl_status_ok;
     }
     yajl_free(parser);
     return readable && status == yajl_status_ok;

@@ -8,8 +8,9 @@
 #include "base/source.h"
 
 // A callback that returns 0 has left its reason in `*complaint`, and the error adds where that was.
+// Text that ends early is no error, but sets `*is_cut`; the last number may then be a part of one.
 bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,
-                 Error *error);
+                 bool *is_cut, Error *error);
 
 // A small file as a whole, which the caller frees with yajl_tree_free. NULL on failure.
 yajl_val json_tree(Source *source, Error *error);

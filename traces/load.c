@@ -4,9 +4,9 @@
 #include "traces/naming.h"
 
 // In the order in which they are tried, and preferred.
-static const Format *const FORMATS[] = {
-    &RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &SCHEDULE_FORMAT, &CHAKRA_FORMAT,
-    &RAS_FORMAT,      &INSPECTOR_FORMAT,       &SPY_FORMAT,    &NCCL_LOG_FORMAT, &JOB_LOG_FORMAT};
+static const Format *const FORMATS[] = {&RECORDER_FORMAT, &FLIGHT_RECORDER_FORMAT, &KINETO_FORMAT, &NSIGHT_FORMAT,
+                                        &SCHEDULE_FORMAT, &CHAKRA_FORMAT,          &RAS_FORMAT,    &INSPECTOR_FORMAT,
+                                        &SPY_FORMAT,      &NCCL_LOG_FORMAT,        &JOB_LOG_FORMAT};
 
 const Format *format_at(size_t index) {
     return index < COUNT_OF(FORMATS) ? FORMATS[index] : NULL;
@@ -40,7 +40,8 @@ static bool explain_unreadable(const Candidate *candidate, Error *error) {
         return fail(error, path, "%s", candidate->unreadable ? candidate->unreadable : "the file is empty");
     }
     return fail(error, path,
-                "its first bytes are not those of a log, a Flight Recorder dump, a profile, a recording or a schedule");
+                "its first bytes are not those of a log, a Flight Recorder dump, a profile, a Chakra trace, a "
+                "recording or a schedule");
 }
 
 bool refuse_survey(const Survey *survey, const char *path, Error *error) {
@@ -100,7 +101,7 @@ static bool select_files(Survey *survey, const Format *format, InputFiles *files
         const char *name = base_name(candidate->file.path);
         bool sibling = example && format != &SCHEDULE_FORMAT &&
                        (same_but_for_digits(base_name(example), name) || same_but_for_digits(base_name(last), name));
-        bool lost = candidate->file.empty || (candidate->file.stump && format == &CHAKRA_FORMAT);
+        bool lost = candidate->file.empty || (candidate->file.stump && format != &RECORDER_FORMAT);
         if (candidate->format == format || (sibling && lost)) {
             take_file(candidate, files);
         } else if (sibling && (!candidate->format || is_log(candidate->format))) {
@@ -201,7 +202,8 @@ static const Format *choose_format(Survey *survey, const LoadRequest *request) {
             if (candidate->format == FORMATS[i] && is_log(FORMATS[i])) {
                 logs = FORMATS[i];
             } else if (candidate->format == FORMATS[i] &&
-                       (!chosen || (FORMATS[i]->origin == request->preferred && !keeps))) {
+                       (!chosen || (FORMATS[i]->origin == request->preferred && !keeps &&
+                                    (chosen == &RECORDER_FORMAT || chosen->origin != request->preferred)))) {
                 chosen = FORMATS[i];
             }
         }

@@ -73,7 +73,7 @@ static bool find_files(Survey *survey, const char *path, int depth, Error *error
 
 // What a kill leaves: the first bytes, or room that was never written.
 static bool is_stump(const Source *source) {
-    enum { SHORTEST_TOLD = 64 };
+    enum { SHORTEST_TOLD = 1024 };
     bool blank = memcmp(source->chunk, source->chunk + 1, source->size) == 0;
     return blank || (source->size < SHORTEST_TOLD && (!source_is_text(source) || source->chunk[0] == '{'));
 }
@@ -116,6 +116,7 @@ static bool identify(void *context, size_t index, Arena *scratch, Error *error) 
     Source *source = source_open(candidate->file.path, error);
     if (!source) {
         candidate->unreadable = strdup(error->message);
+        candidate->file.stump = strstr(error->message, GZIP_CUT_SHORT) != NULL;
         return !candidate->named;
     }
     candidate->file.path = source->path;

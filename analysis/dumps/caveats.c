@@ -7,10 +7,10 @@ static void summarise_unknown(Inquiry *inquiry) {
     Report *report = inquiry->report;
     if (!standing->ledger.has_entries || standing->blank_dumps) {
         report->summary = standing->ledger.has_entries
-                              ? "some dumps hold no entries, so their ranks cannot be compared"
+                              ? "some dumps are cut short or hold no entries, so their ranks cannot be compared"
                               : "the dumps hold no entries, so there are no operations to compare";
         report->collect = "Turn the recorder on with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 (from PyTorch 2.8, "
-                          "TORCH_FR_BUFFER_SIZE), and run the job again.";
+                          "TORCH_FR_BUFFER_SIZE), and run the job again. Let every rank finish writing its dump.";
     } else if (standing->outdated_dumps || inquiry->moments_differ) {
         report->summary = "the dumps are from different moments, so they cannot show who waits for whom";
         report->collect =

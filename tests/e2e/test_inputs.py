@@ -54,10 +54,9 @@ def test_each_command_takes_its_own_kind_from_a_mixed_folder(lockstep, dumps):
     assert (lockstep.check(dumps)["world"], lockstep.run(dumps)["world"]) == (4, 2)
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:3000], lambda data: data[:5], lambda data: b"\0" * 99])
-def test_a_damaged_dump_is_an_error_and_never_a_missing_rank(lockstep, dumps, damage):
+def test_a_garbled_dump_is_an_error_and_never_a_missing_rank(lockstep, dumps):
     path = dumps / "trace_2"
-    path.write_bytes(damage(path.read_bytes()))
+    path.write_bytes(path.read_bytes()[:3000] + b"\xff" * 999)
     assert lockstep.refuse("check", dumps).startswith(f"{path}: error: ")
 
 
@@ -81,9 +80,8 @@ def test_text_from_a_dump_cannot_drive_the_terminal(lockstep, dumps):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text[:100_000], "cut short"),
-        (lambda text: gzip.compress(text)[:50_000], "gzip data is cut short"),
-        (lambda text: text.replace(b'"cat": "cpu_op"', b'"cat": ', 1), "invalid JSON"),
+        (lambda text: text[: text.index(b"traceEvents") + 20], "cut short before its first event"),
+        (lambda text: text.replace(b'"ts":', b'"ts": ]', 1), "invalid JSON"),
         (lambda text: text.replace(b'"ts":', b'"when":'), "lacks a number for ts"),
         (lambda text: b'{"traceEvents": []}', "no events"),
         (lambda text: b'{"traceEvents": ' + b"[" * 999, "256 deep"),

@@ -37,7 +37,8 @@ typedef struct {
     const Source *source;
     Arena *arena;
     DataStack stack;
-    IntVec openings; // Where each open container's items start on the stack.
+    bool second_is_list; // The open container inside the outermost.
+    IntVec openings;     // Where each open container's items start on the stack.
     int pushed;
     const char *complaint;
 } JsonBuilder;
@@ -74,6 +75,18 @@ static int on_open(void *context) {
     return vec_push(&builder->openings, (int)builder->stack.count) < DEEPEST;
 }
 
+static int on_open_dict(void *context) {
+    JsonBuilder *builder = context;
+    builder->second_is_list &= builder->openings.count != 1;
+    return on_open(builder);
+}
+
+static int on_open_list(void *context) {
+    JsonBuilder *builder = context;
+    builder->second_is_list |= builder->openings.count == 1;
+    return on_open(builder);
+}
+
 static int close_as(JsonBuilder *builder, DataKind kind) {
     size_t first = vec_pop(&builder->openings);
     Data container = data_container(builder->arena, kind);
@@ -90,19 +103,37 @@ static int on_close_list(void *builder) {
     return close_as(builder, DATA_LIST);
 }
 
-bool data_from_json(Source *source, Arena *arena, Data *data, Error *error) {
+static void close_what_is_whole(JsonBuilder *builder) {
+    size_t kept = builder->second_is_list ? 2 : 1;
+    if (builder->openings.count > kept) {
+        builder->stack.count = builder->openings.items[kept];
+        builder->openings.count = kept;
+    }
+    if (builder->openings.count == 2) {
+        close_as(builder, DATA_LIST);
+    }
+    builder->stack.count -= builder->stack.count % 2;
+    builder->openings.count = 0;
+    vec_push(&builder->openings, 0);
+    close_as(builder, DATA_DICT);
+}
+
+bool data_from_json(Source *source, Arena *arena, Data *data, bool *is_cut, Error *error) {
     static const yajl_callbacks callbacks = {.yajl_null = on_null,
                                              .yajl_boolean = on_boolean,
                                              .yajl_number = on_number,
                                              .yajl_string = on_string,
-                                             .yajl_start_map = on_open,
+                                             .yajl_start_map = on_open_dict,
                                              .yajl_map_key = on_string,
                                              .yajl_end_map = on_close_dict,
-                                             .yajl_start_array = on_open,
+                                             .yajl_start_array = on_open_list,
                                              .yajl_end_array = on_close_list};
     JsonBuilder builder = {.source = source, .arena = arena};
     vec_reserve(&builder.stack, 64);
-    bool sound = json_stream(source, &callbacks, &builder, &builder.complaint, error);
+    bool sound = json_stream(source, &callbacks, &builder, &builder.complaint, is_cut, error);
+    if (sound && *is_cut) {
+        close_what_is_whole(&builder);
+    }
     *data = sound ? builder.stack.items[0] : (Data){.kind = DATA_NONE};
     vec_free(&builder.stack);
     vec_free(&builder.openings);

@@ -38,9 +38,10 @@ Data data_container(Arena *arena, DataKind kind);
 void data_append(Arena *arena, DataItems *container, const Data *items, size_t count);
 
 // Protocols 2 to 5. Whatever would import, call or build an object is refused.
-bool data_from_pickle(const char *path, const unsigned char *bytes, size_t size, Arena *arena, Data *data,
+// Of a file that is cut short, each gives the members that are whole, and the whole items of a list that is not.
+bool data_from_pickle(const char *path, const unsigned char *bytes, size_t size, Arena *arena, Data *data, bool *is_cut,
                       Error *error);
-bool data_from_json(Source *source, Arena *arena, Data *data, Error *error);
+bool data_from_json(Source *source, Arena *arena, Data *data, bool *is_cut, Error *error);
 
 // Of one dump, unpacked. Real ones have a few MiB.
 #define DUMP_SIZE_LIMIT ((int64_t)256 * 1024 * 1024)

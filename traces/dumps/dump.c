@@ -365,10 +365,26 @@ static bool read_entries(Reader *reader, Data entries) {
     return true;
 }
 
+// Messages are lined up by their latest ones, and a batch's state is in its last entry.
+static void drop_messages(Reader *reader) {
+    size_t kept = 0;
+    Int64Vec *times = &reader->dump->issued_at;
+    for (size_t i = 0; i < reader->statements.count; i++) {
+        if (!is_message(reader->statements.items[i].operation.kind)) {
+            times->items[kept] = times->items[i];
+            reader->statements.items[kept++] = reader->statements.items[i];
+        }
+    }
+    reader->statements.count = times->count = kept;
+}
+
 static bool read_from(const Fields *top, Reader *reader, Schedule *schedule) {
     Dump *dump = reader->dump;
     read_statuses(dump, top->of[FIELD_PG_STATUS]);
     bool sound = read_entries(reader, top->of[FIELD_ENTRIES]) && read_config(reader, top->of[FIELD_PG_CONFIG]);
+    if (sound && dump->is_cut) {
+        drop_messages(reader);
+    }
     if (sound) {
         dump->program = schedule_share_program(schedule, &reader->statements);
         vec_each (status, &dump->statuses) {
@@ -390,7 +406,8 @@ bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error 
     Fields top;
     fields_read(data, &top);
     Data entries = top.of[FIELD_ENTRIES];
-    if (entries.kind != DATA_LIST && (entries.kind != DATA_NONE || top.of[FIELD_VERSION].kind != DATA_STRING)) {
+    if (!dump->is_cut && entries.kind != DATA_LIST &&
+        (entries.kind != DATA_NONE || top.of[FIELD_VERSION].kind != DATA_STRING)) {
         return fail(error, dump->path, "this is no Flight Recorder dump: it has no list of entries");
     }
     const Reader fresh = {.dump = dump,
@@ -406,7 +423,7 @@ bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error 
     reader = fresh;
     reader.entry = latest_start(entries);
     dump_free(dump);
-    *dump = (Dump){.path = dump->path, .rank = dump->rank};
+    *dump = (Dump){.path = dump->path, .rank = dump->rank, .is_cut = dump->is_cut};
     return reader.entry && read_from(&top, &reader, schedule);
 }
 

@@ -35,6 +35,7 @@ typedef struct {
     const char *last_joined; // Gloo's nameless pg_config: the ranks of some group, or NULL.
     bool has_lost_entries;
     bool shows_starts;
+    bool is_cut; // Its latest entries may be missing.
 } Dump;
 
 // `dump` has its path and rank. May run beside other calls on the same schedule.

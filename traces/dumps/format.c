@@ -28,7 +28,6 @@ static bool recognises(const Source *source) {
 typedef struct {
     InputFile *file;
     int rank;
-
 } RankFile;
 
 typedef struct {
@@ -42,16 +41,20 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     Job *job = context;
     const RankFile *file = &job->files.items[index];
     Dump *dump = &job->dumps[index];
+    *dump = (Dump){.path = file->file->path, .rank = file->rank, .is_cut = file->file->stump};
+    if (dump->is_cut) {
+        return true;
+    }
     Source *source = input_open(file->file, error);
     Text bytes = {0};
     Data data;
-    *dump = (Dump){.path = file->file->path, .rank = file->rank};
     bool sound = source != NULL;
     if (sound && is_pickle(source)) {
-        sound = source_read_rest(source, DUMP_SIZE_LIMIT, &bytes, error) &&
-                data_from_pickle(dump->path, (const unsigned char *)bytes.items, bytes.count, scratch, &data, error);
+        sound = (source_read_rest(source, DUMP_SIZE_LIMIT, &bytes, error) || source_is_cut(source)) &&
+                data_from_pickle(dump->path, (const unsigned char *)bytes.items, bytes.count, scratch, &data,
+                                 &dump->is_cut, error);
     } else {
-        sound = sound && data_from_json(source, scratch, &data, error);
+        sound = sound && data_from_json(source, scratch, &data, &dump->is_cut, error);
     }
     source_close(source);
     vec_free(&bytes);
@@ -115,12 +118,31 @@ static bool list_files(InputFiles *files, Job *job, Error *error) {
     return sound && drop_repeats(job, error);
 }
 
+static void warn_of_cuts(const Job *job) {
+    Ranks cut = {0};
+    const char *path = NULL;
+    for (size_t i = 0; i < job->files.count; i++) {
+        if (job->dumps[i].is_cut) {
+            vec_push(&cut, job->dumps[i].rank);
+            path = path ? path : job->dumps[i].path;
+        }
+    }
+    if (path) {
+        schedule_warn(job->schedule, "%s: the dump of %s is cut short, as by a kill; what it lacks is taken as unknown",
+                      path, ranks_phrase(&cut).text);
+    }
+    vec_free(&cut);
+}
+
 static bool read_dumps(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
     Job job = {.schedule = schedule};
     bool sound = apply_overrides(schedule, overrides, error) && list_files(files, &job, error);
     job.dumps = memory_zeroed(job.files.count, sizeof(Dump));
     sound = sound && parallel_for(job.files.count, read_file, &job, error) &&
             dumps_join(job.dumps, job.files.count, job.least_world, schedule, error);
+    if (sound) {
+        warn_of_cuts(&job);
+    }
     for (size_t i = 0; i < job.files.count; i++) {
         dump_free(&job.dumps[i]);
     }

@@ -219,8 +219,8 @@ static void note_unseen_groups(const Joiner *joiner, const Dump *dump, int known
     vec_each (status, &dump->statuses) {
         highest_id = MAX(highest_id, status->local_id);
     }
-    recorded->has_unseen_group = highest_id > known_subgroups;
-    recorded->joined_no_subgroup = dump->last_joined && !highest_id;
+    recorded->has_unseen_group = highest_id > known_subgroups || dump->is_cut;
+    recorded->joined_no_subgroup = dump->last_joined && !highest_id && !dump->is_cut;
 }
 
 static void infer_members(Joiner *joiner) {
@@ -302,9 +302,9 @@ static void add_rank(Joiner *joiner, Dump *dump) {
     Schedule *schedule = joiner->schedule;
     Recorded *recorded = &schedule->recorded[dump->rank];
     recorded->path = dump->path;
-    recorded->has_lost_entries = dump->has_lost_entries;
+    recorded->has_lost_entries = dump->has_lost_entries || dump->is_cut;
     recorded->shows_starts = dump->shows_starts;
-    recorded->blank = dump->has_lost_entries && !dump->program.count && !dump->groups.count;
+    recorded->blank = dump->is_cut || (dump->has_lost_entries && !dump->program.count && !dump->groups.count);
     recorded->issued_at = arena_copy(&schedule->arena, dump->issued_at.items, dump->issued_at.count * sizeof(int64_t));
     vec_free(&dump->issued_at);
     vec_sort(&dump->statuses, compare_statuses);
@@ -314,7 +314,9 @@ static void add_rank(Joiner *joiner, Dump *dump) {
             int place = map_get(&joiner->places, key_of_pair(local->group, dump->rank));
             schedule_seat(schedule, (int)i, dump->rank, (Membership){local->group, place});
         }
-        vec_push(&recorded->counters, counters_of(joiner, dump, local));
+        if (!dump->is_cut) {
+            vec_push(&recorded->counters, counters_of(joiner, dump, local));
+        }
     }
     vec_push(&schedule->threads, (ThreadInfo){.rank = dump->rank});
     vec_push(&schedule->programs, dump->program);

@@ -47,7 +47,7 @@ static const uint8_t ARGUMENT_SIZE[256] = {
     [PROTO] = 1,    [LONG_BINPUT] = 4,    [LONG1] = 1,   [FRAME] = 8,       [SHORT_BINUNICODE] = 1,
 };
 
-static const char CUT_SHORT[] = "the pickle is cut short; the process may have been killed while it wrote this file";
+static const char CUT_SHORT[] = "the pickle is cut short";
 static const char DAMAGED[] = "the pickle is damaged";
 
 typedef struct {
@@ -216,12 +216,37 @@ static const char *run(Machine *machine, const unsigned char **instruction) {
     return "the pickle has more than 20 million instructions, which is the limit";
 }
 
-bool data_from_pickle(const char *path, const unsigned char *bytes, size_t size, Arena *arena, Data *data,
+// The stack holds the dump's dict and a mark, keys and values, and then whatever was being filled. What is on top
+// may be a container that had yet to be.
+static const char *close_what_is_whole(Machine *machine) {
+    DataStack *stack = &machine->stack;
+    const int *marks = machine->marks.items;
+    if (!machine->marks.count || marks[0] != 1 || !stack->count) {
+        stack->count = 0;
+        return push(machine, data_container(machine->arena, DATA_DICT));
+    }
+    size_t inner = machine->marks.count > 1 ? MIN((size_t)marks[1], stack->count) : stack->count;
+    size_t end = machine->marks.count > 2 ? MIN((size_t)marks[2], stack->count) : stack->count;
+    bool in_list = inner > 1 && stack->items[inner - 1].kind == DATA_LIST;
+    // Only whole entries are dicts that hold something.
+    size_t whole = inner;
+    while (in_list && whole < end && stack->items[whole].kind == DATA_DICT && stack->items[whole].items->count) {
+        whole++;
+    }
+    stack->count = in_list ? whole : MAX(inner, 2) - 1;
+    const char *problem = in_list ? fill(machine, DATA_LIST, whole - inner) : NULL;
+    stack->count -= (stack->count - 1) % 2;
+    return problem ? problem : fill(machine, DATA_DICT, stack->count - 1);
+}
+
+bool data_from_pickle(const char *path, const unsigned char *bytes, size_t size, Arena *arena, Data *data, bool *is_cut,
                       Error *error) {
     Machine machine = {.at = bytes, .end = bytes + size, .arena = arena};
     const unsigned char *instruction = bytes;
     vec_reserve(&machine.stack, 64);
     const char *problem = run(&machine, &instruction);
+    *is_cut = problem == CUT_SHORT;
+    problem = *is_cut ? close_what_is_whole(&machine) : problem;
     if (problem) {
         error_set(error, path, "at byte %td: %s", instruction - bytes, problem);
     } else {

@@ -5,6 +5,19 @@
 
 #include "traces/op_names.h"
 
+void event_set_text(Event *event, Key key, const char *text, size_t length) {
+    Text *kept = &event->texts[key - FIRST_TEXT_KEY];
+    kept->count = 0;
+    text_add_bytes(kept, text, key == KEY_GROUP_RANKS ? length : MIN(length, LONGEST_TEXT));
+    event->present |= (uint64_t)1 << key;
+}
+
+void event_free(Event *event) {
+    for (int i = 0; i < TEXT_KEYS; i++) {
+        vec_free(&event->texts[i]);
+    }
+}
+
 typedef enum { IS_IGNORED, IS_OPERATOR, IS_ANNOTATION, IS_CALL, IS_KERNEL, IS_COPY, IS_SYNC_DETAIL } Category;
 
 static Category category_of(const char *name) {
@@ -186,12 +199,12 @@ const char *timeline_add_event(Timeline *timeline, const Event *event, bool keep
         return NULL;
     }
     if (!event_has(event, KEY_TS) || !event_has(event, KEY_DUR)) {
-        return "the event that ends here lacks a number for ts or dur";
+        return "this event lacks a number for ts or dur";
     }
     Time start = event->numbers[KEY_TS];
     Time duration = MAX(event->numbers[KEY_DUR], 0);
     if (start < -TIME_MAX / 64 || start >= TIME_MAX || duration > TIME_MAX - start) {
-        return "the event that ends here has a time that is out of range";
+        return "this event has a time that is out of range";
     }
     // CUPTI writes zeros where it has lost a record's times.
     if (start == 0 && duration == 0 && (category == IS_KERNEL || category == IS_COPY)) {

@@ -44,7 +44,7 @@ typedef enum {
     KEY_OTHER,
 } Key;
 
-enum { FIRST_TEXT_KEY = KEY_PHASE, TEXT_KEYS = KEY_ARGS - KEY_PHASE };
+enum { FIRST_TEXT_KEY = KEY_PHASE, TEXT_KEYS = KEY_ARGS - KEY_PHASE, LONGEST_TEXT = 255 };
 
 typedef struct {
     uint64_t present; // A bit for each key.
@@ -63,6 +63,14 @@ static inline int64_t event_number(const Event *event, Key key, int64_t otherwis
 static inline const char *event_text(const Event *event, Key key) {
     return event_has(event, key) ? text_string(&event->texts[key - FIRST_TEXT_KEY]) : "";
 }
+
+static inline void event_set_number(Event *event, Key key, int64_t number) {
+    event->numbers[key] = number;
+    event->present |= (uint64_t)1 << key;
+}
+
+void event_set_text(Event *event, Key key, const char *text, size_t length);
+void event_free(Event *event);
 
 // Keeps what matters of a complete event. Gives NULL, or what is wrong with it.
 const char *timeline_add_event(Timeline *timeline, const Event *event, bool keeps_operators, Interner *interner);

@@ -4,7 +4,7 @@
 #include "traces/json.h"
 #include "traces/profiles/event.h"
 
-enum { DEEPEST = 256, LONGEST_TEXT = 255, KEY_SLOTS = 256 };
+enum { DEEPEST = 256, KEY_SLOTS = 256 };
 
 // Where a value stands.
 typedef enum {
@@ -78,6 +78,7 @@ typedef struct {
     Key key;
     int list_index; // Of the next value in an argument's list.
     bool has_events;
+    JsonDamage damage;
     Event header, object;
     Timeline common; // Takes the header's groups.
     Timelines timelines;
@@ -111,13 +112,6 @@ static Event *event_being_read(Reader *reader) {
     return place_now(reader) == IN_HEADER || place_now(reader) == IN_INFO ? &reader->header : &reader->object;
 }
 
-static void set_text(Event *event, Key key, const char *text, size_t length) {
-    Text *kept = &event->texts[key - FIRST_TEXT_KEY];
-    kept->count = 0;
-    text_add_bytes(kept, text, key == KEY_GROUP_RANKS ? length : MIN(length, LONGEST_TEXT));
-    event->present |= (uint64_t)1 << key;
-}
-
 static void set_number(Event *event, Key key, const char *text, size_t length) {
     bool in_microseconds = key == KEY_TS || key == KEY_DUR;
     if (parse_decimal(text, length, in_microseconds ? MICROSECOND : 1, &event->numbers[key])) {
@@ -139,12 +133,12 @@ static void add_to_list(Reader *reader, const char *text, size_t length) {
         event->present |= (uint64_t)1 << key;
     } else if (key == KEY_GROUP_RANKS) {
         if (!index) {
-            set_text(event, key, "[", 1);
+            event_set_text(event, key, "[", 1);
         }
         text_add(&event->texts[key - FIRST_TEXT_KEY], "%s%.*s", index ? ", " : "", (int)MIN(length, LONGEST_TEXT),
                  text);
     } else if ((key == KEY_INPUT_TYPE && index == 0) || (key == KEY_CONCRETE_INPUTS && index == 2)) {
-        set_text(event, key, text, length);
+        event_set_text(event, key, text, length);
     }
 }
 
@@ -159,7 +153,7 @@ static int on_value(void *context, const char *text, size_t length) {
     } else if ((int)reader->key < FIRST_TEXT_KEY) {
         set_number(event_being_read(reader), reader->key, text, length);
     } else {
-        set_text(event_being_read(reader), reader->key, text, length);
+        event_set_text(event_being_read(reader), reader->key, text, length);
     }
     return 1;
 }
@@ -228,7 +222,7 @@ static Timeline *timeline_for(Reader *reader) {
     rank = rank >= 0 && rank < WORLD_LIMIT ? rank : NONE;
     size_t index = map_number(&reader->timeline_of_rank, (uint64_t)rank);
     if (index == reader->timelines.count) {
-        vec_push(&reader->timelines, (Timeline){.rank = (int)rank, .origin = TIME_MAX, .end = -TIME_MAX});
+        vec_push(&reader->timelines, timeline_empty((int)rank));
     }
     return &reader->timelines.items[index];
 }
@@ -260,24 +254,6 @@ static int on_close_object(void *context) {
     return 1;
 }
 
-static void count_from_origin(Timeline *timeline, Time base) {
-    Time origin = timeline->origin;
-    vec_each (work, &timeline->works) {
-        work->start -= origin;
-        work->end -= origin;
-    }
-    vec_each (call, &timeline->calls) {
-        call->start -= origin;
-        call->end -= origin;
-    }
-    vec_each (span, &timeline->spans) {
-        span->start -= origin;
-        span->end -= origin;
-    }
-    timeline->end = MAX(timeline->end - origin, 0);
-    timeline->origin = base + origin;
-}
-
 static bool deliver(Reader *reader, const char *path, Timelines *timelines, Error *error) {
     const Event *header = &reader->header;
     int64_t rank = event_number(header, KEY_RANK, NONE);
@@ -294,7 +270,8 @@ static bool deliver(Reader *reader, const char *path, Timelines *timelines, Erro
         if (timeline->origin == TIME_MAX) {
             continue;
         }
-        count_from_origin(timeline, base);
+        timeline_count_from_origin(timeline, base);
+        timeline->damage = reader->damage;
         timeline->path = path;
         timeline->rank = rank == NONE ? timeline->rank : (int)rank;
         timeline->world = (int)world;
@@ -306,7 +283,7 @@ static bool deliver(Reader *reader, const char *path, Timelines *timelines, Erro
         vec_push(timelines, *timeline);
         *timeline = (Timeline){0};
     }
-    if (!timelines->count) {
+    if (!timelines->count && !reader->damage.is_cut) {
         return fail(error, path,
                     reader->has_events ? "the profile has no events of PyTorch's operators or of a GPU"
                                        : "this is no profile: it has no traceEvents");
@@ -314,7 +291,7 @@ static bool deliver(Reader *reader, const char *path, Timelines *timelines, Erro
     return true;
 }
 
-bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error) {
+bool read_events(Source *source, bool leniently, Interner *interner, Timelines *timelines, Error *error) {
     static const yajl_callbacks callbacks = {.yajl_number = on_value,
                                              .yajl_string = on_string,
                                              .yajl_start_map = on_open_object,
@@ -330,12 +307,12 @@ bool read_events(Source *source, Interner *interner, Timelines *timelines, Error
         }
         reader.key_slots[slot] = &KEY_NAMES[i];
     }
-    bool sound = json_stream(source, &callbacks, &reader, &reader.complaint, error) &&
-                 deliver(&reader, source->path, timelines, error);
-    for (int i = 0; i < TEXT_KEYS; i++) {
-        vec_free(&reader.header.texts[i]);
-        vec_free(&reader.object.texts[i]);
-    }
+    bool sound =
+        (leniently ? json_stream_leniently(source, &callbacks, &reader, &reader.complaint, &reader.damage, error)
+                   : json_stream(source, &callbacks, &reader, &reader.complaint, &reader.damage.is_cut, error)) &&
+        deliver(&reader, source->path, timelines, error);
+    event_free(&reader.header);
+    event_free(&reader.object);
     vec_each (timeline, &reader.timelines) {
         timeline_free(timeline);
     }

@@ -146,11 +146,13 @@ static Track *reference_of(const Channel *channel) {
 static bool can_meet(const Channel *channel, const Sides *sides) {
     Operation model = {.kind = OP_OTHER};
     bool differ = false;
+    bool whole = true;
     vec_each (side, sides) {
+        whole &= !side->timeline->damage.is_cut;
         differ |= operation_difference(&model, &side->transfer->info.operation) != NO_DIFFERENCE;
         operation_absorb(&model, &side->transfer->info.operation);
     }
-    return sides->count > 1 && (!differ || (channel->example->has_arguments && !channel->guessed));
+    return sides->count > 1 && (!differ || (whole && channel->example->has_arguments && !channel->guessed));
 }
 
 // Ranks start and stop profiling at different times, so each operation meets among those that have it.

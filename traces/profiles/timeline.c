@@ -8,6 +8,28 @@ static int dense_index(Map *map, Int64Vec *ids, int64_t id) {
     return (int)index;
 }
 
+Timeline timeline_empty(int rank) {
+    return (Timeline){.rank = rank, .origin = TIME_MAX, .end = -TIME_MAX};
+}
+
+void timeline_count_from_origin(Timeline *timeline, Time base) {
+    Time origin = timeline->origin;
+    vec_each (work, &timeline->works) {
+        work->start -= origin;
+        work->end -= origin;
+    }
+    vec_each (call, &timeline->calls) {
+        call->start -= origin;
+        call->end -= origin;
+    }
+    vec_each (span, &timeline->spans) {
+        span->start -= origin;
+        span->end -= origin;
+    }
+    timeline->end = MAX(timeline->end - origin, 0);
+    timeline->origin = base + origin;
+}
+
 int timeline_thread(Timeline *timeline, int64_t id) {
     return dense_index(&timeline->threads, &timeline->thread_ids, id);
 }

@@ -1,4 +1,4 @@
-// One rank's Kineto profile, on its way from events to programs:
+// One rank's profile, on its way from events to programs:
 //
 //   events.c        streams the JSON, and keeps the events that matter
 //   launches.c      ties GPU work to the calls that launched it
@@ -13,8 +13,8 @@
 #ifndef LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 #define LOCKSTEP_TRACES_PROFILES_TIMELINE_H
 
-#include "base/source.h"
 #include "models/schedule.h"
+#include "traces/json_lenient.h"
 
 // What is known of a piece of communication.
 typedef struct {
@@ -134,6 +134,7 @@ typedef struct {
     int rank;  // Or NONE.
     int world; // Or 0.
     VEC(StatedGroup) groups;
+    JsonDamage damage;
 
     // Times count from the rank's first event, which was at `origin` on its own clock.
     Time origin, end;
@@ -172,6 +173,9 @@ typedef struct {
 typedef VEC(Timeline) Timelines;
 
 // timeline.c
+Timeline timeline_empty(int rank);
+// Once it has all its events, whose times counted from `base`.
+void timeline_count_from_origin(Timeline *timeline, Time base);
 int timeline_thread(Timeline *timeline, int64_t id);
 int timeline_stream(Timeline *timeline, int64_t id);
 void timeline_add_move(Timeline *timeline, MoveKind kind, int thread, Time time, int work);
@@ -197,7 +201,7 @@ void edges_add(Edges *edges, Activity activity, Time start, Time end);
 // Frees the edges.
 Figures edges_measure(Edges *edges);
 
-bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error);
+bool read_events(Source *source, bool leniently, Interner *interner, Timelines *timelines, Error *error);
 void find_launches(Timeline *timeline);
 void add_gloo_work(Timeline *timeline);
 void mark_gradients(Timeline *timeline, Interner *interner);

@@ -1,0 +1,121 @@
+#include "traces/nsight/export.h"
+
+#include <ctype.h>
+
+#define IN_MEMORY_LIMIT (2 * GIB)
+
+static const char MAGIC[] = "SQLite format 3";
+static const char STRINGS[] = "StringIds";
+
+static bool is_plain_file(const Source *source) {
+    return source->file && source->rereadable && gzdirect(source->file);
+}
+
+static bool open_database(const char *uri, sqlite3 **database) {
+    int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    return sqlite3_open_v2(uri, database, flags, NULL) == SQLITE_OK &&
+           sqlite3_db_config(*database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL) == SQLITE_OK &&
+           sqlite3_db_config(*database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) == SQLITE_OK;
+}
+
+// As immutable, it needs no lock and no journal beside it.
+static bool open_in_place(const char *path, sqlite3 **database) {
+    Text uri = {0};
+    text_add(&uri, "file:");
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++) {
+        text_add(&uri, isalnum(*at) ? "%c" : "%%%02x", *at);
+    }
+    text_add(&uri, "?immutable=1");
+    bool sound = open_database(uri.items, database);
+    vec_free(&uri);
+    return sound;
+}
+
+static bool open_in_memory(Text *bytes, sqlite3 **database) {
+    enum { JOURNAL_VERSIONS = 18 };
+    // A write-ahead log is not possible in memory.
+    memset(bytes->items + JOURNAL_VERSIONS, 1, bytes->count > JOURNAL_VERSIONS + 2 ? 2 : 0);
+    return open_database(":memory:", database) &&
+           sqlite3_deserialize(*database, "main", (unsigned char *)bytes->items, (sqlite3_int64)bytes->count,
+                               (sqlite3_int64)bytes->count, SQLITE_DESERIALIZE_READONLY) == SQLITE_OK;
+}
+
+static bool has_table(sqlite3 *database, const char *table) {
+    return sqlite3_table_column_metadata(database, NULL, table, NULL, NULL, NULL, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+bool is_export(const Source *source) {
+    if (source->size < sizeof MAGIC || memcmp(source->chunk, MAGIC, sizeof MAGIC) != 0) {
+        return false;
+    }
+    if (source_chunk_has(source, STRINGS) || source_chunk_has(source, "CUPTI_ACTIVITY_KIND")) {
+        return true;
+    }
+    // The list of tables can lie anywhere.
+    sqlite3 *database = NULL;
+    bool found = is_plain_file(source) && open_in_place(source->path, &database) && has_table(database, STRINGS);
+    sqlite3_close(database);
+    return found;
+}
+
+static bool refuse(const Export *export) {
+    return fail(export->error, export->path, "cannot read this export: %s; write it again with 'nsys export -t sqlite'",
+                sqlite3_errmsg(export->database));
+}
+
+bool export_visit(Export *export, const char *table, const char *columns, RowVisitor *visit, void *context) {
+    if (!has_table(export->database, table)) {
+        return true;
+    }
+    sqlite3_stmt *row = NULL;
+    const char *query = arena_format(&export->arena, "SELECT %s FROM %s", columns, table);
+    const char *problem = NULL;
+    int64_t number = 0;
+    int status = sqlite3_prepare_v2(export->database, query, -1, &row, NULL);
+    for (; row && !problem && (status = sqlite3_step(row)) == SQLITE_ROW; number++) {
+        problem = visit(context, row);
+    }
+    bool sound = problem ? fail(export->error, export->path, "row %lld of %s: %s", (long long)number, table, problem)
+                         : status == SQLITE_DONE || refuse(export);
+    sqlite3_finalize(row);
+    return sound;
+}
+
+const char *export_text(const Export *export, sqlite3_stmt *row, int column) {
+    if (sqlite3_column_type(row, column) == SQLITE_INTEGER) {
+        int index = map_get(&export->string_by_id, (uint64_t)sqlite3_column_int64(row, column));
+        return index == NONE ? "" : export->strings.items[index];
+    }
+    const unsigned char *text = sqlite3_column_text(row, column);
+    return text ? (const char *)text : "";
+}
+
+static const char *add_string(void *context, sqlite3_stmt *row) {
+    Export *export = context;
+    const char *text = arena_format(&export->arena, "%.255s", export_text(export, row, 1));
+    map_put(&export->string_by_id, (uint64_t)sqlite3_column_int64(row, 0), (int)vec_push(&export->strings, text));
+    return NULL;
+}
+
+bool export_open(InputFile *file, Export *export, Error *error) {
+    *export = (Export){.path = file->path, .error = error};
+    Source *source = input_open(file, error);
+    bool in_place = source && is_plain_file(source);
+    bool sound = in_place || (source && source_read_rest(source, IN_MEMORY_LIMIT, &export->bytes, error));
+    source_close(source);
+    if (!sound) {
+        return false;
+    }
+    sound = in_place ? open_in_place(file->path, &export->database) : open_in_memory(&export->bytes, &export->database);
+    // Without this, a damaged file would seem to have no tables.
+    sound = sound && sqlite3_exec(export->database, "SELECT 1 FROM sqlite_master", NULL, NULL, NULL) == SQLITE_OK;
+    return sound ? export_visit(export, STRINGS, "id, value", add_string, export) : refuse(export);
+}
+
+void export_close(Export *export) {
+    sqlite3_close(export->database);
+    vec_free(&export->bytes);
+    vec_free(&export->strings);
+    map_free(&export->string_by_id);
+    arena_free(&export->arena);
+}
