@@ -10,10 +10,15 @@ static uint64_t hash_text(const char *text) {
 }
 
 static uint64_t hash_call(const Call *call) {
-    const int64_t traits[] = {call->number,  (int64_t)(uintptr_t)call->group,
+    const int64_t traits[] = {call->number,  call->group ? (int64_t)hash_text(call->group->name) : 0,
                               call->state,   call->is_set_up,
                               call->differs, call->words ? (int64_t)hash_text(call->words) : 0};
     return hash_bytes(&call->operation, sizeof call->operation) + hash_bytes(traits, sizeof traits);
+}
+
+static bool is_named(const Report *report, int rank) {
+    const Finding *first = report->findings.items;
+    return report->findings.count && (ranks_contain(&first->waiting, rank) || ranks_contain(&first->absent, rank));
 }
 
 void impasse_add_rank(Impasse *impasse, int rank, const Calls *calls, size_t at, const char *ending) {
@@ -27,8 +32,10 @@ void impasse_add_rank(Impasse *impasse, int rank, const Calls *calls, size_t at,
                        .at = (int)(at - first),
                        .has_earlier = first > 0,
                        .has_later = end < calls->count,
-                       .culprit = ranks_contain(&scene->culprits, rank)};
-    uint64_t content = hash_text(ending) + key_of_pair(excerpt.at, 2 * excerpt.has_later + excerpt.culprit);
+                       .culprit = ranks_contain(&scene->culprits, rank),
+                       .is_named = is_named(scene->result->report, rank)};
+    uint64_t content =
+        hash_text(ending) + key_of_pair(excerpt.at, 4 * excerpt.is_named + 2 * excerpt.has_later + excerpt.culprit);
     for (size_t i = first; i < end; i++) {
         excerpt.calls[i - first] = calls->items[i];
         content = hash_mix(content) + hash_call(&calls->items[i]);
@@ -98,11 +105,13 @@ static void add_finding(Impasse *impasse, const Finding *finding) {
     }
 }
 
-// A few culprits, then the largest sets. Equal ones go by rank, so that a chain of ranks reads in order.
+// Culprits, the rest of the finding's ranks, and then the largest sets. Equal ones go by rank, so that a chain reads in
+// order.
 static int compare_excerpts(const void *left, const void *right) {
     const Excerpt *a = left;
     const Excerpt *b = right;
     return a->culprit != b->culprit           ? ORDER(b->culprit, a->culprit)
+           : a->is_named != b->is_named       ? ORDER(b->is_named, a->is_named)
            : a->ranks.count != b->ranks.count ? ORDER(b->ranks.count, a->ranks.count)
                                               : ORDER(a->ranks.items[0], b->ranks.items[0]);
 }

@@ -33,6 +33,7 @@ typedef struct {
     int at; // The first that is at or past the point. It can be `count`.
     bool has_earlier, has_later;
     bool culprit;
+    bool is_named;      // By the first finding.
     const char *ending; // What follows the last.
 } Excerpt;
 

@@ -1,6 +1,8 @@
 #include "cli/pictures/measured_pages.h"
 
 #include "cli/calibration_json.h"
+#include "cli/json_writer.h"
+#include "cli/pictures/draft.h"
 #include "cli/validation_output.h"
 
 static void print_calibration_data(FILE *file, const void *calibration) {
@@ -21,8 +23,17 @@ bool write_calibration_page(const Options *options, const Calibration *calibrati
     return write_page(options, content, error);
 }
 
-static void print_validation_data(FILE *file, const void *validation) {
-    print_validation_json(file, validation);
+static void print_validation_data(FILE *file, const void *subject) {
+    const Validation *validation = subject;
+    FileDraft answer;
+    file_draft_open(&answer);
+    print_validation_json(answer.file, validation);
+    file_draft_close(&answer);
+    yajl_gen json = json_begin(file);
+    yajl_gen_number(key(json, "answer"), answer.text.items, answer.text.count); // It is copied as it is.
+    put_string(key(json, "timing_comparison"), validation->timing_comparison);
+    json_end(json, file);
+    vec_free(&answer.text);
 }
 
 bool write_validation_page(const Options *options, const Validation *validation, Error *error) {

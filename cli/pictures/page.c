@@ -15,7 +15,7 @@ const Flag FLAG_HTML = {"--html", "FILE", "write a report that opens in a browse
 __asm__(".pushsection .rodata\n"
         "page_frame:" PART("frame.html") ".byte 0\n"
         "page_style:" PART("style.css") ".byte 0\n"
-        "page_script:" PART("elements.js") PART("words.js") PART("findings.js") PART("sequences.js") PART("graph.js")
+        "page_script:" PART("elements.js") PART("words.js") PART("findings.js") PART("sequences.js") PART("waits.js") PART("graph.js")
                        PART("figures.js") PART("timeline.js") PART("heat.js") PART("plot.js") PART("whatif.js")
                        PART("measured.js") PART("main.js") ".byte 0\n"
         ".popsection");

@@ -5,6 +5,6 @@
 $(addsuffix /cli/pictures/page.o,build/release build/sanitized): $(wildcard cli/pictures/page/*)
 
 test-browser:
-	@tools/setup build test browser
+	@tools/setup build test mpi browser
 	@$(MAKE) -s -j$(JOBS) all
 	$(VENV)/pytest -q tests/browser

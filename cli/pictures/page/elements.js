@@ -33,7 +33,8 @@ function badge(tone, text) {
 function table(headings, rows, classes = "") {
   const align = (column) => (headings[column].startsWith(">") ? "number" : "");
   const heads = headings.map((heading, column) => html("th", align(column), heading.replace(/^>/, "")));
-  const body = rows.map((row) => html("tr", row.tone || "", row.map((cell, column) => html("td", align(column), cell))));
+  const body =
+    rows.map((row) => html("tr", row.tone || "", row.map((cell, column) => html("td", align(column), cell))));
   const head = headings.some((heading) => heading.length > 1) && html("thead", "", html("tr", "", heads));
   return html("div", `scroll ${classes}`, html("table", "", head, html("tbody", "", body)));
 }
@@ -43,7 +44,13 @@ function toned(tone, cells) {
 }
 
 function tile(title, value, remark) {
-  return html("div", "tile", html("span", "faint small", title), html("b", "", value), html("span", "faint small", remark));
+  return html(
+    "div",
+    "tile",
+    html("span", "faint small", title),
+    html("b", "", value),
+    html("span", "faint small", remark),
+  );
 }
 
 // Entries are [colour, name], and a colour is the name of a variable of style.css.
@@ -96,4 +103,14 @@ function paintedCanvas(label, height, paint) {
   };
   addEventListener("repaint", canvas.repaint);
   return canvas;
+}
+
+// Gives [name, members] in the order of first appearance.
+function groupedBy(items, nameOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const name = nameOf(item);
+    (groups.get(name) ?? groups.set(name, []).get(name)).push(item);
+  }
+  return [...groups];
 }

@@ -10,7 +10,11 @@ function figureTiles(figures) {
     tile("Whole run", timeText(figures.total_us), figures.cost_basis ? `costs: ${figures.cost_basis}` : "simulated"),
     comm > 0 && tile("Communication hidden", percent(1 - exposed / comm), "behind compute"),
     comm > 0 && tile("Communication exposed", timeText(exposed), "per rank, in the run"),
-    figures.stragglers.length > 0 && tile("Others wait for", ranksText(figures.stragglers, 3), "more than for the rest"),
+    figures.stragglers.length > 0 && tile(
+      "Others wait for",
+      ranksText(figures.stragglers, 3),
+      "more than for the rest",
+    ),
   );
 }
 
@@ -49,5 +53,10 @@ function gainParts(gains, figures) {
 function slownessSection({ critical_path: path, gains, ...figures } = {}) {
   if (!path?.parts.length) return null;
   const halves = [pathParts(path, figures.total_us), gains.length > 0 && gainParts(gains, figures)];
-  return section("slowness", "Where the time goes", "", html("div", "columns", halves.map((half) => half && html("div", "", half))));
+  return section(
+    "slowness",
+    "Where the time goes",
+    "",
+    html("div", "columns", halves.map((half) => half && html("div", "", half))),
+  );
 }

@@ -30,7 +30,8 @@ function rowsTable(rows, culprits) {
       html("span", "faint small", row.function && ` in ${row.function}`, row.issued_by && ` through ${row.issued_by}`),
     ],
   ];
-  const shown = rows.slice(0, MOST).map((row) => toned(row.ranks.every((rank) => blamed.has(rank)) && "bad", cells(row)));
+  const shown =
+    rows.slice(0, MOST).map((row) => toned(row.ranks.every((rank) => blamed.has(rank)) && "bad", cells(row)));
   if (rows.length > MOST) shown.push([`and ${counted(rows.length - MOST, "more row")}`, "", ""]);
   return table(["", "", ""], shown, "rows tall");
 }
@@ -46,7 +47,12 @@ function findingParts(answer, finding, index) {
     finding.missing_edge && html("p", "", `The missing edge: ${finding.missing_edge}.`),
     finding.hosts.length > 0 && html("p", "", "Machine: ", html("code", "", clipped(finding.hosts.join(", "), 400))),
     finding.open_point &&
-      html("p", "", `It depends on ${finding.open_point}.`, finding.setting && ` It cannot happen with ${finding.setting}.`),
+      html(
+        "p",
+        "",
+        `It depends on ${finding.open_point}.`,
+        finding.setting && ` It cannot happen with ${finding.setting}.`,
+      ),
     tellsStory && finding.story.length > 0 && [html("h3", "", "The shortest way there"), rowsTable(finding.story, [])],
     tellsStory &&
       html("p", "faint small", "To replay it: ", html("code", "", `lockstep run --witness ${finding.witness}`)),

@@ -2,7 +2,11 @@
 // straggler among thousands still stands out.
 
 const HEATS = [
-  ["late_us", "Held others up", "How long others waited where the rank was the last to come. It may have been held up itself."],
+  [
+    "late_us",
+    "Held others up",
+    "How long others waited where the rank was the last to come. It may have been held up itself.",
+  ],
   ["waiting_us", "Waited", "How long the rank waited in operations for others to come."],
   ["compute_us", "Computed", "How long the rank computed."],
 ];
@@ -36,11 +40,13 @@ class HeatView {
     const worst = totals.indexOf(Math.max(...totals));
     const usual = [...totals].sort((a, b) => a - b)[(heat.columns - 1) >> 1];
     const standing = totals[worst] > usual
-      ? `In all, most for ${this.columnName(worst)}: ${timeText(totals[worst])}, against a median of ${timeText(usual)}.`
+      ? `In all, most for ${this.columnName(worst)}: ${timeText(totals[worst])}; the median is ${timeText(usual)}.`
       : "No rank stands out.";
     const ramp = "width: 120px; background: linear-gradient(to right, var(--sunken), var(--heat))";
     this.caption.textContent = `${caption} ${standing}`;
-    this.scale.replaceChildren(html("span", "", `${timeText(this.least)} `, html("i", { class: "swatch", style: ramp }), timeText(this.most)));
+    this.scale.replaceChildren(
+      html("span", "", `${timeText(this.least)} `, html("i", { class: "swatch", style: ramp }), timeText(this.most)),
+    );
   }
 
   columnName(column) {

@@ -25,7 +25,8 @@ function commandLine({ command, inputs, flags }) {
   const MOST_INPUTS = 4;
   const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   const more = inputs.length > MOST_INPUTS ? ["…"] : [];
-  return ["lockstep", command, ...inputs.slice(0, MOST_INPUTS).map(quoted), ...more, ...flags.filter(Boolean).map(quoted)].join(" ");
+  const shown = inputs.slice(0, MOST_INPUTS).map(quoted);
+  return ["lockstep", command, ...shown, ...more, ...flags.filter(Boolean).map(quoted)].join(" ");
 }
 
 function repaint() {
@@ -57,7 +58,12 @@ function showPage() {
   const header = html(
     "header",
     tone,
-    html("div", "verdict", about.verdict && badge(tone, about.verdict.replace("-", " ").toUpperCase()), html("h1", "", sentence(about.headline))),
+    html(
+      "div",
+      "verdict",
+      about.verdict && badge(tone, about.verdict.replace("-", " ").toUpperCase()),
+      html("h1", "", sentence(about.headline)),
+    ),
     html("p", "faint small", html("code", "", commandLine(about)), page.remark && [" · ", page.remark]),
     page.summary,
   );

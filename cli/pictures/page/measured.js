@@ -1,7 +1,7 @@
 // The pages of `calibrate` and `validate`: measured against predicted. Their data is what --json prints.
 
 // A sample has `curve`, `name`, `bytes`, and its `measured` and `predicted` times.
-function agreementPlots(all, predictedTitle) {
+function agreementPlots(all) {
   const samples = all.filter((sample) => sample.measured > 0 && sample.predicted > 0);
   if (!samples.length) return null;
   const tip = (sample) => [
@@ -17,13 +17,17 @@ function agreementPlots(all, predictedTitle) {
   const times = logAxis("Measured", samples.flatMap((sample) => [sample.measured, sample.predicted]), timeText);
   const diagonal = plot(
     times,
-    { ...times, title: predictedTitle },
+    { ...times, title: "Predicted" },
     series(samples, (sample) => ({ x: sample.measured, y: sample.predicted })),
     [{ from: [0, 0], to: [1, 1], }],
   );
   const errorOf = (sample) => sample.predicted / sample.measured - 1;
   const sizeOf = (sample) => Math.max(sample.bytes, 1);
-  const errors = linearAxis("Error of the prediction", [-0.05, 0.05, ...samples.map(errorOf)], (part) => `${digits(100 * part)}%`);
+  const errors = linearAxis(
+    "Error of the prediction",
+    [-0.05, 0.05, ...samples.map(errorOf)],
+    (part) => `${digits(100 * part)}%`,
+  );
   const bySize = plot(
     logAxis("Size", samples.map(sizeOf), sizeText, 4),
     errors,
@@ -35,22 +39,27 @@ function agreementPlots(all, predictedTitle) {
 
 function accuracyTile(title, accuracy) {
   if (!accuracy) return null;
-  const remark = `median; ${digits(accuracy.p90_pct, 3)}% at the 90th percentile, of ${counted(accuracy.points, "point")}`;
-  return tile(title, `${digits(accuracy.median_pct, 3)}%`, remark);
+  const remark =
+    `median; ${accuracy.p90_pct.toFixed(1)}% at the 90th percentile, of ${counted(accuracy.points, "point")}`;
+  return tile(title, `${accuracy.median_pct.toFixed(1)}%`, remark);
+}
+
+function placementText({ ranks, nodes }) {
+  return `${counted(ranks, "rank")} on ${counted(nodes, "node")}`;
 }
 
 function timesBySize(points) {
   const holder = html("div", "");
-  const curves = groupedBy(points, (point) => `${point.collective}, ${counted(point.ranks, "rank")} on ${counted(point.nodes, "node")}`);
+  const curves = groupedBy(points, (point) => `${point.collective}, ${placementText(point)}`);
   const show = (index) => {
-    const members = curves[index][1];
-    const series = [["measured", "time_us"], ["held out", "held_out_us"], ["fitted keys alone", "modelled_us"]].map(([name, field]) => ({
-      name,
-      joined: field === "modelled_us",
-      points: members
+    const of = (field) =>
+      curves[index][1]
         .filter((point) => point[field] > 0)
-        .map((point) => ({ x: Math.max(point.bytes, 1), y: point[field], tip: [sizeText(point.bytes), `${name}: ${timeText(point[field])}`] })),
-    }));
+        .map(({ bytes, [field]: y }) => ({ x: Math.max(bytes, 1), y, tip: [sizeText(bytes), timeText(y)] }));
+    const series = [
+      { name: "the fitted keys, without corrections", points: of("modelled_us"), joined: true, bare: true },
+      { name: "measured", points: of("time_us") },
+    ];
     const all = series.flatMap((each) => each.points);
     const sizes = logAxis("Size", all.map(({ x }) => x), sizeText, 4);
     holder.replaceChildren(plot(sizes, logAxis("Time", all.map(({ y }) => y), timeText), series));
@@ -63,16 +72,16 @@ function timesBySize(points) {
 
 function clusterTable({ cluster, fitted, undetermined }) {
   const origin = (name) =>
-    fitted.includes(name) ? badge("good", "fitted") : undetermined.includes(name) && badge("warn", "undetermined: a default");
-  const keys = Object.entries(cluster).filter(([, value]) => typeof value !== "object");
-  return table(["key", ">value", ""], keys.map(([name, value]) => [html("code", "", name), String(value), origin(name)]), "tall");
+    fitted.includes(name) ? badge("good", "fitted") : badge("warn", "undetermined: a default");
+  const row = (name) => [html("code", "", name), String(cluster[name]), origin(name)];
+  return table(["key", ">value", ""], [...fitted, ...undetermined].map(row), "tall");
 }
 
 function calibratePage(data) {
   const heldOut = data.points.some((point) => point.held_out_us);
   const samples = data.points.map((point) => ({
     curve: point.collective,
-    name: `${point.collective} ${sizeText(point.bytes)}, ${counted(point.ranks, "rank")} on ${counted(point.nodes, "node")}`,
+    name: `${point.collective} ${sizeText(point.bytes)}, ${placementText(point)}`,
     bytes: point.bytes,
     measured: point.time_us,
     predicted: heldOut ? point.held_out_us : point.modelled_us,
@@ -90,7 +99,7 @@ function calibratePage(data) {
       accuracyTile("Error of the keys alone", data.without_corrections),
     ),
     sections: [
-      section("agreement", "Measured against predicted", caption, agreementPlots(samples, "Predicted")),
+      section("agreement", "Measured against predicted", caption, agreementPlots(samples)),
       outliers.length > 0 && section("outliers", "Runs that stand out", "", table(["", ""], outliers, "tall")),
       section("fit", "The fit", "", html("div", "columns", timesBySize(data.points), clusterTable(data))),
       notesSection(data.warnings),
@@ -104,8 +113,10 @@ function comparedRow(name, measured, predicted) {
 }
 
 function stopsTable(ranks) {
-  const stopText = (stop) => stop && [stop.operation, stop.number && `#${stop.number}`, shortSite(stop)].filter(Boolean).join(" · ");
-  const cells = (rank) => [rank.state, stopText(rank.stop ?? rank.host_in) ?? "", stopText(rank.predicted.stop) ?? "no stop"];
+  const stopText = (stop) =>
+    stop && [stop.operation, stop.number && `#${stop.number}`, shortSite(stop)].filter(Boolean).join(" · ");
+  const cells = (rank) =>
+    [rank.state, stopText(rank.stop ?? rank.host_in) ?? "", stopText(rank.predicted.stop) ?? "no stop"];
   const rows = groupedBy(ranks, (rank) => JSON.stringify(cells(rank))).map(([, members]) => [
     ranksText(members.map(({ rank }) => rank)),
     ...cells(members[0]),
@@ -113,7 +124,7 @@ function stopsTable(ranks) {
   return table(["ranks", "state", "where", "predicted"], rows, "tall");
 }
 
-function validatePage(data) {
+function validatePage({ answer: data, timing_comparison: timing }) {
   const HEADINGS = ["", ">measured", ">predicted", ">error"];
   const samples = data.operations.map((row) => ({
     curve: row.op,
@@ -127,22 +138,25 @@ function validatePage(data) {
     comparedRow("the run", data.total_us, data.predicted.total_us),
     ...samples.map((sample) => comparedRow(sample.name, sample.measured, sample.predicted)),
   ];
+  const times = table(HEADINGS, rows.filter(Boolean), "tall");
   const timed = data.total_us != null;
+  const foretold = data.predicted.message && `Predicted: ${data.predicted.message}.`;
+  const team = [data.gpu, counted(data.world, "rank"), counted(data.machines, "machine")];
   return {
     summary: [
-      html("p", "", data.comparison),
+      data.comparison && html("p", "", `${sentence(data.comparison)}.`),
       html(
         "div",
         "tiles",
-        tile("Ran on", data.backend, [data.gpu, counted(data.world, "rank"), counted(data.machines, "machine")].filter(Boolean).join(", ")),
+        tile("Ran on", data.backend, team.filter(Boolean).join(", ")),
         tile("Outcome", data.outcome, `predicted: ${data.predicted.verdict}`),
         tile("The prediction", data.agreement, timed && `its times: ${data.timing_agreement}`),
       ),
     ],
     sections: [
-      timed &&
-        section("agreement", "Measured against predicted", "", agreementPlots(samples, "Predicted"), table(HEADINGS, rows.filter(Boolean), "tall")),
-      !timed && section("stops", "Where each rank stopped", data.predicted.message && `Predicted: ${data.predicted.message}.`, stopsTable(data.ranks)),
+      timed
+        ? section("agreement", "Measured against predicted", timing && sentence(timing), agreementPlots(samples), times)
+        : section("stops", "Where each rank stopped", foretold, stopsTable(data.ranks)),
       notesSection(data.notes),
     ],
   };

@@ -20,7 +20,9 @@ function timelineRows(timeline) {
   const rows = [];
   const path = readBars(timeline.critical_path, timeline.looks);
   if (path.length) rows.push({ name: "critical path", bars: path, isPath: true });
-  for (const { ranks, mark, lanes } of timeline.roles) {
+  // The first that is marked goes on top, where it is seen without scrolling.
+  const marked = timeline.roles.find((role) => role.mark);
+  for (const { ranks, mark, lanes } of new Set([marked ?? timeline.roles[0], ...timeline.roles].filter(Boolean))) {
     rows.push({ title: ranksText(ranks), mark, ranks });
     rows.push(...lanes.map((lane) => ({ name: lane.name, bars: readBars(lane.bars, timeline.looks), ranks })));
   }
@@ -48,14 +50,15 @@ function isStuck(bar) {
 
 function barTip(bar, row) {
   const { look } = bar;
+  const alike = row.ranks?.length > 1 ? ` and ${row.ranks.length - 1} alike` : "";
+  const awaited = bar.awaited >= 0 ? ` for rank ${bar.awaited}` : "";
   const took = bar.wait
-    ? `waits ${timeText(bar.wait / 1e3)}${bar.awaited >= 0 ? ` for rank ${bar.awaited}` : ""}, ` +
-      `then transfers for ${timeText((bar.length - bar.wait) / 1e3)}`
+    ? `waits ${timeText(bar.wait / 1e3)}${awaited}, then transfers for ${timeText((bar.length - bar.wait) / 1e3)}`
     : `takes ${timeText(bar.length / 1e3)}`;
   return [
     look.name,
-    `rank ${bar.rank}${row.ranks?.length > 1 ? ` and ${row.ranks.length - 1} alike` : ""}, at ${timeText(bar.from / 1e3)}`,
-    bar.stuck ? `never finishes${bar.awaited >= 0 ? `: it waits for rank ${bar.awaited}` : ""}` : look.kind !== "issue" && took,
+    `rank ${bar.rank}${alike}, at ${timeText(bar.from / 1e3)}`,
+    bar.stuck ? `never finishes${bar.awaited >= 0 ? `; waits${awaited}` : ""}` : look.kind !== "issue" && took,
     look.group != null && `${bar.number && look.kind !== "set-up" ? `#${bar.number} ` : ""}on group ${look.group}`,
     bar.critical && "on the critical path",
     siteText(look),
@@ -121,8 +124,8 @@ class TimelineView {
 
   barAt({ offsetX: x, offsetY: y }) {
     const down = y + this.frame.scrollTop;
-    const row = x >= SHEET.gutter && y > SHEET.axis && this.rows.find((each) => each.bars && down >= each.top && down < each.bottom);
-    if (!row) return {};
+    const row = this.rows.find((each) => each.bars && down >= each.top && down < each.bottom);
+    if (!row || x < SHEET.gutter || y <= SHEET.axis) return {};
     const near = (slack) => {
       const bar = row.bars[firstEndingAfter(row.bars, this.timeAt(x - slack))];
       return bar?.from <= this.timeAt(x + slack) ? bar : null;
@@ -226,6 +229,9 @@ class TimelineView {
     const ticks = this.ticks();
     pen.fillStyle = colour("sunken");
     for (const [x] of ticks) pen.fillRect(x, 0, 1, this.height);
+    const stuckAt = SHEET.gutter + (this.timeline.stuck_at_ns - this.from) * this.scale;
+    pen.fillStyle = colour("stuck");
+    if (stuckAt >= SHEET.gutter) pen.fillRect(stuckAt, 0, 1.5, this.height);
     for (const row of this.rows.filter((each) => each.bottom > scrolled && each.top < scrolled + this.height)) {
       if (row.title) this.paintTitle(pen, colour, row, row.top - scrolled, width);
       else this.paintLane(pen, colour, row, row.top - scrolled);
@@ -236,9 +242,6 @@ class TimelineView {
       pen.fillRect(x, 6, 1, SHEET.axis - 8);
       if (x + pen.measureText(label).width < width - 4) pen.fillText(label, x + 4, SHEET.axis / 2);
     }
-    const stuckAt = this.timeline.stuck_at_ns;
-    pen.fillStyle = colour("bad");
-    if (stuckAt >= this.from) pen.fillRect(SHEET.gutter + (stuckAt - this.from) * this.scale, SHEET.axis, 1.5, this.height);
     this.canvas.dataset.view = `${Math.round(this.from)} ${Math.round(this.to)}`;
   }
 }

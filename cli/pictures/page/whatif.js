@@ -16,19 +16,33 @@ function curvesAlong(axis, { keys, variants, baseline }) {
   const xAxis = settingAxis(keys[axis], names);
   const fastest = (members) => extent(members.map((variant) => variant.time_us))[0];
   const all = groupedBy(timed, (variant) => settingsText(keys, variant, axis));
-  const kept = all.length > PLOT.colours ? all.sort((a, b) => fastest(a[1]) - fastest(b[1])).slice(0, PLOT.colours) : all;
+  const kept = all.length > PLOT.colours
+    ? all.sort((a, b) => fastest(a[1]) - fastest(b[1])).slice(0, PLOT.colours)
+    : all;
   const point = (variant) => ({
     x: variant.values[axis],
     y: variant.time_us,
     fails: variant.verdict !== "ok",
-    tip: [settingsText(keys, variant), `${timeText(variant.time_us)} ${variantChange(variant, baseline)}`, variant.finding],
+    tip: [
+      settingsText(keys, variant),
+      `${timeText(variant.time_us)} ${variantChange(variant, baseline)}`,
+      variant.finding,
+    ],
   });
   const series = kept.map(([name, members]) => ({ name, joined: xAxis.isNumeric, points: members.map(point) }));
   const times = series.flatMap(({ points }) => points.map(({ y }) => y));
-  const yAxis = linearAxis(timed[0].timed === "step" ? "Step" : "Run", [...times, baseline.time_us ?? times[0]], timeText);
+  const yAxis = linearAxis(
+    timed[0].timed === "step" ? "Step" : "Run",
+    [...times, baseline.time_us ?? times[0]],
+    timeText,
+  );
   const level = yAxis.place(baseline.time_us);
   const guides = baseline.time_us == null ? [] : [{ from: [0, level], to: [1, level], text: "baseline" }];
-  const cut = kept.length < all.length && html("p", "faint small", `The ${kept.length} fastest of ${all.length} curves.`);
+  const cut = kept.length < all.length && html(
+    "p",
+    "faint small",
+    `The ${kept.length} fastest of ${all.length} curves.`,
+  );
   return html("div", "", plot(xAxis, yAxis, series, guides), cut);
 }
 
@@ -44,7 +58,16 @@ function variantsTable({ keys, variants, baseline }) {
       variant.cost_basis,
       variant.finding ?? (variant.stragglers && `others wait for ${variant.stragglers}`),
     ]);
-  const headings = [...keys, `>${(variants[0] ?? baseline).timed}`, ">change", ">exposed", ">hidden", "check", "costs", ""];
+  const headings = [
+    ...keys,
+    `>${(variants[0] ?? baseline).timed}`,
+    ">change",
+    ">exposed",
+    ">hidden",
+    "check",
+    "costs",
+    "",
+  ];
   return table(headings, [baseline, ...variants].map(row), "tall");
 }
 
@@ -53,12 +76,17 @@ function whatifPage(data) {
   const best = variants.find((variant) => variant.best);
   const passing = variants.filter((variant) => variant.verdict === "ok").length;
   const curves = data.keys.map((_, axis) => curvesAlong(axis, data)).filter(Boolean);
-  const caption = passing < variants.length && "A red ring is a setting that does not pass the check. One that hangs has no point.";
+  const caption =
+    passing < variants.length && "A red ring is a setting that does not pass the check. One that hangs has no point.";
   return {
     summary: html(
       "div",
       "tiles",
-      tile("Baseline", baseline.time_us == null ? "hangs" : timeText(baseline.time_us), `the input as it is${baseline.cost_basis ? `; costs: ${baseline.cost_basis}` : ""}`),
+      tile(
+        "Baseline",
+        baseline.time_us == null ? "hangs" : timeText(baseline.time_us),
+        `the input as it is${baseline.cost_basis ? `; costs: ${baseline.cost_basis}` : ""}`,
+      ),
       best && tile("Fastest", timeText(best.time_us), variantChange(best, baseline)),
       tile("Pass the check", `${passing} of ${variants.length}`, "settings tried"),
     ),

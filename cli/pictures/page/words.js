@@ -7,7 +7,8 @@ function digits(value, count = 4) {
 }
 
 function timeUnit(us) {
-  return us >= 6e8 ? [6e7, "min"] : us >= 1e6 ? [1e6, "s"] : us >= 1e3 ? [1e3, "ms"] : us >= 1 ? [1, "µs"] : [1e-3, "ns"];
+  if (us >= 6e8) return [6e7, "min"];
+  return us >= 1e6 ? [1e6, "s"] : us >= 1e3 ? [1e3, "ms"] : us >= 1 ? [1, "µs"] : [1e-3, "ns"];
 }
 
 function timeText(us) {
