@@ -10,7 +10,7 @@ bool recording_finished(const Schedule *schedule) {
     return finished;
 }
 
-static bool check_as_written(const Schedule *schedule, CheckRequest request, Report *report, Error *error) {
+bool check_as_written(const Schedule *schedule, CheckRequest request, Report *report, Error *error) {
     Schedule written = *schedule;
     written.endings = NULL;
     return check_schedule(&written, request, report, error);
@@ -112,7 +112,10 @@ static void advise_on_stand_ins(Finding *finding) {
 
 bool check_recording(const Schedule *schedule, CheckRequest request, Report *report, Error *error) {
     bool finished = recording_finished(schedule);
-    if (!(finished ? check_finished(schedule, request, report, error) : explain_unfinished(schedule, report, error))) {
+    bool sound =
+        finished ? check_finished(schedule, request, report, error)
+                 : explain_unfinished(schedule, report, error) && allow_for_changes(schedule, request, report, error);
+    if (!sound) {
         return false;
     }
     vec_each (finding, &report->findings) {

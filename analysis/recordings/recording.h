@@ -13,10 +13,16 @@ bool check_recording(const Schedule *schedule, CheckRequest request, Report *rep
 // end.
 bool judge_recorded_times(const Schedule *schedule, Timing *timing, Report *report, Error *error);
 
+// Without the endings.
+bool check_as_written(const Schedule *schedule, CheckRequest request, Report *report, Error *error);
 void doubt_for_missing_files(Report *report);
 
 // unfinished.c
 bool explain_unfinished(const Schedule *schedule, Report *report, Error *error);
+
+// changes.c
+// Corrects what explain_unfinished() has found, if the recording was edited or is asked under other settings.
+bool allow_for_changes(const Schedule *schedule, CheckRequest request, Report *report, Error *error);
 
 // rows.c
 // The ranks whose ending is one of `kinds`, a set of ENDING bits.

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,31 @@ def test_making_a_communicator_is_not_compute(lockstep):
 
 def test_run_gives_the_finding_of_a_job_that_hung(lockstep):
     assert lockstep.run(KEPT / "nccl_gpu_stalls")["findings"] == lockstep.check(KEPT / "nccl_gpu_stalls")["findings"]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "verdict"),
+    [
+        ("gloo_late", ["timeout=2s"], "ok"),
+        # Its ranks never got to their receives.
+        ("nccl_sends_first", ["p2p_buffer=1GiB", "init=warm", "overlap=yes"], "unknown"),
+    ],
+)
+def test_settings_that_mend_a_recorded_job_do_not_shift_the_blame_to_the_network(lockstep, name, settings, verdict):
+    flags = [word for setting in settings for word in ("--set", setting)]
+    converted = lockstep("convert", KEPT / name, *flags).stdout
+    for answer in (lockstep.check(KEPT / name, *flags), lockstep.check("-", stdin=converted)):
+        assert answer["verdict"] == verdict
+        assert "The recorded run itself failed" in " ".join(answer["notes"])
+
+
+def test_an_edit_that_mends_a_recorded_job_outweighs_its_endings(lockstep):
+    text = lockstep("convert", KEPT / "gloo_late").stdout
+    resaved = "# mine\n" + text.replace("\n", " \r\n")
+    assert lockstep.check("-", stdin=resaved) == lockstep.check("-", stdin=text)
+    answer = lockstep.check("-", stdin=re.sub(r"timeout=\S+", "timeout=2s", text))
+    assert answer["verdict"] == "ok"
+    assert "has been edited" in " ".join(answer["notes"])
 
 
 def test_a_schedule_may_be_checked_on_the_backend_that_ran(lockstep):

@@ -139,7 +139,25 @@ def test_nobody_is_named_where_most_ranks_stand_elsewhere(lockstep, save):
 
 def test_calls_that_agree_and_never_finish(lockstep, save):
     ranks = [rank.waits() for rank in job(2, backend="nccl")]
-    assert gist(lockstep.check(save(ranks))) == ("fail", ("stuck-collective", []))
+    folder = save(ranks)
+    converted = lockstep("convert", folder, "--set", "timeout=60min").stdout
+    answers = [lockstep.check(folder), lockstep.check(folder, "--set", "timeout=60min")]
+    for answer in [*answers, lockstep.check("-", stdin=converted)]:
+        assert gist(answer) == ("fail", ("stuck-collective", []))
+
+
+def test_an_attempt_that_finished_does_not_hide_a_later_one_that_hung(lockstep, save):
+    first = job(2)
+    for rank in first:
+        rank.ends()
+    folder = save(first)
+    (folder / "attempt2").mkdir()
+    for number, rank in enumerate(job(2, backend="nccl")):
+        rank.records[0]["attempt"] = 2
+        (folder / f"attempt2/rank{number}.jsonl").write_text(rank.waits().text())
+    answer = lockstep("check", folder, "--json")
+    assert gist(json.loads(answer.stdout)) == ("fail", ("stuck-collective", []))
+    assert "attempt 2" in answer.stderr
 
 
 def test_a_group_made_under_two_names(lockstep, save):

@@ -33,21 +33,28 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     return sound;
 }
 
-// Of a job that was restarted, the first attempt shows what went wrong.
+static bool shows_more(const Log *log, const Log *other) {
+    return log_finished(log) == log_finished(other) ? log->attempt < other->attempt : log_finished(other);
+}
+
+// Of a job that was restarted, or that set up its ranks anew, the first attempt that did not finish shows what went
+// wrong.
 static const Log *choose_attempt(const Reading *reading, Schedule *schedule) {
-    const Log *first = NULL;
-    const Log *later = NULL;
+    const Log *chosen = NULL;
+    const Log *last = NULL;
     for (const Log *log = reading->logs; log < reading->logs + reading->files->count; log++) {
-        first = log->world && !log->is_signal_part && (!first || log->attempt < first->attempt) ? log : first;
+        if (log->world && !log->is_signal_part) {
+            chosen = !chosen || shows_more(log, chosen) ? log : chosen;
+            last = !last || log->attempt > last->attempt ? log : last;
+        }
     }
-    for (const Log *log = reading->logs; first && log < reading->logs + reading->files->count; log++) {
-        later = log->attempt > first->attempt ? log : later;
+    if (chosen && chosen->attempt < last->attempt) {
+        schedule_warn(schedule, "the job was started again, and this is its attempt %d; the last is in %.*s",
+                      chosen->attempt, (int)(base_name(last->path) - last->path), last->path);
+    } else if (chosen && chosen->attempt > 1) {
+        schedule_warn(schedule, "the job was started several times, and this is its attempt %d", chosen->attempt);
     }
-    if (later) {
-        schedule_warn(schedule, "the job was started again, and this is its first attempt; the last is in %.*s",
-                      (int)(base_name(later->path) - later->path), later->path);
-    }
-    return first;
+    return chosen;
 }
 
 static bool seat_logs(const Reading *reading, const Log *first, Job *job, Error *error) {

@@ -54,8 +54,8 @@ static bool install_at(const char *folder, Arena *arena, Error *error) {
     }
     Text module = {0};
     text_add(&module, "%s", recorder_module);
-    bool sound =
-        make_folders(home, error) && output_file_write(arena_format(arena, "%s/sitecustomize.py", home), &module, error);
+    bool sound = make_folders(home, error) &&
+                 output_file_write(arena_format(arena, "%s/sitecustomize.py", home), &module, error);
     vec_free(&module);
     setenv("PYTHONPATH", others && *others ? arena_format(arena, "%s:%s", home, others) : home, true);
     setenv("LOCKSTEP_RECORD_FOLDER", folder, true);

@@ -3,6 +3,7 @@
 
 #include "traces/printer/samples.h"
 #include "traces/printer/words.h"
+#include "traces/recorder/checksum.h"
 #include "traces/recorder/job.h"
 
 static int site_number(Job *job, const Site *site) {
@@ -183,11 +184,14 @@ void job_write(Job *job, Text *text) {
     text_add(text, job->plain
                        ? "# What a recorded job issued, without its times and without how its ranks ended.\n"
                        : "# A recorded run. Each cpu and compute stands at the line of the call that follows it.\n"
-                         "# 'check' believes the 'ended' lines, so delete them to ask whether an edit mends a hang.\n");
+                         "# The 'ended' lines tell of that run. Delete them once they no longer fit your edits.\n");
     write_settings(job, text);
     write_groups(job, text);
     write_by_rank(job, "ranks", say_host, text);
     write_sites(job, text);
     text_add_bytes(text, body.items, body.count);
+    if (job->folded && !job->plain) {
+        add_checksum(text);
+    }
     vec_free(&body);
 }
