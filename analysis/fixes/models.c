@@ -13,6 +13,19 @@ static void set_on_model(Workshop *workshop, int model, const char *key, const c
     propose(workshop, repair);
 }
 
+// A switch can stand without a value. The statement's first two words are no options.
+static void remove_option(Workshop *workshop, int clause, const char *key) {
+    const Outline *outline = &workshop->draft->outline;
+    const Branch *words = branch_of(workshop->draft, clause, 0);
+    for (int word = words->first + 2; word < words->end; word++) {
+        if (word_is(outline, word, key) && !word_is(outline, word - 1, "=") && !word_is(outline, word + 1, "=")) {
+            edit_words(&workshop->edits, word - 1, word + 1,
+                       draft_text(workshop->draft, extent_of_words(workshop->draft, word - 1, word)));
+        }
+    }
+    edit_option(&workshop->edits, clause, key, NULL);
+}
+
 static void remove_from_layers(Workshop *workshop, const Model *model, int fork, int kept_branch, const char *key) {
     vec_each (layer, &model->layers) {
         if (fork == NONE || (layer->fork == fork && layer->branch != kept_branch)) {
@@ -100,6 +113,7 @@ static void give_own_group(Workshop *workshop, Side side) {
         return;
     }
     edit_declare(&workshop->edits, draft_format(draft, "group %s = all", own));
+    edit_option(&workshop->edits, side.model, "process_group", NULL);
     if (has_sync_bn && model->sync_bn_group == NONE) {
         edit_option(&workshop->edits, side.model, "sync_bn_group", shared ? shared : "world");
     }
@@ -128,12 +142,12 @@ static void find_unused(Workshop *workshop, int forward) {
     vec_each (model, &workshop->schedule->framework->models) {
         int clause = clause_of(workshop, model->site);
         if (model->wrap == WRAP_DDP && strcmp(model->name, clause_name(draft, forward)) == 0) {
-            edit_option(&workshop->edits, clause, "static_graph", NULL);
-            set_on_model(workshop, clause, "find_unused_parameters", "yes",
-                         (Repair){"find_unused", REPAIR_KEEPS_WORK, "Let DDP look for unused parameters",
-                                  "DistributedDataParallel(model, find_unused_parameters=True)"});
+            remove_option(workshop, clause, "static_graph");
+            edit_option(&workshop->edits, clause, "find_unused_parameters", "yes");
         }
     }
+    propose(workshop, (Repair){"find_unused", REPAIR_KEEPS_WORK, "Let DDP look for unused parameters",
+                               "DistributedDataParallel(model, find_unused_parameters=True)"});
 }
 
 static void propose_for_side(Workshop *workshop, Side side, bool meets_a_layer) {
@@ -149,7 +163,13 @@ static void propose_for_side(Workshop *workshop, Side side, bool meets_a_layer) 
         return;
     }
     evaluate_quietly(workshop, side);
+    if (purpose == FOR_GRADIENTS && side.of->model->skip_all_reduce_unused_params) {
+        remove_option(workshop, side.model, "skip_all_reduce_unused_params");
+        propose(workshop, (Repair){"reduce_unused", REPAIR_KEEPS_WORK, "Reduce the buckets of unused parameters too",
+                                   "DistributedDataParallel(model, skip_all_reduce_unused_params=False)"});
+    }
     if (purpose == FOR_BUFFERS) {
+        remove_option(workshop, side.model, "forward_sync_buffers");
         set_on_model(workshop, side.model, "broadcast_buffers", "no",
                      (Repair){"no_buffer_broadcast", REPAIR_CHANGES_WORK, "Let each rank keep its own buffers",
                               "DistributedDataParallel(model, broadcast_buffers=False)"});
@@ -168,8 +188,10 @@ static void propose_for_side(Workshop *workshop, Side side, bool meets_a_layer) 
 
 // What a layer's `skip=` does shows only later, so each forward that has one is tried.
 static void run_every_layer(Workshop *workshop) {
+    const Site *edited = NULL; // Models that share a name each have a call there.
     vec_each (call, &workshop->schedule->framework->calls) {
-        if (call->kind == CALL_FORWARD && call->layers.count) {
+        if (call->kind == CALL_FORWARD && call->layers.count && call->written != edited) {
+            edited = call->written;
             edit_option(&workshop->edits, clause_of(workshop, call->written), "skip", NULL);
         }
     }

@@ -109,9 +109,19 @@ static const char *advice_for_pair(Side a, Side b) {
                "Delaying DDP's all-reduce does not help. Keep the collectives in one branch, with plain BatchNorm in "
                "the others, or build the branches in one order on every rank, on one thread and one device.";
     }
-    if (is_layers_own(a) && b.of->call && b.of->call->kind == CALL_END_JOIN) {
-        return "join() stands in for DDP's own collectives and for no others. With SyncBatchNorm or other collectives "
-               "in the model, give every rank the same number of batches.";
+    // An all_reduce of one number meets join()'s own unnoticed, so even two of the wrapper's can be out of step.
+    if (b.of->call && b.of->call->kind == CALL_END_JOIN && (a.row || is_ddps(b)) && !evaluates(a)) {
+        return "join() stands in for DDP's own collectives and for no others. With SyncBatchNorm, or other collectives "
+               "in the model or in the loop, such as an all_reduce of the loss, give every rank the same number of "
+               "batches.";
+    }
+    if (a.of->model && a.of->model->has_alternative && b.of->model && b.of->model != a.of->model &&
+        a.of->model->name == b.of->model->name) {
+        return "The ranks build this model differently. Give it the same layers and the same options on all of them.";
+    }
+    if (a.of->purpose == FOR_GRADIENTS && a.of->model->skip_all_reduce_unused_params) {
+        return "With skip_all_reduce_unused_params=True, every rank must leave the same parameters unused, and run as "
+               "many backwards as the others. If the unused ones can differ, switch it off.";
     }
     if (is_layers_own(a) && b.of->purpose == FOR_GRADIENTS && a.of->call->kind != CALL_FORWARD) {
         return "A collective in a backward is fine while all ranks build the same graph and run it in the same order. "
@@ -166,7 +176,8 @@ static const char *advice_for(Side odd, Side usual) {
         (usual.of->purpose == FOR_COMPUTE || usual.of->model == odd.of->model) && !is_layers_own(usual)) {
         return "Every rank must run as many forwards and backwards through the DDP wrapper as the others, between the "
                "same collectives. Give all the same number of batches (drop_last=True) or train inside "
-               "model.join(), agree on skipped steps with an all_reduce of the flag, and use no_sync() on all alike.";
+               "model.join(), agree on skipped steps with an all_reduce of the flag, and use no_sync() on all alike. "
+               "A forward through model.module reduces no gradients.";
     }
     advice = advice_for_one(odd, usual);
     return advice ? advice : advice_for_one(usual, odd);

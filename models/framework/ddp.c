@@ -52,7 +52,8 @@ static void broadcast_tensors(Builder *builder, const Module *module, bool param
     for (const Instance *unit = module->units; parameters && unit < end; unit++) {
         coalesce(&coalescing, false, model->dtype, ddp_reduces(unit) ? unit->params : 0);
     }
-    for (const Instance *unit = module->units; model->broadcast_buffers && unit < end; unit++) {
+    bool buffers = purpose == FOR_CONSTRUCTION ? model->broadcast_buffers : model->forward_sync_buffers;
+    for (const Instance *unit = module->units; buffers && unit < end; unit++) {
         coalesce(&coalescing, false, model->dtype, unit->layer->buffers);
         coalesce(&coalescing, true, dtype_named("int64"), unit->layer->counters * (int64_t)sizeof(int64_t));
     }
@@ -143,7 +144,7 @@ void ddp_broadcast_buffers_if_due(Builder *builder, const Module *module, const 
     for (int unit = 0; unit < module->count; unit++) {
         has_buffers |= module->units[unit].layer->buffers || module->units[unit].layer->counters;
     }
-    if (has_buffers && builder->model->broadcast_buffers) {
+    if (has_buffers && builder->model->forward_sync_buffers) {
         build_if(builder, store_is(builder, ((const Ddp *)module->state)->buffers_held, false));
         if (joined_root) {
             join_agree_on_root(builder);

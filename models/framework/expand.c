@@ -66,6 +66,20 @@ static void expand_grad(Builder *builder) {
     run_own_stage(builder, run_backward, PASS_GRAD, builder->call);
 }
 
+// Of the models that share a name, a rank runs the one that it has constructed.
+static void expand_alternative(Builder *builder, void (*expand)(Builder *)) {
+    int chosen = store_named(builder, build_text(builder, "%s: alternative", builder->model->name));
+    int own = builder->model->earlier == NONE ? 0 : builder->call->model;
+    if (builder->call->kind == CALL_JOIN) {
+        build_fail(builder, builder->call->written, "join needs a model that is declared only once");
+    } else if (builder->call->kind == CALL_CONSTRUCT) {
+        build_let(builder, chosen, own);
+    }
+    build_if(builder, store_is(builder, chosen, own));
+    expand(builder);
+    build_end(builder);
+}
+
 static void expand_call(Builder *builder, const Statement *statement) {
     static void (*const expanders[])(Builder *) = {
         [CALL_CONSTRUCT] = expand_construction, [CALL_FORWARD] = expand_forward,
@@ -84,6 +98,8 @@ static void expand_call(Builder *builder, const Statement *statement) {
                    "this runs the layer whose hook it is in, or is nested more than %d deep; name the layers to pass "
                    "through, as in 'grad %s layers=...'",
                    CALL_NESTING_LIMIT, builder->model ? builder->model->name : "NAME");
+    } else if (builder->model && builder->model->has_alternative) {
+        expand_alternative(builder, expanders[call->kind]);
     } else {
         expanders[call->kind](builder);
     }

@@ -51,6 +51,9 @@ typedef struct {
     VEC(Layer) layers;
     VEC(Fork) forks;
     Span body; // Its layers' hooks.
+    // Ranks that build different models declare one name in several branches. This is the one before, or NONE.
+    int earlier;
+    bool has_alternative;
     int wrap;
     int dtype;
     const Expr *activations; // For the layers that give none.
@@ -60,7 +63,9 @@ typedef struct {
     int group, sync_bn_group, replicate, tp, pp, ep, edp;
 
     // DDP.
-    bool find_unused_parameters, broadcast_buffers, static_graph, init_sync;
+    bool find_unused_parameters, skip_all_reduce_unused_params, static_graph, init_sync;
+    bool broadcast_buffers;       // In the constructor.
+    int forward_sync_buffers;     // Everywhere else. It is NONE while the options are read, unless it is given.
     bool gradient_as_bucket_view; // It changes no collective.
     bool in_join;                 // While the text is read.
     int reduces_after_backward;

@@ -267,8 +267,10 @@ void expand_pipeline(Builder *builder) {
         return;
     }
     if (call->order == PIPELINE_INTERLEAVED && builder->schedule->settings.torch < TORCH(2, 10)) {
-        schedule_warn(builder->schedule, "%s:%d: the interleaved schedule posts its messages as PyTorch 2.10 does; "
-                      "earlier releases differ", call->written->file, call->written->line);
+        schedule_warn(builder->schedule,
+                      "%s:%d: the interleaved schedule posts its messages as PyTorch 2.10 does; "
+                      "earlier releases differ",
+                      call->written->file, call->written->line);
     }
     Moves *lists = call->order == PIPELINE_INTERLEAVED ? interleave(shape) : NULL;
     for (int place = 0; place < shape.ranks; place++) {

@@ -122,45 +122,13 @@ static void find_graphs(Builder *builder, Plan *plan) {
     }
 }
 
-// The innermost STMT_THREAD around the call, or NONE.
-static int thread_of(const Builder *builder, const Call *call) {
-    int at = call->at;
-    while (at >= 0 && (builder->parsed->items[at].kind != STMT_THREAD || builder->parsed->items[at].jump < call->at)) {
-        at--;
-    }
-    return at;
-}
-
-// Stores belong to a thread, so what a forward leaves there cannot reach a backward on another.
-static void refuse_graphs_across_threads(Builder *builder) {
-    const Framework *framework = builder->framework;
-    Map with_backward = {0};
-    vec_each (call, &framework->calls) {
-        if (call->kind == CALL_BACKWARD && call->model == builder->call->model) {
-            map_put(&with_backward, (uint64_t)thread_of(builder, call), 0);
-        }
-    }
-    vec_each (call, &framework->calls) {
-        bool records = call->kind == CALL_FORWARD && call->model == builder->call->model && !call->no_grad;
-        int thread = records && with_backward.count ? thread_of(builder, call) : NONE;
-        if (thread != NONE && map_get(&with_backward, (uint64_t)thread) == NONE) {
-            build_fail(builder, call->written,
-                       "a forward in a thread needs its backward in that thread, or no_grad; "
-                       "for branches that run on several threads, put any_order around their layers");
-        }
-    }
-    map_free(&with_backward);
-}
-
 Plan *plan_of(Builder *builder) {
     Plan *plan = &builder->plans[builder->call->model];
     if (!plan->ranks) {
         make_stages(builder, plan);
         find_streams(builder->model, plan);
         find_graphs(builder, plan);
-        if (builder->schedule->thread_names.count) {
-            refuse_graphs_across_threads(builder);
-        }
+        look_for_caveats(builder);
     }
     return plan;
 }

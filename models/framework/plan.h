@@ -80,6 +80,9 @@ int module_store(Builder *builder, const Module *module, const char *name);
 // The start of the block that the ranks of one place in the pipeline run. build_end() closes it.
 void build_if_place(Builder *builder, int place);
 
+// caveats.c
+void look_for_caveats(Builder *builder);
+
 // passes.c
 void run_forward(Builder *builder, Pass pass);
 void run_backward(Builder *builder, Pass pass);

@@ -8,6 +8,7 @@ typedef struct {
     const Ddp *ddp;
     const Buckets *buckets;
     int *missing;      // By bucket: its gradients that have yet to come.
+    bool *skipped;     // By bucket: skip_all_reduce_unused_params leaves it out.
     int next;          // The first bucket that has not been launched.
     bool has_gradient; // Some hook has run.
     bool in_fork;
@@ -62,9 +63,11 @@ static bool searches_each_time(const Model *model) {
     return model->find_unused_parameters && !model->static_graph;
 }
 
-static void launch(Builder *builder, const Module *module, const Buckets *buckets, int bucket, int stream) {
-    reduce_bucket(builder, module, buckets, bucket, stream);
-    if (bucket == buckets->count - 1 && searches_each_time(builder->model)) {
+static void launch(Builder *builder, const Module *module, const Reduction *reduction, int bucket, int stream) {
+    if (!reduction->skipped || !reduction->skipped[bucket]) {
+        reduce_bucket(builder, module, reduction->buckets, bucket, stream);
+    }
+    if (bucket == reduction->buckets->count - 1 && searches_each_time(builder->model)) {
         reducer_share_usage(builder, module, stream);
     }
 }
@@ -122,7 +125,7 @@ static void launch_in_fork(Builder *builder, Pass *pass, const Instance *unit) {
     for (int bucket = reduction->next; bucket < reduction->fork_end && !builder->failed; bucket++) {
         build_if(builder, combined(builder, store_is(builder, launched, bucket - reduction->next), EXPR_AND,
                                    store_is(builder, missing_store(builder, pass, bucket), 0)));
-        launch(builder, pass->module, reduction->buckets, bucket, unit->layer->grad_stream);
+        launch(builder, pass->module, reduction, bucket, unit->layer->grad_stream);
         build_add(builder, launched, 1);
         build_end(builder);
     }
@@ -167,7 +170,7 @@ static void gradient_ready(Builder *builder, Pass *pass, const Instance *unit) {
     reduction->has_gradient = true;
     reduction->missing[buckets->of_unit[unit->index]]--;
     for (; reduction->next < buckets->count && !reduction->missing[reduction->next]; reduction->next++) {
-        launch(builder, pass->module, buckets, reduction->next, unit->layer->grad_stream);
+        launch(builder, pass->module, reduction, reduction->next, unit->layer->grad_stream);
     }
 }
 
@@ -216,6 +219,12 @@ void reducer_follow(Builder *builder, Pass pass, const Buckets *buckets, const P
             reduction.missing[buckets->of_unit[unit->index]]++;
         }
     }
+    if (builder->model->skip_all_reduce_unused_params) {
+        reduction.skipped = arena_new(&builder->scratch, bool, buckets->count);
+        for (int bucket = 0; bucket < buckets->count; bucket++) {
+            reduction.skipped[bucket] = !reduction.missing[bucket];
+        }
+    }
     pass.after = gradient_ready;
     pass.minds_order = minds_order;
     pass.enter_fork = enter_fork;
@@ -236,6 +245,6 @@ void reducer_follow(Builder *builder, Pass pass, const Buckets *buckets, const P
 
 void reducer_launch_all(Builder *builder, const Module *module, const Buckets *buckets) {
     for (int bucket = 0; bucket < buckets->count && !builder->failed; bucket++) {
-        launch(builder, module, buckets, bucket, MAIN_STREAM);
+        launch(builder, module, &(Reduction){.buckets = buckets}, bucket, MAIN_STREAM);
     }
 }

@@ -39,6 +39,10 @@ def heads(options="", params="4KiB", b=128):
     return HEADS.format(options=options, params=params, b=b)
 
 
+def differs_on_rank_2(odd, usual):
+    return f"if rank == 2 {{\n{odd}}} else {{\n{usual}}}\n"
+
+
 def check(lockstep, body, *flags):
     return lockstep.check("-", *flags, stdin=f"world 4\n{body}")
 
@@ -68,6 +72,42 @@ FAULTS = {
         ("fail", "op-mismatch", [2]),
         "join() stands in for DDP's own collectives and for no others",
         None,
+    ),
+    "a logged loss in a join": (
+        net() + "join net { repeat (3 - (rank == 2)) { forward net; backward net; all_reduce 4 } }",
+        ("fail", "size-mismatch", [2]),
+        "such as an all_reduce of the loss",
+        None,
+    ),
+    "another model on one rank": (
+        differs_on_rank_2(net().replace("count=3", "count=2"), net()) + TRAIN,
+        ("fail", "size-mismatch", [2]),
+        "build this model differently",
+        None,
+    ),
+    "another option on one rank": (
+        differs_on_rank_2(net("find_unused_parameters"), net()) + TRAIN,
+        ("fail", "size-mismatch", [2]),
+        "build this model differently",
+        None,
+    ),
+    "an unused layer of a model that is declared twice": (
+        differs_on_rank_2(net(), net()) + ON_RANK_1.format("skip=extra") + TRAIN,
+        ("fail", "missing-collective", [1]),
+        "leaves out layer extra",
+        "find_unused",
+    ),
+    "unused buckets that one rank skips": (
+        net("find_unused_parameters skip_all_reduce_unused_params") + ON_RANK_1.format("skip=extra"),
+        ("fail", "size-mismatch", [1]),
+        "must leave the same parameters unused",
+        "reduce_unused",
+    ),
+    "a static graph that is a bare switch": (
+        net("static_graph") + TRAIN + ON_RANK_1.format("skip=extra") + TRAIN,
+        ("fail", "missing-collective", [1]),
+        "which static_graph forbids",
+        "find_unused",
     ),
     "an unused layer": (
         net() + TRAIN + ON_RANK_1.format("skip=extra") + TRAIN,
@@ -204,6 +244,14 @@ SOUND = {
     + net("group=half")
     + "join net { repeat rank { forward net; backward net } }",
     "a model of some ranks": "group pair = [1, 2]\n" + net("group=pair") + f"if 1 <= rank <= 2 {{ {TRAIN} }}",
+    "PyTorch's own names": "group pair = split (rank / 2)\n"
+    + net("process_group=pair forward_sync_buffers=no")
+    + f"if rank < 2 {{ {TRAIN} }}\nif rank == 0 {{ forward net no_grad }}",
+    "layers in another order on one rank": differs_on_rank_2(
+        "model net { layer a; layer b { on_forward { barrier } } }\n",
+        "model net { layer b { on_forward { barrier } }; layer a }\n",
+    )
+    + "forward net skip=b\nforward net skip=a",
     "SyncBatchNorm in one head": heads(b=0) + TRAIN,
     "side streams": STREAMS.format("main", "main") + TRAIN,
     "accumulators on one side stream": STREAMS.format("a", "a") + TRAIN,
@@ -227,6 +275,17 @@ def test_ranks_that_all_raise_are_told_of(lockstep):
     answer = check(lockstep, net() + "repeat 2 { forward net skip=extra; backward net }")
     assert answer["verdict"] == "ok"
     assert "on ranks 0-3, the forward at line 6 leaves out layer extra" in answer["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (net() + "thread t { forward net no_grad }; join t\n" + TRAIN, "Two threads run net's wrapper"),
+        (heads(b=0) + TRAIN + "if rank == 0 { forward net no_grad eval }\nbarrier", "SyncBatchNorm but no buffers="),
+    ],
+)
+def test_a_note_says_where_the_model_may_mislead(lockstep, body, words):
+    assert words in " ".join(check(lockstep, body)["notes"])
 
 
 def test_a_fix_under_which_all_ranks_raise_is_not_offered(lockstep):
@@ -394,6 +453,11 @@ def test_random_composition_is_sound(lockstep, seed):
         ("model m wrap=ddp find_unused_params=yes { }", "did you mean 'find_unused_parameters'"),
         ("model m wrap=ddp bucket_cap_mb=25MiB { }", "counts in MiB"),
         ("model m { }; model m { }", "already a model 'm'"),
+        ("model m { }; if rank { model m { } }", "already a model 'm'"),
+        ("if rank { model m wrap=ddp { } } else { model m wrap=ddp { } }; join m { }", "declared only once"),
+        ("model m wrap=ddp group=world process_group=world { }", "'group' is given twice"),
+        ("model m wrap=fsdp reshard_after_forward=2 { }", "smaller group is not modelled"),
+        ("model m wrap=ddp pp=world { layer a count=4 }", "has ranks of different stages"),
         ("repeat 2 { model m { } }", "inside a loop"),
         ("model m { compute 1ms }", "expected a layer or an any_order"),
         ("model m { layer a; layer a }", "already a layer 'a'"),

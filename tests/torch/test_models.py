@@ -68,12 +68,15 @@ def model(wrap, width, options):
 
 BUFFERS = {"buffers1": True, "buffers3": True}
 SMALL_BUCKETS = {"bucket_cap_mb": 0.002, "exchange2": True}
+SKIPS_UNUSED = {"find_unused_parameters": True, "skip_all_reduce_unused_params": True, "bucket_cap_mb": 0.0005}
 EVALUATING = ["", "no_grad eval", "no_grad eval", "", "eval", "eval", "no_grad unwrapped", ""]
 DDP = {
     "usual buckets": (400, {"exchange2": True}, [STEPS]),
     "bucket_cap_mb": (16, SMALL_BUCKETS, [STEPS]),
     "buffers": (16, BUFFERS, [EVALUATING]),
     "broadcast_buffers": (16, {**BUFFERS, "broadcast_buffers": False}, [EVALUATING]),
+    "forward_sync_buffers": (16, {**BUFFERS, "forward_sync_buffers": False}, [EVALUATING]),
+    "skip_all_reduce_unused_params": (16, SKIPS_UNUSED, [["skip4", "", "skip3"]]),
     "init_sync": (16, {**BUFFERS, "init_sync": False}, [STEPS]),
     "no_sync": (16, {**BUFFERS, **SMALL_BUCKETS}, [["no_sync", "no_sync", "", "no_sync", "no_sync", ""]]),
     "forward without backward": (16, BUFFERS, [["", "alone", "no_sync", "no_sync", "unwrapped", ""]]),

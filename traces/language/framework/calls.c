@@ -40,12 +40,15 @@ static const struct {
 
 int model_named(const Parser *parser, const char *name) {
     const Framework *framework = parser->schedule->framework;
-    for (size_t model = 0; framework && model < framework->models.count; model++) {
-        if (strcmp(framework->models.items[model].name, name) == 0) {
-            return (int)model;
-        }
+    int model = framework ? (int)framework->models.count - 1 : NONE;
+    while (model != NONE && strcmp(framework->models.items[model].name, name) != 0) {
+        model--;
     }
-    return NONE;
+    return model;
+}
+
+bool in_branch(const Parser *parser) {
+    return parser->nesting > (int)parser->loops.count + parser->in_step;
 }
 
 Statement begin_call(Parser *parser, const Token *word, Formulas **formulas) {
@@ -56,7 +59,7 @@ Statement begin_call(Parser *parser, const Token *word, Formulas **formulas) {
 void add_call(Parser *parser, Statement statement, Call call) {
     call.written = statement.formulas->written;
     call.at = (int)parser->program.count;
-    call.in_branch = parser->nesting > (int)parser->loops.count + parser->in_step;
+    call.in_branch = in_branch(parser);
     statement.kind = STMT_CALL;
     statement.name = (int)vec_push(&parser->schedule->framework->calls, call);
     vec_push(&parser->program, statement);
@@ -116,6 +119,37 @@ static bool parse_join_block(Parser *parser, Statement statement, int model) {
     return true;
 }
 
+// The same call to the model that other ranks declare under this name. Layers go by their names.
+static Call call_to_earlier(const Framework *framework, const Call *call) {
+    const Model *model = &framework->models.items[call->model];
+    const Model *earlier = &framework->models.items[model->earlier];
+    Call moved = *call;
+    moved.model = model->earlier;
+    moved.layers = (IntVec){0};
+    vec_each (named, &call->layers) {
+        vec_each (layer, &earlier->layers) {
+            if (layer->name == model->layers.items[*named].name) {
+                vec_push(&moved.layers, (int)(layer - earlier->layers.items));
+            }
+        }
+    }
+    return moved;
+}
+
+// One for each model of the name. A layer's hook means the model that it is in.
+static const char *add_calls(Parser *parser, Statement statement, Call call) {
+    const Framework *framework = parser->schedule->framework;
+    for (;;) {
+        const Model *model = &framework->models.items[call.model];
+        const char *objection = objection_to(&call, model);
+        add_call(parser, statement, call);
+        if (objection || model->earlier == NONE || !model->body.end) {
+            return objection;
+        }
+        call = call_to_earlier(framework, &vec_last(&framework->calls));
+    }
+}
+
 static bool parse_call(Parser *parser, const Token *word, CallKind kind, const Keyword *keywords) {
     Call call = {.kind = kind};
     Formulas *formulas = NULL;
@@ -127,8 +161,7 @@ static bool parse_call(Parser *parser, const Token *word, CallKind kind, const K
     call.in_join = model->in_join;
     call.order = model->stages_per_rank > 1 ? PIPELINE_INTERLEAVED : PIPELINE_1F1B;
     bool sound = parse_keywords(parser, word, (Keywords){keywords, &call, model, formulas});
-    add_call(parser, statement, call);
-    const char *objection = sound ? objection_to(&call, model) : NULL;
+    const char *objection = add_calls(parser, statement, call);
     if (!sound || objection) {
         return sound && fail_at(parser->error, &word->site, "%s", objection);
     }

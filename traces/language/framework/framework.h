@@ -13,7 +13,8 @@ void offer_framework_statements(Suggestion *suggestion);
 // A STMT_CALL that is yet to be added, with add_call().
 Statement begin_call(Parser *parser, const Token *word, Formulas **formulas);
 void add_call(Parser *parser, Statement statement, Call call);
-// NONE if there is no such model.
+bool in_branch(const Parser *parser);
+// The latest of that name, or NONE.
 int model_named(const Parser *parser, const char *name);
 
 bool parse_model(Parser *parser, const Token *word);
@@ -43,7 +44,8 @@ typedef struct {
     size_t offset;
     const char *const *choices; // Ended by NULL.
     int least;
-    int wrap; // The wrapper that takes it, or WRAP_NONE if all do.
+    int wrap;                // The wrapper that takes it, or WRAP_NONE if all do.
+    const char *not_a_count; // Why a switch that PyTorch also takes as a number refuses one above 1. Or NULL.
 } Keyword;
 
 typedef struct {

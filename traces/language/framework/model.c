@@ -13,6 +13,8 @@
 static const Keyword MODEL_KEYWORDS[] = {
     {"wrap", ARGUMENT_CHOICE, OF_MODEL(wrap), CHOICES("none", "ddp", "fsdp")},
     {"group", ARGUMENT_GROUP, OF_MODEL(group)},
+    {"process_group", ARGUMENT_GROUP, OF_MODEL(group), .wrap = WRAP_DDP},
+    {"mesh", ARGUMENT_GROUP, OF_MODEL(group), .wrap = WRAP_FSDP},
     {"dtype", ARGUMENT_DTYPE, OF_MODEL(dtype)},
     {"activations", ARGUMENT_FORMULA, OF_MODEL(activations)},
     {"sync_bn_group", ARGUMENT_GROUP, OF_MODEL(sync_bn_group)},
@@ -24,6 +26,8 @@ static const Keyword MODEL_KEYWORDS[] = {
     {"edp", ARGUMENT_GROUP, OF_MODEL(edp)},
     {"find_unused_parameters", ARGUMENT_SWITCH, OF_MODEL(find_unused_parameters), .wrap = WRAP_DDP},
     {"broadcast_buffers", ARGUMENT_SWITCH, OF_MODEL(broadcast_buffers), .wrap = WRAP_DDP},
+    {"forward_sync_buffers", ARGUMENT_CHOICE, OF_MODEL(forward_sync_buffers), CHOICES("no", "yes"), .wrap = WRAP_DDP},
+    {"skip_all_reduce_unused_params", ARGUMENT_SWITCH, OF_MODEL(skip_all_reduce_unused_params), .wrap = WRAP_DDP},
     {"static_graph", ARGUMENT_SWITCH, OF_MODEL(static_graph), .wrap = WRAP_DDP},
     {"init_sync", ARGUMENT_SWITCH, OF_MODEL(init_sync), .wrap = WRAP_DDP},
     {"bucket_cap_mb", ARGUMENT_MIB, OF_MODEL(bucket_cap), .wrap = WRAP_DDP},
@@ -31,7 +35,8 @@ static const Keyword MODEL_KEYWORDS[] = {
     {"comm_hook", ARGUMENT_CHOICE, OF_MODEL(comm_hook), CHOICES("none", "fp16", "bf16"), .wrap = WRAP_DDP},
     {"reduce", ARGUMENT_CHOICE, OF_MODEL(reduces_after_backward), CHOICES("in_backward", "after_backward")},
     {"replicate", ARGUMENT_GROUP, OF_MODEL(replicate), .wrap = WRAP_FSDP},
-    {"reshard_after_forward", ARGUMENT_SWITCH, OF_MODEL(reshard_after_forward), .wrap = WRAP_FSDP},
+    {"reshard_after_forward", ARGUMENT_SWITCH, OF_MODEL(reshard_after_forward), .wrap = WRAP_FSDP,
+     .not_a_count = "resharding to a smaller group is not modelled"},
     {"forward_prefetch", ARGUMENT_COUNT, OF_MODEL(forward_prefetch), .wrap = WRAP_FSDP},
     {"backward_prefetch", ARGUMENT_COUNT, OF_MODEL(backward_prefetch), .wrap = WRAP_FSDP},
     {"param_dtype", ARGUMENT_DTYPE, OF_MODEL(param_dtype), .wrap = WRAP_FSDP},
@@ -213,8 +218,24 @@ static bool may_declare(Parser *parser, const Token *word, const Token *name) {
     if (framework->models.count == MODEL_LIMIT) {
         return fail_at(parser->error, &word->site, "there are more than %d models, which is the limit", MODEL_LIMIT);
     }
-    return model_named(parser, name->text) == NONE ||
-           fail_at(parser->error, &name->site, "there is already a model '%s'", name->text);
+    int earlier = model_named(parser, name->text);
+    bool in_branches = in_branch(parser);
+    vec_each (call, &framework->calls) {
+        in_branches &= call->kind != CALL_CONSTRUCT || call->model != earlier || call->in_branch;
+    }
+    return earlier == NONE || in_branches ||
+           fail_at(parser->error, &name->site,
+                   "there is already a model '%s'; ranks that build it differently each declare it under an 'if'",
+                   name->text);
+}
+
+// As in PyTorch, the newer option wins, and leaves the constructor alone.
+static void settle_buffer_options(Model *model) {
+    if (model->forward_sync_buffers == NONE) {
+        model->forward_sync_buffers = model->broadcast_buffers;
+    } else {
+        model->broadcast_buffers = true;
+    }
 }
 
 // The hooks' statements stay in the program, under an `if` that is never taken, and are copied from there.
@@ -225,9 +246,15 @@ bool parse_model(Parser *parser, const Token *word) {
     }
     Formulas *formulas = NULL;
     Statement construction = begin_call(parser, word, &formulas);
+    int earlier = model_named(parser, name.text);
+    if (earlier != NONE) {
+        parser->schedule->framework->models.items[earlier].has_alternative = true;
+    }
     int index = (int)vec_push(&parser->schedule->framework->models,
                               (Model){.name = intern_string(&parser->schedule->interner, name.text),
                                       .site = formulas->written,
+                                      .earlier = earlier,
+                                      .has_alternative = earlier != NONE,
                                       .dtype = DTYPE_FLOAT32,
                                       .stages_per_rank = 1,
                                       .sync_bn_group = NONE,
@@ -237,6 +264,7 @@ bool parse_model(Parser *parser, const Token *word) {
                                       .ep = NONE,
                                       .edp = NONE,
                                       .broadcast_buffers = true,
+                                      .forward_sync_buffers = NONE,
                                       .init_sync = true,
                                       .bucket_cap = NONE,
                                       .reshard_after_forward = true,
@@ -250,6 +278,7 @@ bool parse_model(Parser *parser, const Token *word) {
         !check_model(parser, model) || !parse_block_of(parser, parse_model_item)) {
         return false;
     }
+    settle_buffer_options(model);
     model->body.end = close_block(parser, model->body.first, STMT_END);
     add_call(parser, construction, (Call){.kind = CALL_CONSTRUCT, .model = index});
     return true;

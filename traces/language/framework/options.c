@@ -2,23 +2,31 @@
 
 #include "traces/language/framework/framework.h"
 
-enum { COUNT_LIMIT = 1000 * 1000 * 1000, KEYWORD_LIMIT = 32 };
+enum { COUNT_LIMIT = 1000 * 1000 * 1000, KEYWORD_LIMIT = 48 };
 
 // The sizes of all of a model's layers can then be added up.
 #define SIZE_LIMIT (16 * 1024 * GIB)
 
 static bool is_constant(Parser *parser, const Expr *expr) {
     return expr && (!expr->varies || fail_at(parser->error, &expr->site,
-                                             "this must be a constant; where ranks or rounds differ, use an 'if'"));
+                                             "this must be a constant; where ranks or rounds differ, write the whole "
+                                             "model or call in each branch of an 'if'"));
 }
 
 bool constant_whole(Parser *parser, const Expr *expr, int64_t *value) {
     return is_constant(parser, expr) && expr_whole(expr, &(Scope){.world = parser->world}, value, parser->error);
 }
 
-static bool take_switch(Parser *parser, bool *value) {
+static bool take_switch(Parser *parser, const Keyword *keyword, bool *on) {
     const Expr *expr = parse_argument(parser);
-    return is_constant(parser, expr) && expr_truth(expr, &(Scope){.world = parser->world}, value, parser->error);
+    const Scope scope = {.world = parser->world};
+    Value value;
+    if (!is_constant(parser, expr) || !expr_truth(expr, &scope, on, parser->error) ||
+        !expr_value(expr, &scope, &value, parser->error)) {
+        return false;
+    }
+    return !keyword->not_a_count || value.kind == VALUE_REAL || value.whole <= 1 ||
+           fail_at(parser->error, &expr->site, "%s= takes yes or no; %s", keyword->name, keyword->not_a_count);
 }
 
 static bool take_count(Parser *parser, const Keyword *keyword, int *count) {
@@ -50,6 +58,10 @@ static bool take_size(Parser *parser, int64_t unit, int64_t *bytes) {
     return true;
 }
 
+static bool is_switch(const Keyword *keyword) {
+    return keyword->type == ARGUMENT_SWITCH || (keyword->choices && strcmp(keyword->choices[0], "no") == 0);
+}
+
 // The present token is the '='. A choice such as 1f1b is no token, so the word is taken as it stands.
 static bool take_choice(Parser *parser, const Keyword *keyword, int *choice) {
     Lexer before = parser->lexer;
@@ -67,7 +79,7 @@ static bool take_choice(Parser *parser, const Keyword *keyword, int *choice) {
     }
     parser->lexer = before;
     bool yes = false;
-    bool sound = starts_with(text_string(&known), "no, yes") && advance(parser) && take_switch(parser, &yes);
+    bool sound = is_switch(keyword) && advance(parser) && take_switch(parser, keyword, &yes);
     if (!sound) {
         error_set_at(parser->error, &word.site, "%s= takes %s, not '%.60s'", keyword->name, known.items, word.text);
     }
@@ -106,7 +118,7 @@ static bool take_value(Parser *parser, const Keyword *keyword, const Model *mode
     bool sound = true;
     switch (keyword->type) {
     case ARGUMENT_SWITCH:
-        return take_switch(parser, place);
+        return take_switch(parser, keyword, place);
     case ARGUMENT_COUNT:
         return take_count(parser, keyword, place);
     case ARGUMENT_SIZE:
@@ -133,10 +145,14 @@ static bool take_keyword(Parser *parser, const Keyword *keyword, Keywords keywor
         return false;
     }
     if (!looking_at(parser, "=")) {
-        if (keyword->type != ARGUMENT_SWITCH) {
+        if (!is_switch(keyword)) {
             return expected(parser, "'='");
         }
-        *(bool *)place = true;
+        if (keyword->type == ARGUMENT_CHOICE) {
+            *(int *)place = true;
+        } else {
+            *(bool *)place = true;
+        }
         return true;
     }
     return keyword->type == ARGUMENT_CHOICE ? take_choice(parser, keyword, place)
@@ -172,8 +188,10 @@ bool parse_keywords(Parser *parser, const Token *word, Keywords keywords) {
             }
             continue;
         }
-        if (given[index].line) {
-            return fail_at(parser->error, &parser->token.site, "'%s' is given twice", keyword->name);
+        for (const Keyword *other = keywords.keywords; other->name; other++) {
+            if (given[other - keywords.keywords].line && other->offset == keyword->offset) {
+                return fail_at(parser->error, &parser->token.site, "'%s' is given twice", other->name);
+            }
         }
         given[index] = parser->token.site;
         if (!take_keyword(parser, keyword, keywords)) {
