@@ -18,8 +18,13 @@ MACHINES = 4
 SUBNET = "10.77.0"
 TOLERANCE = 0.05
 INSIDE = "LOCKSTEP_BENCH_INSIDE"
-# Linux would grow them to megabytes, and each acknowledgement would queue behind up to 100 ms of data.
-SMALL_BUFFERS = "for way in r w; do echo 4096 65536 131072 >/proc/sys/net/ipv4/tcp_${way}mem; done"
+# A cluster's links have steady rates and short queues. BBR would probe for the rate, and buffers grow to megabytes.
+TCP = {
+    "congestion_control": "reno",
+    "slow_start_after_idle": "0",
+    "rmem": "4096 65536 131072",
+    "wmem": "4096 65536 131072",
+}
 # mpirun calls this in place of ssh, with an address and a command.
 AGENT = """#!/bin/sh
 name=node${1##*.}; shift
@@ -53,7 +58,8 @@ def build_network(mbits: int) -> None:
         run(f"ip -n {name} address add {SUBNET}.{number}/24 dev eth0")
         run(f"ip -n {name} link set eth0 up")
         run(f"ip -n {name} link set lo up")
-        subprocess.run(["ip", "netns", "exec", name, "sh", "-c", SMALL_BUFFERS], check=True)
+        tuning = " && ".join(f"echo {value} >/proc/sys/net/ipv4/tcp_{key}" for key, value in TCP.items())
+        subprocess.run(["ip", "netns", "exec", name, "sh", "-c", tuning], check=True)
         run(f"tc qdisc add dev {name} {limit}")
         run(f"tc -n {name} qdisc add dev eth0 {limit}")
 
@@ -66,6 +72,7 @@ def launcher(lockstep: Path, folder: Path) -> list[str]:
     options = {
         "plm_rsh_agent": str(agent),
         "plm_rsh_no_tree_spawn": "1",
+        "orte_leave_session_attached": "1",
         "pml": "ob1",
         "btl": "self,tcp",
         "btl_tcp_if_include": f"{SUBNET}.0/24",

@@ -124,20 +124,16 @@ static void add_mesh(Route *route) {
     }
 }
 
-// The system's sockets can hold megabytes, which NCCL's buffers cannot. So a short message follows a long one, and the
-// sender ends only once that has been received.
-static bool run_message(Route *route) {
-    const int64_t longest_in_one_piece = 32 * KIB;
-    const ScriptTransfer *transfer = route->transfer;
-    int distance = transfer->peer - route->communicator->member;
-    add_leg(route, transfer->kind == OP_SEND, distance, transfer->bytes);
-    if (!run_legs(route)) {
-        return false;
-    }
-    if (transfer->bytes > longest_in_one_piece) {
-        add_leg(route, transfer->kind == OP_SEND, distance, 0);
-    }
+static bool run_leg(Route *route, int64_t bytes) {
+    add_leg(route, route->transfer->kind == OP_SEND, route->transfer->peer - route->communicator->member, bytes);
     return run_legs(route);
+}
+
+// MPI and the sockets can hold megabytes, which NCCL's buffers cannot. So a long message goes between two short ones,
+// by which a sender without a buffer waits for its receiver to come, and then for the data to have arrived.
+static bool run_message(Route *route) {
+    int64_t bytes = route->transfer->bytes;
+    return bytes <= 32 * KIB ? run_leg(route, bytes) : run_leg(route, 0) && run_leg(route, bytes) && run_leg(route, 0);
 }
 
 static bool follow(Route *route) {

@@ -94,6 +94,9 @@ Wire *wire_open(int *rank, Phrase *library, Error *error) {
     int length = 0;
     int threading = MPI_THREAD_SINGLE;
     setenv("OMPI_MCA_mpi_yield_when_idle", "0", 0); // A yield would give the core away with the mutex held.
+    // As in NCCL, data follows data. A handshake for each message would wait in the link's queue.
+    setenv("OMPI_MCA_btl_tcp_eager_limit", phrase("%lld", (long long)(MESSAGE_LIMIT + KIB)).text, 0);
+    setenv("OMPI_MCA_btl_tcp_max_send_size", phrase("%lld", (long long)(MESSAGE_LIMIT + KIB)).text, 0);
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading) != MPI_SUCCESS ||
         threading < MPI_THREAD_SERIALIZED ||
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN) != MPI_SUCCESS ||
