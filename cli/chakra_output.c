@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "cli/json_writer.h"
 #include "traces/chakra/export.h"
+#include "traces/chakra/origin.h"
 
 // A folder gets a prefix inside it.
 static const char *prefix_for(const char *output, Arena *arena) {
@@ -29,6 +30,8 @@ static bool can_write(Schedule *schedule, const char *prefix, Error *error) {
     } else if (missing.count) {
         sound = fail(error, "--to", "a Chakra workload needs every rank, and there is no profile of %s",
                      ranks_phrase(&missing).text);
+    } else if (is_from_chakra(schedule) && schedule->has_doubts) {
+        sound = fail(error, "--to", "these traces do not hold the whole job; 'lockstep check' says what they lack");
     } else if (access(beyond, F_OK) == 0) {
         sound =
             fail(error, beyond, "this is of a larger workload, and would be read with the new one; remove that first");
@@ -47,9 +50,10 @@ static bool write_files(ChakraExport *export, Schedule *schedule, const char *pr
                 output_file_write(arena_format(&schedule->arena, "%s.%d.et", prefix, rank), &bytes, error);
         bytes.count = 0;
     }
-    if (sound && export->has_groups) {
+    const char *groups = arena_format(&schedule->arena, "%s.groups.json", prefix);
+    if (sound && (export->has_groups || access(groups, F_OK) == 0)) {
         chakra_write_groups(export, &bytes);
-        sound = output_file_write(arena_format(&schedule->arena, "%s.groups.json", prefix), &bytes, error);
+        sound = output_file_write(groups, &bytes, error);
     }
     vec_free(&bytes);
     return sound;

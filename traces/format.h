@@ -43,6 +43,9 @@ const Format *format_at(size_t index);
 // NULL if none recognises it.
 const Format *format_of(const Source *source);
 
+// As in {"1": [0, 1]}, and nothing else. CHAKRA_FORMAT recognises these too.
+bool lists_chakra_groups(const Source *source);
+
 // Sets only the schedule's testimony, for logs that lie beside dumps.
 bool read_testimony(InputFiles *inputs, Schedule *schedule, Error *error);
 

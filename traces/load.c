@@ -90,17 +90,14 @@ static void select_logs(Survey *survey, InputFiles *files) {
 // A rank's damaged file must not be skipped as some other kind: the rank would then be blamed for its absence.
 static bool select_files(Survey *survey, const Format *format, InputFiles *files, Schedule *schedule, Error *error) {
     const char *example = NULL;
-    const char *last = NULL; // One of the two may be a file of process groups.
     bool all_named = true;
     vec_each (candidate, &survey->candidates) {
-        last = candidate->format == format ? candidate->file.path : last;
-        example = !example && candidate->format == format ? candidate->file.path : example;
+        example = !example && candidate->format == format && !candidate->lists_groups ? candidate->file.path : example;
         all_named &= candidate->format != format || candidate->named;
     }
     vec_each (candidate, &survey->candidates) {
-        const char *name = base_name(candidate->file.path);
         bool sibling = example && format != &SCHEDULE_FORMAT &&
-                       (same_but_for_digits(base_name(example), name) || same_but_for_digits(base_name(last), name));
+                       same_but_for_digits(base_name(example), base_name(candidate->file.path));
         bool lost = candidate->file.empty || (candidate->file.stump && format != &RECORDER_FORMAT);
         if (candidate->format == format || (sibling && lost)) {
             take_file(candidate, files);

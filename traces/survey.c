@@ -81,6 +81,7 @@ static bool is_stump(const Source *source) {
 void identify_source(Candidate *candidate, const Source *source) {
     candidate->file.empty = source->size == 0;
     candidate->format = format_of(source);
+    candidate->lists_groups = candidate->format == &CHAKRA_FORMAT && lists_chakra_groups(source);
     candidate->file.stump = !candidate->format && is_stump(source);
     if (!candidate->format && source_is_text(source)) {
         Text text = source_chunk_text(source);
@@ -140,7 +141,7 @@ static bool open_archives(Survey *survey, Error *error) {
     size_t count = survey->candidates.count;
     bool found = false;
     vec_each (candidate, &survey->candidates) {
-        found |= candidate->format != NULL;
+        found |= candidate->format && !candidate->lists_groups;
     }
     bool sound = true;
     for (size_t i = 0; sound && i < count; i++) {
@@ -156,12 +157,25 @@ static bool open_archives(Survey *survey, Error *error) {
     return sound;
 }
 
+// Without traces, a JSON file of numbers is something else.
+static void forget_lone_groups(Survey *survey) {
+    bool has_traces = false;
+    vec_each (candidate, &survey->candidates) {
+        has_traces |= candidate->format == &CHAKRA_FORMAT && !candidate->lists_groups;
+    }
+    vec_each (candidate, &survey->candidates) {
+        candidate->format = candidate->lists_groups && !has_traces ? NULL : candidate->format;
+    }
+}
+
 bool survey_paths(Survey *survey, const NameVec *paths, Error *error) {
     bool sound = true;
     vec_each (path, paths) {
         sound = sound && find_files(survey, *path, 0, error);
     }
-    return sound && parallel_for(survey->candidates.count, identify, survey, error) && open_archives(survey, error);
+    sound = sound && parallel_for(survey->candidates.count, identify, survey, error) && open_archives(survey, error);
+    forget_lone_groups(survey);
+    return sound;
 }
 
 void survey_free(Survey *survey) {

@@ -11,7 +11,8 @@ typedef struct {
     const Format *format; // NULL if none recognises it.
     bool named;           // By the user, and not found in a folder or an archive.
     bool rereadable;
-    bool is_text; // And not JSON.
+    bool is_text;      // And not JSON.
+    bool lists_groups; // Of Chakra traces, if there are any.
     bool is_archive, unpacked;
     char *unreadable; // Why, or NULL.
 } Candidate;

@@ -54,6 +54,13 @@ def test_each_command_takes_its_own_kind_from_a_mixed_folder(lockstep, dumps):
     assert (lockstep.check(dumps)["world"], lockstep.run(dumps)["world"]) == (4, 2)
 
 
+def test_other_json_beside_the_evidence_is_left_alone(lockstep, tmp_path):
+    (tmp_path / "job.log").write_text("node1:9:9 [0] NCCL INFO NCCL version 2.21.5+cuda12.4\n")
+    (tmp_path / "notes.json").write_text('{"about": "what pg_config holds"}')
+    (tmp_path / "classes.json").write_text('{"0": [1, 2]}')
+    assert lockstep.check(tmp_path)["verdict"] == "unknown"
+
+
 def test_a_garbled_dump_is_an_error_and_never_a_missing_rank(lockstep, dumps):
     path = dumps / "trace_2"
     path.write_bytes(path.read_bytes()[:3000] + b"\xff" * 999)

@@ -304,8 +304,9 @@ bool chakra_write_rank(ChakraExport *export, int rank, Text *bytes, Error *error
 
 void chakra_write_groups(const ChakraExport *export, Text *text) {
     const Schedule *schedule = export->execution.schedule;
+    text_add(text, "{");
     for (size_t i = 0; i < schedule->groups.count; i++) {
-        text_add(text, "%s\"%zu\": [", i ? ",\n " : "{", i + 1);
+        text_add(text, "%s\"%zu\": [", i ? ",\n " : "", i + 1);
         for (int member = 0; member < schedule->groups.items[i].size; member++) {
             text_add(text, "%s%d", member ? ", " : "", schedule->groups.items[i].members[member]);
         }

@@ -9,15 +9,14 @@
 #include "traces/language/parser.h"
 #include "traces/naming.h"
 
-// As in {"1": [0, 1]}, and nothing else.
-static bool lists_groups(const Source *source) {
+bool lists_chakra_groups(const Source *source) {
     const char *text = source->chunk + byte_order_mark(source->chunk, source->size);
     return json_opening(source) == '{' && strchr(text, '[') && !text[strspn(text, "{}[]\":,0123456789 \t\r\n")];
 }
 
 static bool recognises(const Source *source) {
     Wire wire = {(const uint8_t *)source->chunk, (const uint8_t *)source->chunk + source->size};
-    return wire_opens_header(wire) || wire_opens_node(wire) || lists_groups(source);
+    return wire_opens_header(wire) || wire_opens_node(wire) || lists_chakra_groups(source);
 }
 
 typedef struct {
@@ -65,7 +64,7 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     }
     Source *source = input_open(file, error);
     Text bytes = {0};
-    if (source && lists_groups(source)) {
+    if (source && lists_chakra_groups(source)) {
         contents->groups = json_tree(source, error);
     } else if (source && source_read_rest(source, TRACE_SIZE_LIMIT, &bytes, error)) {
         contents->graph = unpack(reading, file->path, &bytes, scratch, error);

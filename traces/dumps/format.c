@@ -18,7 +18,7 @@ static bool recognises(const Source *source) {
     bool json = json_opening(source) == '{' && !source_chunk_has(source, "\"traceEvents\"") &&
                 !source_chunk_has(source, "\"distributedInfo\"");
     for (size_t i = 0; (json || is_pickle(source)) && i < COUNT_OF(keys); i++) {
-        if (source_chunk_has(source, keys[i])) {
+        if (source_chunk_has(source, json ? phrase("\"%s\"", keys[i]).text : keys[i])) {
             return true;
         }
     }
