@@ -60,8 +60,9 @@ static bool check_request(const Options *options, const char *folder, const char
     if (backend && strcasecmp(backend, "gloo") != 0) {
         return fail(error, FLAG_BACKEND.name, "only gloo can stand in for NCCL, not '%s'", backend);
     }
-    return recorder_count_ranks(folder) ? fail(error, folder, "it holds a recording already; remove it, or name another")
-                                        : true;
+    return recorder_count_ranks(folder)
+               ? fail(error, folder, "it holds a recording already; remove it, or name another")
+               : true;
 }
 
 static void report(const char *folder, int ranks, Screen *messages) {
