@@ -15,8 +15,8 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    Generation generation;
     const char *usual_link;
+    Generation generation;
     int usual_count;        // In one node.
     double bandwidth_share; // Of its generation's NVLink, which export models have cut.
 } GpuModel;
@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     const char *name;
     Wiring wiring;
-    double gbps; // Of one GPU, in each direction.
     Generation generation;
+    double gbps; // Of one GPU, in each direction.
 } LinkKind;
 
 typedef enum {
