@@ -141,7 +141,10 @@ static void print_headline(Screen *screen, const Result *result, const Totals *t
         screen_put(screen, STYLE_GOOD, "OK");
     } else {
         screen_end_line(screen);
-        screen_put(screen, STYLE_BOLD, timing->metrics.timeout.fires_at ? "Without the watchdog:" : "Its timing:");
+        screen_put(screen, STYLE_BOLD,
+                   timing->metrics.timeout.fires_at             ? "Without the watchdog:"
+                   : result->report->verdict == VERDICT_UNKNOWN ? "As far as is known:"
+                                                                : "Its timing:");
     }
     screen_wrap(screen, STYLE_BOLD, screen->column + 2, text.items);
     vec_free(&text);

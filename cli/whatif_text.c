@@ -54,50 +54,56 @@ static Phrase figure_of(const Sweep *sweep, const Variant *variant, Column colum
     }
 }
 
-// A row without a variant is the heading.
-static Phrase cell_of(const Sweep *sweep, const Rows *rows, const Variant *variant, size_t place) {
+static const char *heading_of(const Sweep *sweep, const Rows *rows, size_t place) {
     static const char *const headings[COLUMNS] = {"run", "change", "exposed", "hidden", "check", "costs", "waits for"};
     if (place < sweep->axes.count) {
-        const char *baseline = place ? "" : "baseline";
-        return phrase("%s", !variant               ? sweep->axes.items[place].given.key
-                            : is_baseline(variant) ? baseline
-                                                   : variant->settings.items[place].value);
+        return sweep->axes.items[place].given.key;
     }
     Column column = (Column)(place - sweep->axes.count);
     bool has_steps = false;
-    for (size_t i = 0; !variant && i < rows->count; i++) {
-        has_steps |= rows->items[i]->step != NONE;
+    vec_each (row, rows) {
+        has_steps |= (*row)->step != NONE;
     }
-    return variant ? figure_of(sweep, variant, column)
-                   : phrase("%s", column == COLUMN_TIME && has_steps ? "step" : headings[column]);
+    return column == COLUMN_TIME && has_steps ? "step" : headings[column];
+}
+
+static Phrase cell_of(const Sweep *sweep, const Variant *variant, size_t place) {
+    if (place >= sweep->axes.count) {
+        return figure_of(sweep, variant, (Column)(place - sweep->axes.count));
+    }
+    return phrase("%s", !is_baseline(variant) ? variant->settings.items[place].value : place ? "" : "baseline");
 }
 
 // 0 for a column that would be empty.
 static size_t column_width(const Sweep *sweep, const Rows *rows, size_t place) {
     size_t width = 0;
     vec_each (row, rows) {
-        size_t own = printed_width(cell_of(sweep, rows, *row, place).text);
+        size_t own = printed_width(cell_of(sweep, *row, place).text);
         width = MAX(width, own);
     }
-    size_t heading = printed_width(cell_of(sweep, rows, NULL, place).text);
+    size_t heading = printed_width(heading_of(sweep, rows, place));
     return width ? MAX(width, heading) : 0;
 }
 
-static void print_row(Screen *screen, const Sweep *sweep, const Rows *rows, const size_t *widths,
-                      const Variant *variant, bool is_best) {
-    size_t axes = sweep->axes.count;
+static void print_cell(Screen *screen, const Sweep *sweep, const size_t *widths, size_t place, Style style,
+                       const char *text) {
     size_t edge = INDENT;
-    Style style = !variant ? STYLE_DIM : is_best ? STYLE_BOLD : STYLE_PLAIN;
+    for (size_t before = 0; before < place; before++) {
+        edge += widths[before] ? widths[before] + GAP : 0;
+    }
+    bool is_number = place >= sweep->axes.count && place < sweep->axes.count + COLUMN_CHECK;
+    if (widths[place] && *text) {
+        screen_pad_to(screen, edge + (is_number ? widths[place] - printed_width(text) : 0));
+        screen_put(screen, style, text);
+    }
+}
+
+static void print_row(Screen *screen, const Sweep *sweep, const size_t *widths, const Variant *variant, bool is_best) {
+    Style style = is_best ? STYLE_BOLD : STYLE_PLAIN;
     screen_put(screen, style, is_best ? ">" : "");
-    for (size_t place = 0; place < axes + COLUMNS; place++) {
-        Phrase cell = cell_of(sweep, rows, variant, place);
-        bool is_number = place >= axes && place < axes + COLUMN_CHECK;
-        bool warns = variant && place == axes + COLUMN_CHECK && variant->verdict != VERDICT_OK;
-        if (widths[place] && cell.text[0]) {
-            screen_pad_to(screen, edge + (is_number ? widths[place] - printed_width(cell.text) : 0));
-            screen_put(screen, warns ? STYLE_WARNING : style, cell.text);
-        }
-        edge += widths[place] ? widths[place] + GAP : 0;
+    for (size_t place = 0; place < sweep->axes.count + COLUMNS; place++) {
+        bool warns = place == sweep->axes.count + COLUMN_CHECK && variant->verdict != VERDICT_OK;
+        print_cell(screen, sweep, widths, place, warns ? STYLE_WARNING : style, cell_of(sweep, variant, place).text);
     }
     screen_end_line(screen);
 }
@@ -107,9 +113,12 @@ static void print_table(Screen *screen, const Sweep *sweep, const Rows *rows, co
     for (size_t place = 0; place < sweep->axes.count + COLUMNS; place++) {
         widths[place] = column_width(sweep, rows, place);
     }
-    print_row(screen, sweep, rows, widths, NULL, false);
+    for (size_t place = 0; place < sweep->axes.count + COLUMNS; place++) {
+        print_cell(screen, sweep, widths, place, STYLE_DIM, heading_of(sweep, rows, place));
+    }
+    screen_end_line(screen);
     vec_each (row, rows) {
-        print_row(screen, sweep, rows, widths, *row, *row == best);
+        print_row(screen, sweep, widths, *row, *row == best);
     }
     free(widths);
 }

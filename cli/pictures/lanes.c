@@ -74,7 +74,7 @@ static int compare_lanes(const void *left, const void *right) {
 static void place(Lanes *lanes, Map *by_key, Bar bar) {
     for (Lane home = home_of(bar.span);; home.level++) {
         size_t index = map_number(by_key, key_of_pair(home.owner, (int)home.kind * LEVEL_LIMIT + home.level));
-        if (index >= lanes->count) {
+        if (!lanes->items || index == lanes->count) {
             vec_push(lanes, home);
         }
         Bars *bars = &lanes->items[index].bars;
