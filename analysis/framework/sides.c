@@ -119,7 +119,7 @@ static const char *advice_for_pair(Side a, Side b) {
         a.of->model->name == b.of->model->name) {
         return "The ranks build this model differently. Give it the same layers and the same options on all of them.";
     }
-    if (a.of->purpose == FOR_GRADIENTS && a.of->model->skip_all_reduce_unused_params) {
+    if (a.of->purpose == FOR_GRADIENTS && a.of->model && a.of->model->skip_all_reduce_unused_params) {
         return "With skip_all_reduce_unused_params=True, every rank must leave the same parameters unused, and run as "
                "many backwards as the others. If the unused ones can differ, switch it off.";
     }

@@ -81,19 +81,51 @@ static int missing_store(Builder *builder, const Pass *pass, int bucket) {
     return module_store(builder, pass->module, phrase("missing %d", bucket - reduction->next).text);
 }
 
+// The gradients that a fork brings to one bucket.
+typedef struct {
+    int count;
+    bool from_other_branch, after_last_collective; // Of the branch that communicates.
+} Share;
+
+static Share share_of(const Pass *pass, const Instance *first, const Instance *end, int bucket) {
+    const Reduction *reduction = pass->context;
+    const Instance *last = first;
+    while (last < end && !(pass_runs(pass, last) && communicates_in_backward(pass, last->layer))) {
+        last++;
+    }
+    Share share = {0};
+    for (const Instance *unit = first; unit < end; unit++) {
+        if (ddp_reduces(unit) && pass_runs(pass, unit) && reduction->buckets->of_unit[unit->index] == bucket) {
+            bool beside = last == end || unit->layer->branch != last->layer->branch;
+            share.count++;
+            share.from_other_branch |= beside;
+            share.after_last_collective |= !beside && unit <= last;
+        }
+    }
+    return share;
+}
+
 // Buckets are launched in their own order. So that of the branches matters only for which hook launches one, or for its
-// place among a branch's own collectives.
+// place among a branch's own collectives. That place is fixed if the branch alone fills it, or has issued them all.
 static bool minds_order(const Pass *pass, const Instance *first, const Instance *end, int communicating) {
     const Reduction *reduction = pass->context;
-    int gradients = 0;
-    int of_next = 0;
+    bool can_race = reduction->ddp->can_race;
+    bool has_gradients = false;
     for (const Instance *unit = first; unit < end; unit++) {
-        bool comes = ddp_reduces(unit) && pass_runs(pass, unit);
-        gradients += comes;
-        of_next += comes && reduction->buckets->of_unit[unit->index] == reduction->next;
+        has_gradients |= ddp_reduces(unit) && pass_runs(pass, unit);
     }
-    bool launches = gradients && reduction->missing[reduction->next] == of_next;
-    return launches && (communicating || reduction->ddp->can_race);
+    for (int bucket = reduction->next;
+         has_gradients && (communicating || can_race) && bucket < reduction->buckets->count; bucket++) {
+        Share share = share_of(pass, first, end, bucket);
+        if (share.count != reduction->missing[bucket] || (share.after_last_collective && !can_race)) {
+            return false;
+        }
+        // Any hook launches a bucket that waits for nothing.
+        if (can_race || share.from_other_branch || (bucket == reduction->next && !share.count)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void enter_fork(Builder *builder, Pass *pass, const Instance *first, const Instance *end) {

@@ -271,6 +271,23 @@ def test_sound_loop_raises_no_alarm(lockstep, name):
     assert (answer["verdict"], answer["notes"]) == ("ok", [])
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_branches_are_left_in_order_only_where_no_order_fails(lockstep, seed):
+    """An empty hook in another branch makes every order count, and changes no collective."""
+    draw = random.Random(seed)
+    layers = [f"layer l{i} params={draw.choice(['0', '600KiB', '1MiB', '30MiB'])}" for i in range(5)]
+    layers[draw.randrange(1, 3)] += " sync_bn=8"
+    options = draw.choice(["", "find_unused_parameters"])
+    skip = f"skip=l{draw.choice([0, 3, 4])}" if options else ""
+
+    def verdict(hook):
+        text = "model net wrap=ddp {} {{ {}; any_order {{ do {{ {}; {} }}; {}; {}; layer idle {} }} }}\n"
+        body = text.format(options, *layers, hook) + f"repeat 2 {{ forward net {skip}; backward net }}"
+        return lockstep.check("-", "--no-fixes", stdin=f"world 2\n{body}")["verdict"]
+
+    assert verdict("") == verdict("{ on_backward { cpu 1us } }")
+
+
 def test_ranks_that_all_raise_are_told_of(lockstep):
     answer = check(lockstep, net() + "repeat 2 { forward net skip=extra; backward net }")
     assert answer["verdict"] == "ok"

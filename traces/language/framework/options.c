@@ -59,7 +59,8 @@ static bool take_size(Parser *parser, int64_t unit, int64_t *bytes) {
 }
 
 static bool is_switch(const Keyword *keyword) {
-    return keyword->type == ARGUMENT_SWITCH || (keyword->choices && strcmp(keyword->choices[0], "no") == 0);
+    const char *first = keyword->choices ? keyword->choices[0] : NULL;
+    return keyword->type == ARGUMENT_SWITCH || (first && strcmp(first, "no") == 0);
 }
 
 // The present token is the '='. A choice such as 1f1b is no token, so the word is taken as it stands.
