@@ -243,9 +243,9 @@ static void rank_rows(Rows *rows, const Variant *best, bool all) {
 void print_sweep(Screen *screen, const Sweep *sweep, bool ranked, bool all) {
     Rows rows = {0};
     vec_push(&rows, sweep->variants.items);
-    vec_each (variant, &sweep->variants) {
-        if (!variant->refused && !is_baseline(variant)) {
-            vec_push(&rows, variant);
+    for (size_t i = 1; i < sweep->variants.count; i++) {
+        if (!sweep->variants.items[i].refused) {
+            vec_push(&rows, &sweep->variants.items[i]);
         }
     }
     size_t tried = rows.count - 1;
