@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+
 from chakra_traces import (
     ALL_GATHER,
     COLLECTIVE,

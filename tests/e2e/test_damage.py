@@ -7,6 +7,7 @@ import random
 import shutil
 
 import pytest
+
 from conftest import ROOT
 from nccl_dumps import FORMATS, Job
 from test_nccl_dumps import Grid, blamed, exchange_ring, train
@@ -60,6 +61,7 @@ def test_a_cut_profile_is_neither_a_straggler_nor_ok(lockstep, tmp_path, form, s
     done = lockstep("run", tmp_path, "--json")
     assert "rank1.json.gz" in done.stderr and "cut short" in done.stderr
     assert json.loads(done.stdout)["stragglers"] == []
+    assert json.loads(done.stdout)["verdict"] == "unknown" or "skipped" in done.stderr
     answer = lockstep.check(tmp_path)
     assert (answer["verdict"], answer["findings"]) == ("unknown", [])
 

@@ -58,7 +58,8 @@ static void make_ready(Play *play, ReadyNode ready) {
             ready_push(&play->postponed, ready);
             return;
         }
-        ready.time = MAX(ready.time, channel->arrivals.items[channel->received++]);
+        ready.time = MAX(ready.time, channel->arrivals.items[channel->received]);
+        channel->received++;
     }
     enqueue(play, ready);
 }
