@@ -73,7 +73,7 @@ test:
 	@tools/setup build test mpi
 	@$(MAKE) -s -j$(JOBS) build/sanitized/lockstep $(UNIT_TESTS)
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
-	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q
+	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q -n $(JOBS)
 
 lint:
 	@tools/setup build test lint mpi
