@@ -6,6 +6,7 @@
 // resolutions between the two are searched too.
 #include <float.h>
 
+#include "analysis/brief.h"
 #include "analysis/search/explore.h"
 
 static const struct {
@@ -60,7 +61,7 @@ static bool attempt_under(Check *check, const Schedule *schedule, Resolution res
     }
     exploration->witness = (Witness){.resolution = resolution, .times = conditions.draws};
     conditions.record = attempt->searched ? &exploration->witness : NULL;
-    sound = sound && trial_run(schedule, conditions, &attempt->trial, check->error);
+    sound = sound && trial_in_brief(schedule, conditions, &attempt->trial, check->error);
     search->failed = !attempt->trial.finished;
     if (!attempt->searched) {
         *search = (SearchResult){.complete = true,

@@ -2,14 +2,9 @@
 
 #include "analysis/diagnosis.h"
 #include "analysis/framework/explain.h"
+#include "analysis/windows.h"
 #include "models/sharing.h"
 #include "sim/engine.h"
-
-// A recording is no longer than its files, so its hosts need never be paused.
-static int first_window(const Schedule *schedule) {
-    enum { TASKS_IN_CACHE = 1 << 13, LEAST = 16 };
-    return schedule->recorded ? INT32_MAX : MAX(TASKS_IN_CACHE / schedule->world, LEAST);
-}
 
 static double find_route(const void *context, int group, const int *ranks, int count, OpKind kind, Loads *loads) {
     const Schedule *schedule = context;
@@ -55,10 +50,10 @@ static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int w
 }
 
 bool trial_with(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error) {
-    // A root cause is permanent, whatever a paused host might still issue. Further causes are sought this far ahead.
-    const int far_enough = (1 << 18) / schedule->world;
+    const int far_enough = far_window(schedule->world);
     *trial = (Trial){0};
-    for (int window = first_window(schedule);;) {
+    // A recording is no longer than its files, so its hosts need never be paused.
+    for (int window = schedule->recorded ? INT32_MAX : first_window(schedule->world);;) {
         RunOutcome outcome = attempt(schedule, conditions, window, extras, trial, error);
         if (outcome == RUN_BAD_INPUT) {
             return false;

@@ -1,17 +1,16 @@
 // Two ranks can change places if they are in the same groups, every formula that steers them or that matching
 // compares has the same value for both, and nobody names either.
+#include "models/symmetry.h"
+
 #include "models/faults.h"
 #include "models/outlook.h"
 #include "models/rules.h"
 
-typedef VEC(const Expr *) Expressions;
-
-static bool mentions_more_than_rank(const Expr *expr) {
+bool mentions_more_than_rank(const Expr *expr) {
     return expr_mentions(expr, EXPR_VARIABLE) || expr_mentions(expr, EXPR_STORED);
 }
 
-// The largest parts that depend on the rank and on nothing else: in `rank == 3 and i == 17`, the first comparison.
-static void add_rank_parts(Expressions *parts, const Expr *expr) {
+void add_rank_parts(Expressions *parts, const Expr *expr) {
     if (!expr || !expr_mentions(expr, EXPR_RANK)) {
         return;
     }

@@ -56,6 +56,9 @@ static void set_alarm(Engine *engine) {
 void contention_settle(Engine *engine) {
     traffic_settle(&engine->traffic, engine->agenda.now);
     engine->metrics->shared_coarsely = engine->traffic.coarse;
+    if (engine->options.gauge) {
+        engine->options.gauge->link_was_full |= engine->traffic.full_links.count > 0;
+    }
     set_alarm(engine);
 }
 

@@ -62,6 +62,9 @@ static void arrive(Engine *engine, Task *task) {
     seat->state = SEAT_STARTED;
     seat->started = engine->agenda.now;
     measure(engine, task, ACTIVITY_WAIT, +1);
+    if (engine->options.gauge) {
+        engine->options.gauge->seats_started++;
+    }
 
     if (seat->buffered) {
         task->blockers = 1;

@@ -7,12 +7,25 @@
 #include "sim/races.h"
 #include "sim/standstill.h"
 
+// Any one hold leads to a root cause. The bound keeps a snapshot's walks linear when thousands of operations are open.
+enum { SNAPSHOT_HOLDS = 64 };
+
+// How a run is going, for a workload that stands for a larger one.
+typedef struct {
+    int64_t seats_started;
+    bool link_was_full;
+} RunGauge;
+
 typedef struct {
     bool serial_gpu; // GPU work is held until all that its rank issued earlier has finished.
     double overlap_slowdown;
     // A host that has this much unfinished work is paused, so that memory does not grow with the length
     // of a loop. Pausing never changes a result: where it could have, the run says so and is repeated.
     int window;
+    // Finds only how little can get done within the window, and not when. Work whose time has passed starts late, and
+    // a stream's wait for finished work takes a place in the window too.
+    bool untimed;
+    RunGauge *gauge;  // Or NULL.
     RaceWatch *races; // Is shown each primitive that is performed. Or NULL.
     // Appends the links that an operation among these ranks loads, and gives its bandwidth. If NULL, none is shared.
     double (*find_route)(const void *context, int group, const int *ranks, int count, OpKind kind, Loads *loads);

@@ -78,7 +78,7 @@ static void stream_wait(Engine *engine, Thread *thread, int stream, Task *awaite
     if (!awaited || awaited == tail) {
         return;
     }
-    if (awaited->state == TASK_FINISHED && awaited->time <= thread->clock) {
+    if (awaited->state == TASK_FINISHED && awaited->time <= thread->clock && !engine->options.untimed) {
         return;
     }
     Task *both = task_new(engine, TASK_WORK, thread->rank, thread->clock);

@@ -1,9 +1,6 @@
 // Describes a stuck engine as a Standstill. The engine cannot run on afterwards.
 #include "sim/state.h"
 
-// Any one hold leads to a root cause. The bound keeps the walks linear when thousands of operations are open.
-enum { MOST_HOLDS = 64 };
-
 typedef VEC(Hold) Holds;
 
 typedef struct {
@@ -128,7 +125,7 @@ static void spread_hold(Snapshot *snapshot, Task *origin, Hold hold, int walk) {
     while (found.count) {
         for (const Link *link = vec_pop(&found)->successors; link; link = link->next) {
             Task *task = link->task;
-            if (task->walk == walk || task->visits == MOST_HOLDS) {
+            if (task->walk == walk || task->visits == SNAPSHOT_HOLDS) {
                 continue;
             }
             task->walk = walk;

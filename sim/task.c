@@ -78,7 +78,10 @@ void task_after(Engine *engine, Task *task, Task *predecessor) {
 }
 
 void task_plan(Engine *engine, Task *task, TaskState state, Time time) {
-    engine->paused_too_long |= time < engine->agenda.now;
+    if (time < engine->agenda.now) {
+        engine->paused_too_long |= !engine->options.untimed;
+        time = engine->agenda.now;
+    }
     task->state = state;
     task->time = time;
     task->references++;
