@@ -1,6 +1,7 @@
 """Measures lockstep's time and memory, beside what Python needs merely to load the same files."""
 
 import argparse
+import json
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import log_input
 
 RUNS = 5
 MEMORY_MARK_MIB = 200
+LARGEST_JOB_MARK_S, LARGEST_JOB_MARK_MIB = 5, 1024
+SAMPLING_AIM = 5000
 # Each file is dropped before the next is loaded, which is the cheapest way for Python.
 LOAD_DUMPS = "import pathlib, pickle, sys\nfor p in pathlib.Path(sys.argv[1]).iterdir(): pickle.loads(p.read_bytes())"
 LOAD_PROFILES = """import gzip, json, pathlib, sys
@@ -56,6 +59,36 @@ def compare(program: str, command: str, folder: Path, loader: str) -> bool:
     return held
 
 
+def check_schedule(program: str, title: str, schedule: Path) -> Usage:
+    usage = measure([program, "check", str(schedule)])
+    print(f"{title:<28}{usage}", flush=True)
+    return usage
+
+
+def measure_large_jobs(program: str, schedule: Path) -> bool:
+    inputs.write_model(schedule)
+    check_schedule(program, "check on a model", schedule)
+    inputs.write_grid(schedule, 1024, compute="(1ms + rank * 1ns)")
+    check_schedule(program, "check on 1024 unequal ranks", schedule)
+    for ranks in (1024, 16384):
+        inputs.write_grid(schedule, ranks)
+        check_schedule(program, f"check on {ranks} ranks", schedule)
+    inputs.write_grid(schedule, 131072)
+    largest = measure([program, "check", str(schedule)])
+    held = largest.cpu_s < LARGEST_JOB_MARK_S and largest.peak_mib < LARGEST_JOB_MARK_MIB
+    print(f"{'check on 131072 ranks':<28}{largest}   {'mark held' if held else 'MARK MISSED'}", flush=True)
+    return held
+
+
+def measure_sampling(program: str, schedule: Path) -> None:
+    inputs.write_chancy_step(schedule)
+    command = [program, "check", str(schedule), "--no-fixes", "--json"]
+    samples = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)["samples"]
+    usage = measure(command)
+    rate = f"{samples / usage.cpu_s:.0f} a CPU second; the aim is {SAMPLING_AIM}"
+    print(f"{f'check with {samples} samples':<28}{usage}   {rate}", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
@@ -73,10 +106,9 @@ def main() -> int:
             compare(options.program, "check", dumps, LOAD_DUMPS),
             compare(options.program, "run", profiles, LOAD_PROFILES),
         ]
-        for ranks in (1024, 16384):
-            grid = Path(name, "grid.sched")
-            inputs.write_grid(grid, ranks)
-            print(f"{f'check on {ranks} ranks':<28}{measure([options.program, 'check', str(grid)])}", flush=True)
+        schedule = Path(name, "job.sched")
+        held.append(measure_large_jobs(options.program, schedule))
+        measure_sampling(options.program, schedule)
         for ranks in (1024, 10240):
             log = Path(name, "job.log")
             log_input.write_log(log, ranks)

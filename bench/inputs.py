@@ -95,14 +95,31 @@ def write_profiles(folder: Path, ranks: int, steps: int, kernels: int) -> None:
         (folder / f"rank{rank}.json.gz").write_bytes(gzip.compress(text.encode(), compresslevel=6))
 
 
-def write_grid(path: Path, ranks: int) -> None:
-    """Twenty steps of tensor and data parallelism: 340 operations a rank."""
+def write_grid(path: Path, ranks: int, compute: str = "1ms") -> None:
+    """Twenty steps of tensor and data parallelism, 340 operations a rank, in which one rank gets one size wrong."""
     path.write_text(
         f"world {ranks}\n"
         "group tp = split (rank / 8)\n"
         "group dp = split (rank % 8)\n"
-        "repeat 20 {\n"
-        "  repeat 8 { compute 1ms; all_reduce 16MiB group=tp }\n"
-        "  all_reduce 25MiB group=dp\n"
+        "for i in 1..20 {\n"
+        f"  repeat 8 {{ compute {compute}; all_reduce 16MiB group=tp }}\n"
+        f"  if rank == {11213 % ranks} and i == 17 {{ all_reduce 24MiB group=dp }}"
+        " else { all_reduce 25MiB group=dp }\n"
         "}\n"
+    )
+
+
+def write_model(path: Path) -> None:
+    """A hundred steps of DDP with 50 layers, on 256 ranks."""
+    path.write_text(
+        "world 256\n"
+        "model net wrap=ddp { layer block count=50 params=8MiB forward=1ms backward=2ms }\n"
+        "repeat 100 { step { forward net; backward net; compute 3ms; sync } }\n"
+    )
+
+
+def write_chancy_step(path: Path) -> None:
+    """A step of 20 collectives on 64 ranks, whose odds of timing out have to be sampled."""
+    path.write_text(
+        "world 64\nset init=warm timeout=1s\nmaybe 0.002 { cpu 2s }\nrepeat 20 { compute 1ms..2ms; all_reduce 4MiB }\n"
     )

@@ -1,7 +1,7 @@
 // Partition refinement: all start as one kind, which is split by whatever tells them apart until nothing does.
 #include "models/folding/kinds.h"
 
-#include "models/cost.h"
+#include "models/execution.h"
 #include "models/rules.h"
 #include "models/symmetry.h"
 
@@ -62,6 +62,27 @@ static void split_by_formula(Sorter *sorter, const Expr *formula) {
     split_ranks(sorter);
 }
 
+// False if it changes as the program runs, or if there are too many to look at in every round.
+static bool add_root(Sorter *sorter, const Expr *formula, int family) {
+    enum { MOST_ROOTS = 64 };
+    vec_each (root, &sorter->roots) {
+        const Expr *known = root->formula;
+        bool same_constant = known->kind == EXPR_CONSTANT && formula->kind == EXPR_CONSTANT &&
+                             known->value.kind == formula->value.kind && known->value.whole == formula->value.whole;
+        if (root->family == family && (known == formula || same_constant)) {
+            return true;
+        }
+    }
+    vec_push(&sorter->roots, (Root){formula, family});
+    return !mentions_more_than_rank(formula) && sorter->roots.count <= MOST_ROOTS;
+}
+
+// Every formula is worked out for every rank, even if it stands in a branch that only one takes.
+static bool is_cheaper_than_a_run(const Schedule *schedule, size_t formulas) {
+    const double negligible = 1e6;
+    return (double)formulas * schedule->world <= MAX(negligible, estimate_statements(schedule));
+}
+
 static bool split_by_program(Sorter *sorter) {
     const Program *program = &sorter->schedule->programs.items[0];
     const Statement *batch = NULL;
@@ -82,11 +103,9 @@ static bool split_by_program(Sorter *sorter) {
             add_rank_parts(&parts, formulas->uses[i].first);
             add_rank_parts(&parts, formulas->uses[i].end);
         }
-        if (formulas->peer) {
-            fits = fits && !mentions_more_than_rank(formulas->peer);
-            vec_push(&sorter->roots, (Root){formulas->peer, (batch ? batch : statement)->family});
-        }
+        fits = fits && (!formulas->peer || add_root(sorter, formulas->peer, (batch ? batch : statement)->family));
     }
+    fits = fits && is_cheaper_than_a_run(sorter->schedule, parts.count);
     for (size_t i = 0; fits && are_few(sorter) && i < parts.count; i++) {
         split_by_formula(sorter, parts.items[i]);
     }

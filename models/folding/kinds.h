@@ -18,8 +18,8 @@ typedef struct {
     int *family_of_group;
 } Kinds;
 
-// False if there are more than `most` kinds of ranks, or if the schedule has what kinds do not capture: threads,
-// choices, faults, messages, or a root that changes as it runs. Free them either way.
+// False if there are more than `most` kinds of ranks, if sorting would cost more than it saves, or if the schedule has
+// what kinds do not capture: threads, choices, faults, messages, or a root that changes. Free them either way.
 bool kinds_find(const Schedule *schedule, int most, Kinds *kinds);
 void kinds_free(Kinds *kinds);
 

@@ -215,8 +215,7 @@ TEST(what_the_order_of_events_could_decide_is_declined) {
         "world 64\ngroup other = all\nset init=warm\nall_reduce 1GiB async=h\nall_reduce 1GiB group=other\n",
         "world 64\nset overlap_slowdown=1.2\nall_reduce 1GiB async=h\ncompute 1ms\n",
         "world 64\nset timeout=1s init=warm\nif rank == 3 { cpu 2s }\nbarrier\n",
-        "world 64\ngroup other = all\nif rank == 3 { barrier; barrier group=other } else "
-        "{ barrier group=other; barrier }\n",
+        "world 64\ngroup g = all\nif rank == 3 { barrier; barrier group=g } else { barrier group=g; barrier }\n",
         "world 64\nbroadcast 4 root=rank\n",
         "world 64\nif rank == 0 { send 4 to=1 }\nif rank == 1 { recv 4 from=0 }\n",
     };
