@@ -118,7 +118,7 @@ static void print_table(Screen *screen, const Sweep *sweep, const Rows *rows, co
     }
     screen_end_line(screen);
     vec_each (row, rows) {
-        print_row(screen, sweep, widths, *row, *row == best);
+        print_row(screen, sweep, widths, *row, best && *row == best);
     }
     free(widths);
 }

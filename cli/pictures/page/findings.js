@@ -55,7 +55,7 @@ function findingParts(answer, finding, index) {
       ),
     tellsStory && finding.story.length > 0 && [html("h3", "", "The shortest way there"), rowsTable(finding.story, [])],
     tellsStory &&
-      html("p", "faint small", "To replay it: ", html("code", "", `lockstep run --witness ${finding.witness}`)),
+      html("p", "faint small", "'lockstep run' replays it with ", html("code", "", `--witness ${finding.witness}`)),
   ];
 }
 
