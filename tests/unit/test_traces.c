@@ -17,7 +17,7 @@ TEST(a_pickle_gives_plain_data) {
     Error error;
     Data data;
     Fields fields;
-    assert_true(data_from_pickle("test", PICKLE, sizeof PICKLE - 1, &arena, &data, &error));
+    assert_true(data_from_pickle("test", PICKLE, sizeof PICKLE - 1, &arena, &data, &(bool){false}, &error));
     fields_read(data, &fields);
     assert_true(data_integer(fields.of[FIELD_LINE]) == -2);
     const Data *pair = fields.of[FIELD_FRAMES].items->items[0].items->items;
@@ -26,13 +26,15 @@ TEST(a_pickle_gives_plain_data) {
     arena_free(&arena);
 }
 
-TEST(a_pickle_cut_anywhere_is_refused) {
+TEST(a_pickle_cut_anywhere_is_known_to_be_cut) {
     Arena arena = {0};
     for (size_t size = 0; size < sizeof PICKLE - 1; size++) {
         Error error;
         Data data;
-        assert_false(data_from_pickle("test", PICKLE, size, &arena, &data, &error));
-        assert_non_null(strstr(error.message, "cut short"));
+        bool is_cut = false;
+        assert_true(data_from_pickle("test", arena_copy(&arena, PICKLE, size), size, &arena, &data, &is_cut, &error));
+        assert_true(is_cut);
+        assert_int_equal(data.kind, DATA_DICT);
     }
     arena_free(&arena);
 }
@@ -45,7 +47,7 @@ TEST(a_pickle_with_any_byte_changed_is_read_or_refused) {
         Data data;
         memcpy(changed, PICKLE, sizeof PICKLE);
         changed[i / 256] = (unsigned char)i;
-        assert_true(data_from_pickle("test", changed, sizeof changed - 1, &arena, &data, &error) ||
+        assert_true(data_from_pickle("test", changed, sizeof changed - 1, &arena, &data, &(bool){false}, &error) ||
                     starts_with(error.message, "at byte"));
         arena_reset(&arena);
     }
@@ -96,7 +98,7 @@ TEST(ranks_that_did_the_same_share_one_program) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pickle_gives_plain_data),
-        cmocka_unit_test(a_pickle_cut_anywhere_is_refused),
+        cmocka_unit_test(a_pickle_cut_anywhere_is_known_to_be_cut),
         cmocka_unit_test(a_pickle_with_any_byte_changed_is_read_or_refused),
         cmocka_unit_test(operations_are_known_by_all_their_names),
         cmocka_unit_test(a_rank_is_found_in_a_path),

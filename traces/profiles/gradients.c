@@ -2,6 +2,8 @@
 // labels those all-reduces, and marks where each gradient became ready and where it was needed, for buckets.c.
 #include "traces/profiles/timeline.h"
 
+#include <assert.h>
+
 typedef struct {
     Time ready;
     Time launching;   // Host time that its hook then spent on buckets.
@@ -74,6 +76,7 @@ static Operation *launched_by(const Backward *pass, const Span *call) {
 }
 
 static void add_bucket(Backward *pass, const Span *call) {
+    assert(pass->timeline->comms.items);
     const Operation *launched = launched_by(pass, call);
     const Operation *operation = launched ? launched : &pass->timeline->comms.items[call->comm].operation;
     // Under find_unused_parameters, a map of those that were used follows the last bucket.

@@ -1,5 +1,7 @@
 #include "traces/profiles/what_ifs.h"
 
+#include <assert.h>
+
 IntVec true_members(const Group *group) {
     IntVec members = {0};
     int64_t stride = MAX(group->stride, 1);
@@ -106,6 +108,7 @@ static uint64_t pricing_key(const Pricing *pricing, int thread) {
     uint64_t key = (uintptr_t)schedule->programs.items[thread].statements;
     vec_each (family, &schedule->families) {
         int group = family->by_rank[schedule->threads.items[thread].rank].group;
+        assert(group == NONE || (pricing->here.items && pricing->there.items));
         key = hash_mix(key + (group == NONE ? 0 : placement_key(pricing->here.items[group])));
         key = hash_mix(key + (group == NONE ? 0 : placement_key(placement_there(pricing, group))));
     }
