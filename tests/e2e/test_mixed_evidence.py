@@ -173,6 +173,7 @@ def test_info(lockstep, folder):
 
 
 def test_info_says_why_a_kind_cannot_be_read(lockstep, folder):
-    (folder / "dumps" / "trace_2").write_bytes(b"\0" * 99)
+    dump = folder / "dumps" / "trace_1"
+    dump.write_bytes(dump.read_bytes().replace(b"X\x07\x00\x00\x00entries", b"\xff\x07\x00\x00\x00entries"))
     done = lockstep("info", folder)
-    assert (done.returncode, "problem" in done.stdout, "trace_2" in done.stdout) == (0, True, True)
+    assert (done.returncode, "problem" in done.stdout, "trace_1" in done.stdout) == (0, True, True)
