@@ -10,7 +10,7 @@
 CFLAGS ?= -O2 -g
 STANDARD := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
-SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lprotobuf-c -lsqlite3 -lmd -lm -pthread
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 VENV := build/venv/bin
@@ -73,7 +73,7 @@ test:
 	@tools/setup build test mpi
 	@$(MAKE) -s -j$(JOBS) build/sanitized/lockstep $(UNIT_TESTS)
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
-	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q -n $(JOBS)
+	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q -n $$(($(JOBS) + 1)) --dist loadfile
 
 lint:
 	@tools/setup build test lint mpi

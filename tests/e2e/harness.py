@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -18,6 +19,10 @@ ONE_GPU = {"DOUBLE_GPUS": "1"}
 WORKERS = ROOT / "build/sanitized"
 
 on_both_back_ends = pytest.mark.parametrize("machine", [MPI, GPUS], ids=["mpi", "nccl"])
+
+
+# A shell starts a job in the background with Ctrl-C ignored, which the runs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def wait_until(condition):

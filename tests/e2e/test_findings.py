@@ -67,7 +67,7 @@ def test_a_message_to_the_wrong_peer_blames_its_sender(lockstep):
 
 def test_an_early_hang_in_a_long_loop_is_found_without_issuing_it_all(lockstep):
     text = "world 64\nfor i in 1..100000 { all_reduce (4 + (rank == 9 and i == 2)) }\n"
-    assert first_finding(lockstep, text)["culprits"] == [9]
+    assert lockstep.check("-", "--no-fixes", stdin=text)["findings"][0]["culprits"] == [9]
 
 
 def test_pausing_a_host_changes_no_time(lockstep):

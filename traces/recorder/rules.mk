@@ -11,7 +11,7 @@ test-torch:
 	@tools/setup build test
 	@tools/setup-torch
 	@$(MAKE) -s -j$(JOBS) build/sanitized/lockstep
-	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q tests/torch
+	LOCKSTEP=build/sanitized/lockstep $(VENV)/pytest -q -n 2 --dist loadfile tests/torch
 
 bench-recorder:
 	@tools/setup build test
