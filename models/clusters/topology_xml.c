@@ -139,8 +139,12 @@ static bool parse(const char *text, const char *file, Reader *reader, Error *err
     XML_SetStartElementHandler(parser, take_element);
     bool sound = XML_Parse(parser, start, (int)strlen(start), true) == XML_STATUS_OK;
     if (!sound) {
+// Older releases of expat lack the successors of these two.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
         site.line += (int)XML_GetCurrentLineNumber(parser);
         site.column = (int)XML_GetCurrentColumnNumber(parser) + 1;
+#pragma GCC diagnostic pop
         error_set_at(error, &site, "this is not valid XML: %s", XML_ErrorString(XML_GetErrorCode(parser)));
     }
     XML_ParserFree(parser);

@@ -254,7 +254,6 @@ static bool read_traces(InputFiles *files, const Assignments *overrides, Schedul
     interner_init(&reading.graphs);
     bool sound = parallel_for(files->count, read_file, &reading, error) && translate(&reading, &job, &text, error) &&
                  can_take(&job, overrides, error);
-    schedule->has_doubts = job.doubts.count > 0;
     for (size_t i = 0; i < files->count; i++) {
         yajl_tree_free(reading.contents[i].groups);
     }

@@ -277,6 +277,7 @@ void write_script(TraceJob *job, Text *text) {
              "world %d\nset init=warm overlap=yes launch=0us p2p_buffer=1GiB\n",
              job->world);
     write_groups(job, text);
+    text_add(text, "%s", job->doubts.count ? "incomplete\n" : "");
     vec_each (doubt, &job->doubts) {
         write_note(text, *doubt);
     }

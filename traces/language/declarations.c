@@ -174,9 +174,19 @@ static const struct {
     const char *word;
     bool (*parse)(Parser *parser, const Token *word);
 } DECLARATIONS[] = {
-    {"world", parse_world},  {"param", parse_parameter}, {"set", parse_set},           {"group", parse_group},
-    {"mesh", parse_mesh},    {"expect", parse_expect},   {"site", parse_site},         {"ranks", parse_ranks},
-    {"absent", parse_ranks}, {"note", parse_note},       {"recorded", parse_recorded}, {"measured", parse_measured},
+    {"world", parse_world},
+    {"param", parse_parameter},
+    {"set", parse_set},
+    {"group", parse_group},
+    {"mesh", parse_mesh},
+    {"expect", parse_expect},
+    {"site", parse_site},
+    {"ranks", parse_ranks},
+    {"absent", parse_ranks},
+    {"note", parse_note},
+    {"incomplete", parse_incomplete},
+    {"recorded", parse_recorded},
+    {"measured", parse_measured},
     {"ended", parse_ended},
 };
 

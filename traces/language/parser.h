@@ -145,6 +145,7 @@ bool list_ranks(Parser *parser, const RankList *list, const Site *site, IntVec *
 // roster.c
 bool parse_ranks(Parser *parser, const Token *word);
 bool parse_note(Parser *parser, const Token *word);
+bool parse_incomplete(Parser *parser, const Token *word);
 bool apply_roster(Parser *parser);
 
 // endings.c

@@ -34,6 +34,12 @@ bool parse_note(Parser *parser, const Token *word) {
     return true;
 }
 
+bool parse_incomplete(Parser *parser, const Token *word) {
+    (void)word;
+    parser->schedule->has_doubts = true;
+    return true;
+}
+
 static void apply_to_rank(Schedule *schedule, const RanksDeclaration *declaration, int rank) {
     if (declaration->host) {
         schedule->hosts =
