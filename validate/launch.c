@@ -188,7 +188,6 @@ void launch_become_worker(const Launch *launch, Error *error) {
 // On this machine alone, through shared memory, however few its cores.
 static void add_mpirun(int world, Arena *arena, NameVec *arguments) {
     const char *const words[] = {"mpirun",
-                                 "--quiet",
                                  "--allow-run-as-root",
                                  "--oversubscribe",
                                  "--bind-to",
@@ -197,6 +196,7 @@ static void add_mpirun(int world, Arena *arena, NameVec *arguments) {
                                  arena_format(arena, "localhost:%d", world),
                                  "-np",
                                  arena_format(arena, "%d", world)};
+    setenv("OMPI_MCA_orte_execute_quiet", "1", 0); // Open MPI 5 has no --quiet.
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "self,vader", 0);
     setenv("OMPI_MCA_oob_tcp_if_include", "lo", 0);
