@@ -65,7 +65,7 @@ static const char *standing_text(Arena *arena, const Validation *validation, int
                                        [RANK_STOPPED] = "no operation is unfinished",
                                        [RANK_DIED] = "died",
                                        [RANK_SILENT] = "did not answer"};
-    static const char *const reaches[] = {[REACH_SETTING_UP] = "sets up the communicator for",
+    static const char *const reaches[] = {[REACH_SETTING_UP] = "in the communicator's set-up for",
                                           [REACH_CALLING] = "is blocked in the call of",
                                           [REACH_ISSUED] = "has queued",
                                           [REACH_STARTED] = "waits in",

@@ -168,20 +168,35 @@ static void judge_order(Validation *validation) {
     vec_free(&metrics.marks);
 }
 
-// Every rank has issued all its operations, so one that lacks a side was buffered and never taken.
-static void judge_finish(Validation *validation) {
-    const RunPlan *plan = &validation->plan;
-    conclude(validation, OUTCOME_FINISHED, "the run finished, and all data arrived where it belongs");
-    judge_order(validation);
+// Every rank has ended, and none got wrong data. So what lacks a side was buffered and never taken, and sides that
+// differ in their kind or their root have all only sent. NULL if there is no such operation.
+static const Operation *find_unreceived(const RunPlan *plan) {
     vec_each (meeting, &plan->meetings) {
         if (meeting->sides < meeting->size) {
-            const Site *site = meeting->model.site;
-            conclude(validation, OUTCOME_UNRECEIVED,
-                     arena_format(&validation->arena, "all ranks ended, but the %s%s%s was never received",
-                                  op_info(meeting->model.kind)->name, site ? " at " : "",
-                                  site ? describe_site(site).text : ""));
-            return;
+            return &meeting->model;
         }
+    }
+    // Threads may have paired the sides otherwise than the plan has.
+    for (int rank = 0; !plan->has_threads && rank < plan->schedule->world; rank++) {
+        vec_each (side, &plan->ranks[rank].sides) {
+            Difference difference = operation_difference(&plan->meetings.items[side->meeting].model, &side->operation);
+            if (difference != NO_DIFFERENCE && !needs_everyone(side->operation.kind)) {
+                return &side->operation;
+            }
+        }
+    }
+    return NULL;
+}
+
+static void judge_finish(Validation *validation) {
+    const Operation *lost = find_unreceived(&validation->plan);
+    conclude(validation, OUTCOME_FINISHED, "the run finished, and all data arrived where it belongs");
+    judge_order(validation);
+    if (lost) {
+        conclude(validation, OUTCOME_UNRECEIVED,
+                 arena_format(&validation->arena, "all ranks ended, but the %s%s%s was never received",
+                              op_info(lost->kind)->name, lost->site ? " at " : "",
+                              lost->site ? describe_site(lost->site).text : ""));
     }
 }
 

@@ -145,6 +145,8 @@ const Command VALIDATE_COMMAND = {
         "rank stopped, and the times. It uses NCCL where there is a GPU, and MPI elsewhere. By itself it starts\n"
         "all ranks on this machine. For several machines, start it once for each rank with mpirun, srun or "
         "torchrun.\n\n"
+        "The exit status is the real run's, so a may-fail that finishes gives 0. A signal gives 128 plus its "
+        "number.\n\n"
         "--sweep measures operations over sizes and group shapes, writes them to a CSV file beside CLUSTER, and fits\n"
         "CLUSTER to them. --set world=N gives its ranks, and --cluster and other settings describe the hardware.\n",
     .flags =

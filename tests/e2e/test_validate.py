@@ -199,3 +199,9 @@ def test_what_cannot_run_is_refused(lockstep, machine, arguments, message):
     done = Validation(lockstep, machine, *arguments).finish()
     assert (done.status, done.output) == (2, "")
     assert message in " ".join(done.errors.split())
+
+
+@pytest.mark.parametrize("body", ["broadcast 4KiB root=(rank)", "reduce 4KiB root=(1 - rank)"])
+def test_ranks_that_all_only_send_have_not_finished_soundly(lockstep, tmp_path, body):
+    validation = Validation(lockstep, MPI, schedule_file(tmp_path, f"world 2\n{body}"), "--json")
+    assert (validation.answer()["outcome"], validation.status) == ("unreceived", 1)
