@@ -1,6 +1,6 @@
 #include "analysis/injection.h"
 
-#include "analysis/trial.h"
+#include "analysis/run.h"
 #include "models/faults.h"
 #include "traces/language/parser.h"
 #include "traces/printer/print.h"
@@ -156,7 +156,7 @@ bool explain_injection(const Schedule *schedule, uint64_t seed, Report *report, 
     Schedule stopped = *schedule;
     stopped.faults = has_timeout(report) ? as_kills(schedule, report) : schedule->faults;
     Trial trial;
-    bool sound = trial_run(&stopped, (Conditions){.resolution = MOST_LIKELY, .draws = {.seed = seed}}, &trial, error);
+    bool sound = trial_run(&stopped, likely_conditions(seed), &trial, error);
     if (sound && trial.report.aftermath) {
         keep_aftermath(trial.report.aftermath, report);
     }

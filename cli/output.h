@@ -24,6 +24,8 @@ void print_notes(Screen *screen, const Result *result);
 void put_result(yajl_gen json, const Result *result);
 // The figures of a run, likewise.
 void put_timing(yajl_gen json, const Schedule *schedule, const Timing *timing);
+// Those of a rank's figures that a real run has too, likewise.
+void put_activity(yajl_gen json, const Figures *figures);
 void print_json(FILE *file, const Result *result);
 
 // On standard output and in files, as the flags ask. Gives the exit status.

@@ -2,12 +2,16 @@
 #include "cli/output.h"
 #include "cli/slowness.h"
 
-static void put_figures(yajl_gen json, const Figures *figures) {
+void put_activity(yajl_gen json, const Figures *figures) {
     put_time(key(json, "gpu_span_us"), figures->gpu_span);
     put_time(key(json, "compute_us"), figures->compute);
     put_time(key(json, "comm_us"), figures->comm);
     put_time(key(json, "overlapped_comm_us"), figures->overlapped);
     put_time(key(json, "exposed_comm_us"), figures->comm - figures->overlapped);
+}
+
+static void put_figures(yajl_gen json, const Figures *figures) {
+    put_activity(json, figures);
     put_time(key(json, "wait_us"), figures->wait);
     yajl_gen_array_open(key(json, "steps_us"));
     vec_each (step, &figures->steps) {

@@ -1,5 +1,5 @@
 // Each measured figure has its prediction under the same key in the `predicted` object beside it.
-#include "cli/json_writer.h"
+#include "cli/output.h"
 #include "cli/validation_output.h"
 
 static void put_site(yajl_gen json, const Site *site) {
@@ -30,14 +30,6 @@ static void put_action(yajl_gen json, const RunPlan *plan, int rank, int action,
     yajl_gen_map_close(json);
 }
 
-static void put_figures(yajl_gen json, const Figures *figures) {
-    put_time(key(json, "gpu_span_us"), figures->gpu_span);
-    put_time(key(json, "compute_us"), figures->compute);
-    put_time(key(json, "comm_us"), figures->comm);
-    put_time(key(json, "overlapped_comm_us"), figures->overlapped);
-    put_time(key(json, "exposed_comm_us"), figures->comm - figures->overlapped);
-}
-
 static bool is_timed(const Validation *validation) {
     return validation->verdict == VERDICT_OK && validation->measurement.typical;
 }
@@ -59,12 +51,12 @@ static void put_rank(yajl_gen json, const Validation *validation, int rank) {
     put_action(key(json, "stop"), &validation->plan, rank, standing->stop, reaches[standing->reach]);
     put_action(key(json, "host_in"), &validation->plan, rank, standing->host, NULL);
     if (is_timed(validation)) {
-        put_figures(json, &validation->measurement.typical->ranks[rank]);
+        put_activity(json, &validation->measurement.typical->ranks[rank]);
     }
     yajl_gen_map_open(key(json, "predicted"));
     put_action(key(json, "stop"), &validation->plan, rank, forecast->stops[rank].likely, NULL);
     if (forecast->timing.finished) {
-        put_figures(json, &forecast->timing.metrics.ranks[rank].meter.figures);
+        put_activity(json, &forecast->timing.metrics.ranks[rank].meter.figures);
     }
     yajl_gen_map_close(json);
     yajl_gen_map_close(json);

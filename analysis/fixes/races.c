@@ -10,8 +10,8 @@ typedef struct {
     const char *earlier, *later; // Streams, or NULL for the host.
 } Gap;
 
-static const char *stream_in_python(Draft *draft, const char *stream) {
-    return strcmp(stream, "main") == 0 ? "torch.cuda.default_stream()" : draft_format(draft, "%s", stream);
+static const char *stream_in_python(const char *stream) {
+    return strcmp(stream, "main") == 0 ? "torch.cuda.default_stream()" : stream;
 }
 
 static void wait_for_handle(const Gap *gap) {
@@ -33,8 +33,8 @@ static void wait_for_handle(const Gap *gap) {
 static void order_streams(const Gap *gap) {
     Draft *draft = gap->draft;
     Edits *edits = &gap->workshop->edits;
-    const char *earlier = stream_in_python(draft, gap->earlier);
-    const char *later = stream_in_python(draft, gap->later);
+    const char *earlier = stream_in_python(gap->earlier);
+    const char *later = stream_in_python(gap->later);
     edit_before(edits, gap->second,
                 draft_format(draft, "wait_stream %s%s", gap->earlier, on_stream(draft, gap->later)));
     propose(gap->workshop, (Repair){"wait_stream", REPAIR_KEEPS_WORK,
@@ -89,7 +89,7 @@ static void record_stream(const Gap *gap, int free_clause) {
     propose(gap->workshop,
             (Repair){"record_stream", REPAIR_KEEPS_WORK,
                      draft_format(draft, "Tell the allocator that stream %s uses %s", gap->earlier, gap->buffer),
-                     draft_format(draft, "%s.record_stream(%s)", gap->buffer, stream_in_python(draft, gap->earlier))});
+                     draft_format(draft, "%s.record_stream(%s)", gap->buffer, stream_in_python(gap->earlier))});
 }
 
 static void synchronise(const Gap *gap) {
@@ -97,7 +97,7 @@ static void synchronise(const Gap *gap) {
     edit_before(&gap->workshop->edits, gap->second, draft_format(draft, "sync stream=%s", gap->earlier));
     propose(gap->workshop,
             (Repair){"sync", REPAIR_KEEPS_WORK, draft_format(draft, "Make the host wait for stream %s", gap->earlier),
-                     draft_format(draft, "%s.synchronize()", stream_in_python(draft, gap->earlier))});
+                     draft_format(draft, "%s.synchronize()", stream_in_python(gap->earlier))});
 }
 
 static void lock_both(const Gap *gap) {
