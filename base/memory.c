@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = 8 };
+enum { BLOCK_SIZE = 64 * 1024 };
 
 struct ArenaBlock {
     ArenaBlock *next;
@@ -42,18 +42,13 @@ static ArenaBlock *add_block(Arena *arena, size_t size) {
     return block;
 }
 
-void *arena_raw(Arena *arena, size_t size) {
-    size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-    if (size > arena->left) {
-        if (size > BLOCK_SIZE / 4) {
-            return add_block(arena, size)->data;
-        }
-        arena->next = add_block(arena, BLOCK_SIZE)->data;
-        arena->left = BLOCK_SIZE;
+void *arena_raw_in_new_block(Arena *arena, size_t size) {
+    if (size > BLOCK_SIZE / 4) {
+        return add_block(arena, size)->data;
     }
-    void *result = arena->next;
-    arena->next += size;
-    arena->left -= size;
+    char *result = add_block(arena, BLOCK_SIZE)->data;
+    arena->next = result + size;
+    arena->left = BLOCK_SIZE - size;
     return result;
 }
 

@@ -22,7 +22,22 @@ typedef struct {
     size_t left;
 } Arena;
 
-void *arena_raw(Arena *arena, size_t size) __attribute__((returns_nonnull));
+enum { ARENA_ALIGNMENT = 8 };
+
+// For arena_raw, when the present block lacks the room.
+void *arena_raw_in_new_block(Arena *arena, size_t size) __attribute__((returns_nonnull));
+
+__attribute__((returns_nonnull)) static inline void *arena_raw(Arena *arena, size_t size) {
+    size = (MAX(size, 1) + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
+    if (size > arena->left || !arena->next) {
+        return arena_raw_in_new_block(arena, size);
+    }
+    char *result = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return result;
+}
+
 void *arena_zeroed(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(Arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
 char *arena_string(Arena *arena, const char *text, size_t length) __attribute__((returns_nonnull));

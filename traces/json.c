@@ -7,57 +7,36 @@
 
 #define TREE_SIZE_LIMIT (64 * MIB)
 
-typedef struct {
-    int64_t line;
-    int64_t line_start;
-} Position;
-
-static void count_lines(Position *position, const Source *source, size_t size) {
-    const char *end = source->chunk + size;
-    for (const char *at = source->chunk; (at = memchr(at, '\n', end - at)); at++) {
-        position->line++;
-        position->line_start = source->offset + (at - source->chunk) + 1;
+static void report(const char *path, const Text *text, size_t consumed, const char *reason, Error *error) {
+    Site site = {.file = path, .line = 1};
+    const char *line = text->items;
+    const char *end = line + consumed;
+    for (const char *at = NULL; (at = memchr(line, '\n', end - line)); line = at + 1) {
+        site.line++;
     }
-}
-
-static void report(const Source *source, Position position, size_t consumed, const char *reason, Error *error) {
-    count_lines(&position, source, consumed);
-    int64_t column = source->offset + (int64_t)consumed - position.line_start;
-    Site site = {.file = source->path,
-                 .line = (int)MIN(position.line, INT32_MAX),
-                 .column = (int)MAX(MIN(column, INT32_MAX), 1)};
+    site.column = (int)MAX(end - line, 1);
     error_set_at(error, &site, "%.*s", (int)strcspn(reason, "\n"), reason);
 }
 
-bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,
-                 bool *is_cut, Error *error) {
+// In one piece, since yajl would read a long string again from its start with each piece.
+bool json_parse(const char *path, const Text *text, const yajl_callbacks *callbacks, void *context,
+                const char *const *complaint, bool *is_cut, Error *error) {
     yajl_handle parser = yajl_alloc(callbacks, NULL, context);
-    // Kernel names are not always UTF-8, and whatever prints them escapes them.
+    // Names are not always UTF-8, and whatever prints them escapes them.
     yajl_config(parser, yajl_dont_validate_strings, 1);
-    Position position = {.line = 1};
-    size_t skipped = byte_order_mark(source->chunk, source->size);
-    yajl_status status = yajl_status_ok;
-    bool readable = true;
-    while (readable && source->size) {
-        status = yajl_parse(parser, (const unsigned char *)source->chunk + skipped, source->size - skipped);
-        if (status != yajl_status_ok) {
-            break;
-        }
-        skipped = 0;
-        count_lines(&position, source, source->size);
-        readable = source_advance(source, error) || source_is_cut(source);
-    }
-    if (status != yajl_status_ok) {
+    size_t skipped = byte_order_mark(text->items, text->count);
+    yajl_status status = yajl_parse(parser, (const unsigned char *)text->items + skipped, text->count - skipped);
+    if (status == yajl_status_ok) {
+        *is_cut = yajl_complete_parse(parser) != yajl_status_ok;
+    } else {
         unsigned char *detail = yajl_get_error(parser, 0, NULL, 0);
         size_t consumed = skipped + yajl_get_bytes_consumed(parser);
-        report(source, position, MIN(consumed, source->size),
+        report(path, text, MIN(consumed, text->count),
                status == yajl_status_client_canceled ? *complaint : phrase("invalid JSON: %s", detail).text, error);
         yajl_free_error(parser, detail);
-    } else {
-        *is_cut = readable && yajl_complete_parse(parser) != yajl_status_ok;
     }
     yajl_free(parser);
-    return readable && status == yajl_status_ok;
+    return status == yajl_status_ok;
 }
 
 bool json_nests_too_deep(const char *text) {

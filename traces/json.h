@@ -1,4 +1,4 @@
-// Streams a JSON file through yajl's callbacks.
+// Reads JSON with yajl, through callbacks or as a tree.
 #ifndef LOCKSTEP_TRACES_JSON_H
 #define LOCKSTEP_TRACES_JSON_H
 
@@ -9,8 +9,8 @@
 
 // A callback that returns 0 has left its reason in `*complaint`, and the error adds where that was.
 // Text that ends early is no error, but sets `*is_cut`; the last number may then be a part of one.
-bool json_stream(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,
-                 bool *is_cut, Error *error);
+bool json_parse(const char *path, const Text *text, const yajl_callbacks *callbacks, void *context,
+                const char *const *complaint, bool *is_cut, Error *error);
 
 // A small file as a whole, which the caller frees with yajl_tree_free. NULL on failure.
 yajl_val json_tree(Source *source, Error *error);

@@ -1,51 +1,73 @@
+// A quote ends a string only if what follows it fits, so the scanner looks ahead in a window of the text. Plain strings
+// and numbers, which are nearly all, are passed on from where they lie in it.
 #include "traces/json_lenient.h"
 
 #include <ctype.h>
+#include <endian.h>
 
-enum { LOOKAHEAD = 4096, END = -1 };
+#include "base/map.h"
+
+enum { LOOKAHEAD = 4096, WORD_BYTES = 8, LONGEST_WORD = 1024 };
 #define LONGEST_VALUE (64 * MIB)
 
 typedef struct {
+    const char *bytes;
+    size_t length;
+} Token;
+
+typedef struct {
     Source *source;
-    const yajl_callbacks *callbacks;
-    void *context;
-    const char *const *complaint;
+    JsonListener *listener;
     JsonDamage *damage;
     Error *error;
     bool failed;
 
-    Text window; // Holds LOOKAHEAD bytes from `at`, unless the text ends first.
-    size_t at;
-    int64_t line, column;
-    Text open; // The closing bracket of each open container.
-    Text value;
+    Text window; // Followed by WORD_BYTES of NULs. A NUL is also where a killed process had not yet written.
+    const char *at;
+    const char *refill_after; // Up to here, LOOKAHEAD bytes or the end of the text are in sight.
+    int64_t window_start, line_start, line;
+
+    char closers[JSON_DEPTH_LIMIT + 1]; // Of each open container, from 1.
+    int depth;
+    int skipped_at; // The depth of the object whose member is being skipped, or 0.
+    Text unescaped;
 } Scanner;
+
+static int64_t offset_of(const Scanner *scanner, const char *at) {
+    return scanner->window_start + (at - scanner->window.items);
+}
 
 static void refill(Scanner *scanner) {
     Text *window = &scanner->window;
-    while (window->count - scanner->at < LOOKAHEAD && scanner->source->size && !scanner->failed) {
-        window->count -= scanner->at;
-        memmove(window->items, window->items + scanner->at, window->count);
-        scanner->at = 0;
-        text_add_bytes(window, scanner->source->chunk, scanner->source->size);
-        scanner->failed = !source_advance(scanner->source, scanner->error) && !source_is_cut(scanner->source);
+    Source *source = scanner->source;
+    size_t used = (size_t)(scanner->at - window->items);
+    scanner->window_start += (int64_t)used;
+    window->count -= used;
+    memmove(window->items, scanner->at, window->count);
+    while (window->count < LOOKAHEAD && source->size && !scanner->failed) {
+        text_add_bytes(window, source->chunk, source->size);
+        scanner->failed = !source_advance(source, scanner->error) && !source_is_cut(source);
+    }
+    window->count = scanner->failed ? 0 : window->count;
+    vec_reserve(window, window->count + WORD_BYTES);
+    memset(window->items + window->count, 0, WORD_BYTES);
+    scanner->at = window->items;
+    scanner->refill_after = window->items + window->count - (source->size && !scanner->failed ? LOOKAHEAD : 0);
+}
+
+static inline void move_to(Scanner *scanner, const char *at) {
+    scanner->at = at;
+    if (at > scanner->refill_after) {
+        refill(scanner);
     }
 }
 
-static int peek(const Scanner *scanner) {
-    return scanner->at < scanner->window.count && !scanner->failed ? (unsigned char)scanner->window.items[scanner->at]
-                                                                   : END;
-}
-
-static void advance(Scanner *scanner) {
-    bool ends_line = scanner->window.items[scanner->at++] == '\n';
-    scanner->line += ends_line;
-    scanner->column = ends_line ? 1 : scanner->column + 1;
-    refill(scanner);
-}
-
-static const char *ahead(const Scanner *scanner) {
-    return scanner->window.items + scanner->at;
+static inline void advance(Scanner *scanner) {
+    if (*scanner->at == '\n') {
+        scanner->line++;
+        scanner->line_start = offset_of(scanner, scanner->at) + 1;
+    }
+    move_to(scanner, scanner->at + 1);
 }
 
 static void note_flaw(Scanner *scanner) {
@@ -57,110 +79,192 @@ static void note_flaw(Scanner *scanner) {
 static bool refuse(Scanner *scanner, const char *reason) {
     Site site = {.file = scanner->source->path,
                  .line = (int)MIN(scanner->line, INT32_MAX),
-                 .column = (int)MIN(scanner->column, INT32_MAX)};
+                 .column = (int)MIN(offset_of(scanner, scanner->at) - scanner->line_start + 1, INT32_MAX)};
+    if (!scanner->failed) {
+        error_set_at(scanner->error, &site, "%s", reason);
+    }
     scanner->failed = true;
-    return fail_at(scanner->error, &site, "%s", reason);
+    return false;
 }
 
-// A NUL is where a killed process had not yet written.
-static int next_token(Scanner *scanner) {
-    while (peek(scanner) != END && isspace(peek(scanner))) {
+static inline bool obey(Scanner *scanner, int went_on) {
+    return went_on || refuse(scanner, scanner->listener->complaint);
+}
+
+static inline bool is_space(char c) {
+    return c <= ' ' && (c == ' ' || (c >= '\t' && c <= '\r'));
+}
+
+static inline const char *skip_space(const char *at) {
+    while (is_space(*at)) {
+        at++;
+    }
+    return at;
+}
+
+// NUL at the end of the text.
+static inline char next_token(Scanner *scanner) {
+    while (is_space(*scanner->at)) {
         advance(scanner);
     }
-    return peek(scanner) ? peek(scanner) : END;
+    return *scanner->at;
 }
 
-static const char *skip_space(const char *at) {
-    return at + strspn(at, " \t\r\n");
+// Finds the first quote, backslash or control character, 8 bytes at a time: a subtraction sets the top bit of the first
+// byte that is below the value, and the xor makes a wanted byte 0.
+static inline const char *skip_plain_text(const char *at) {
+    const uint64_t each = UINT64_MAX / 0xff;
+    for (;; at += WORD_BYTES) {
+        uint64_t word = 0;
+        memcpy(&word, at, WORD_BYTES);
+        word = le64toh(word);
+        uint64_t below = ((word ^ each * '"') - each) | ((word ^ each * '\\') - each) | (word - each * ' ');
+        uint64_t found = below & ~word & each * 0x80;
+        if (found) {
+            return at + __builtin_ctzll(found) / 8;
+        }
+    }
 }
 
 // What these cannot see counts as fitting, as the NUL does in each strchr.
-static bool starts_key(const char *at) {
+static inline bool follows_key(const char *at) {
+    at = skip_space(at);
+    return *at == ':' || !*at;
+}
+
+static inline bool starts_key(const char *at) {
     if (*at != '"') {
         return !*at;
     }
-    for (at++; *at && *at != '"'; at++) {
+    for (at = skip_plain_text(at + 1); *at && *at != '"'; at = skip_plain_text(at + 1)) {
         at += *at == '\\' && at[1];
     }
-    return !*at || strchr(":", *skip_space(at + 1));
+    return !*at || follows_key(at + 1);
 }
 
-// Whether the text after a quote is what can follow a value.
-static bool follows_value(const char *at, char closer) {
+static inline bool follows_value(const char *at, char closer) {
     at = skip_space(at);
     if (*at == ',') {
         at = skip_space(at + 1);
-        return *at == closer || (closer == '}' ? starts_key(at) : strchr("\"[{-0123456789tfnN", *at) != NULL);
+        return *at == closer || (closer == '}' ? starts_key(at) : *at == '"' || strchr("[{-0123456789tfnN", *at));
     }
-    return !*at || (*at == closer && strchr(",{}]", *skip_space(at + 1)));
+    if (*at != closer) {
+        return !*at;
+    }
+    at = skip_space(at + 1);
+    return *at == ',' || strchr("{}]", *at);
 }
 
-static bool ends_line(const char *at) {
+static inline bool ends_line(const char *at) {
     at += *at == ',';
     return *at == '\n' || *at == '\r';
 }
 
-// Nothing that is kept depends on the characters past ASCII, so they need not be exact.
-static void take_escape(Scanner *scanner) {
-    static const char letters[] = "\"\\/bfnrt";
-    static const char meanings[] = "\"\\/\b\f\n\r\t";
-    const char *at = ahead(scanner);
-    const char *letter = at[1] ? strchr(letters, at[1]) : NULL;
-    bool is_code = at[1] == 'u' && strspn(at + 2, "0123456789abcdefABCDEF") >= 4;
-    // A Windows path can end in a backslash.
-    bool ends_path = at[1] == '"' && (ends_line(at + 2) || (at[2] == ',' && at[3] && starts_key(skip_space(at + 3))));
-    int length = is_code ? 6 : letter && !ends_path ? 2 : 1;
-    long code = is_code       ? strtol(phrase("%.4s", at + 2).text, NULL, 16)
-                : length == 2 ? meanings[letter - letters]
-                              : '\\';
-    vec_push(&scanner->value, (char)(code < 128 ? code : '?'));
-    if (length == 1 && at[1]) {
-        note_flaw(scanner);
+static inline bool ends_string(const Scanner *scanner, const char *quote, bool is_key) {
+    return is_key ? follows_key(quote + 1)
+                  : follows_value(quote + 1, scanner->closers[scanner->depth]) || ends_line(quote + 1);
+}
+
+// A Windows path can end in a backslash. So can a valid string in an escaped quote and a comma.
+static bool ends_path(const Scanner *scanner, const char *quote, bool is_key) {
+    if (ends_line(quote + 1)) {
+        return true;
     }
-    while (length--) {
-        advance(scanner);
+    const char *next = quote[1] == ',' ? skip_space(quote + 2) : "";
+    return *next == '"' && starts_key(next) && !ends_string(scanner, next, is_key);
+}
+
+// NONE unless `at` has \u and four digits.
+static long escaped_code(const char *at) {
+    bool is_code = at[0] == '\\' && at[1] == 'u' && isxdigit((unsigned char)at[2]) && isxdigit((unsigned char)at[3]) &&
+                   isxdigit((unsigned char)at[4]) && isxdigit((unsigned char)at[5]);
+    return is_code ? strtol((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16) : NONE;
+}
+
+static void add_as_utf8(Text *text, long code) {
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    vec_push(text, (char)((more ? 0xff80 >> more : 0) | code >> 6 * more));
+    while (more--) {
+        vec_push(text, (char)(0x80 | (code >> 6 * more & 0x3f)));
     }
 }
 
-static bool take_string(Scanner *scanner, bool is_key) {
-    int brackets = 0;
+static void take_escape(Scanner *scanner, bool is_key) {
+    enum { CODE_LENGTH = 6, HIGH_HALF = 0xd800, LOW_HALF = 0xdc00, HALF_BITS = 0x3ff };
+    static const char letters[] = "\"\\/bfnrt";
+    static const char meanings[] = "\"\\/\b\f\n\r\t";
+    const char *at = scanner->at;
+    const char *letter = at[1] ? strchr(letters, at[1]) : NULL;
+    long code = escaped_code(at);
+    int length = CODE_LENGTH;
+    if ((code & ~HALF_BITS) == HIGH_HALF && (escaped_code(at + CODE_LENGTH) & ~HALF_BITS) == LOW_HALF) {
+        code = 0x10000 + ((code & HALF_BITS) << 10 | (escaped_code(at + CODE_LENGTH) & HALF_BITS));
+        length += CODE_LENGTH;
+    } else if (code == NONE && letter && !(at[1] == '"' && ends_path(scanner, at + 1, is_key))) {
+        code = (unsigned char)meanings[letter - letters];
+        length = 2;
+    } else if (code == NONE) {
+        code = '\\';
+        length = 1;
+    }
+    if (length == 1 && at[1]) {
+        note_flaw(scanner);
+    }
+    add_as_utf8(&scanner->unescaped, code);
+    move_to(scanner, at + length);
+}
+
+// One with escapes or flaws, or at the window's edge.
+static bool take_odd_string(Scanner *scanner, bool is_key, Token *string) {
+    Text *text = &scanner->unescaped;
+    int64_t brackets = 0;
     bool has_quotes = false;
-    scanner->value.count = 0;
+    text->count = 0;
     advance(scanner);
-    for (int c; (c = peek(scanner)) != END && c;) {
-        const char *after = ahead(scanner) + 1;
+    for (char c; (c = *scanner->at);) {
         // A name can hold JSON of its own.
-        bool nested = has_quotes && brackets > 0;
-        if (c == '"' && (is_key ? strchr(":", *skip_space(after)) != NULL
-                                : ends_line(after) || (!nested && follows_value(after, vec_last(&scanner->open))))) {
-            advance(scanner);
+        bool nested = has_quotes && brackets > 0 && !is_key;
+        if (c == '"' && (nested ? ends_line(scanner->at + 1) : ends_string(scanner, scanner->at, is_key))) {
+            *string = (Token){text->items, text->count};
+            scanner->at++;
             return true;
         }
-        if (scanner->value.count > LONGEST_VALUE) {
+        if (text->count > LONGEST_VALUE) {
             return refuse(scanner, "this string is longer than 64 MiB, which is the limit");
         }
         if (c == '\\') {
-            take_escape(scanner);
+            take_escape(scanner, is_key);
             continue;
         }
-        if (c == '"' || c < ' ') {
+        if (c == '"' || (unsigned char)c < ' ') {
             note_flaw(scanner);
         }
         has_quotes |= c == '"';
         brackets += (c == '{' || c == '[') - (c == '}' || c == ']');
-        vec_push(&scanner->value, (char)c);
+        vec_push(text, c);
         advance(scanner);
     }
     return false;
 }
 
-static bool obey(Scanner *scanner, int went_on) {
-    return went_on || refuse(scanner, *scanner->complaint);
+// The string is good until the scanner next moves.
+static inline bool take_string(Scanner *scanner, bool is_key, Token *string) {
+    const char *start = scanner->at + 1;
+    const char *end = skip_plain_text(start);
+    if (*end != '"' || end > scanner->refill_after || !ends_string(scanner, end, is_key)) {
+        return take_odd_string(scanner, is_key, string);
+    }
+    *string = (Token){start, (size_t)(end - start)};
+    scanner->at = end + 1;
+    return true;
 }
 
-static bool take_word(Scanner *scanner) {
-    enum { LONGEST_WORD = 256 };
-    const char *start = ahead(scanner);
+static inline bool is_in_number(char c) {
+    return (c >= '0' && c <= '9') || c == '.' || c == '-' || c == '+' || c == 'e' || c == 'E';
+}
+
+static bool take_odd_word(Scanner *scanner) {
+    const char *start = scanner->at;
     size_t length = strcspn(start, ",}]\r\n\"");
     if (length > LONGEST_WORD || start[length] == '"') {
         return refuse(scanner, "invalid JSON: this is no value");
@@ -168,86 +272,134 @@ static bool take_word(Scanner *scanner) {
     if (!start[length]) {
         return false;
     }
-    while (length && isspace((unsigned char)start[length - 1])) {
-        length--;
-    }
-    bool is_number = length && strspn(start, "0123456789+-.eE") == length;
-    if (!is_number && !starts_with(start, "true") && !starts_with(start, "false") && !starts_with(start, "null")) {
+    if (!starts_with(start, "true") && !starts_with(start, "false") && !starts_with(start, "null")) {
         note_flaw(scanner);
     }
-    bool sound = !is_number || obey(scanner, scanner->callbacks->yajl_number(scanner->context, start, length));
-    while (length--) {
-        advance(scanner);
+    move_to(scanner, start + length);
+    return true;
+}
+
+static inline bool take_word(Scanner *scanner) {
+    const JsonListener *listener = scanner->listener;
+    const char *start = scanner->at;
+    const char *end = start;
+    while (is_in_number(*end)) {
+        end++;
     }
+    const char *next = end;
+    while (*next == ' ' || *next == '\t') {
+        next++;
+    }
+    if (end == start || next - start > LONGEST_WORD ||
+        !(*next == ',' || *next == ']' || *next == '}' || *next == '\n' || *next == '\r')) {
+        return take_odd_word(scanner);
+    }
+    bool sound = scanner->skipped_at ||
+                 obey(scanner, listener->callbacks->yajl_number(listener->context, start, (size_t)(end - start)));
+    move_to(scanner, next);
     return sound;
 }
 
-static bool take_value(Scanner *scanner) {
-    const yajl_callbacks *callbacks = scanner->callbacks;
-    int c = next_token(scanner);
-    if (c == '{' || c == '[') {
-        vec_push(&scanner->open, c == '{' ? '}' : ']');
-        advance(scanner);
-        return obey(scanner, (c == '{' ? callbacks->yajl_start_map : callbacks->yajl_start_array)(scanner->context));
+static inline bool open_container(Scanner *scanner, bool is_object) {
+    const yajl_callbacks *callbacks = scanner->listener->callbacks;
+    move_to(scanner, scanner->at + 1);
+    if (scanner->depth == JSON_DEPTH_LIMIT) {
+        return refuse(scanner, "this is nested more than 256 deep, which is the limit");
     }
-    if (c == END || !scanner->open.count) {
-        return c != END && refuse(scanner, "invalid JSON: expected { or [");
+    scanner->closers[++scanner->depth] = is_object ? '}' : ']';
+    return scanner->skipped_at || obey(scanner, (is_object ? callbacks->yajl_start_map
+                                                           : callbacks->yajl_start_array)(scanner->listener->context));
+}
+
+static inline bool close_container(Scanner *scanner) {
+    const yajl_callbacks *callbacks = scanner->listener->callbacks;
+    bool is_object = scanner->closers[scanner->depth--] == '}';
+    bool sound =
+        scanner->skipped_at ||
+        obey(scanner, (is_object ? callbacks->yajl_end_map : callbacks->yajl_end_array)(scanner->listener->context));
+    move_to(scanner, scanner->at + 1);
+    return sound;
+}
+
+static inline bool take_value(Scanner *scanner) {
+    const JsonListener *listener = scanner->listener;
+    char c = next_token(scanner);
+    if (c == '{' || c == '[') {
+        return open_container(scanner, c == '{');
     }
     if (c != '"') {
         return take_word(scanner);
     }
-    return take_string(scanner, false) &&
-           obey(scanner,
-                callbacks->yajl_string(scanner->context, (unsigned char *)scanner->value.items, scanner->value.count));
+    Token string;
+    bool sound = take_string(scanner, false, &string) &&
+                 (scanner->skipped_at ||
+                  obey(scanner, listener->callbacks->yajl_string(listener->context, (const unsigned char *)string.bytes,
+                                                                 string.length)));
+    move_to(scanner, scanner->at);
+    return sound;
+}
+
+static inline bool take_key(Scanner *scanner) {
+    JsonListener *listener = scanner->listener;
+    Token key;
+    if (!take_string(scanner, true, &key)) {
+        return false;
+    }
+    if (!scanner->skipped_at) {
+        listener->skips_value = false;
+        if (!obey(scanner,
+                  listener->callbacks->yajl_map_key(listener->context, (const unsigned char *)key.bytes, key.length))) {
+            return false;
+        }
+        scanner->skipped_at = listener->skips_value ? scanner->depth : 0;
+    }
+    move_to(scanner, scanner->at);
+    if (next_token(scanner) != ':') {
+        return false;
+    }
+    move_to(scanner, scanner->at + 1);
+    return true;
 }
 
 // An item, a key with its value, or the container's end. False if the text ends first, or on an error.
-static bool take_member(Scanner *scanner) {
-    const yajl_callbacks *callbacks = scanner->callbacks;
-    char closer = vec_last(&scanner->open);
-    while (next_token(scanner) == ',') {
-        advance(scanner);
+static inline bool take_member(Scanner *scanner) {
+    char closer = scanner->closers[scanner->depth];
+    char c = '\0';
+    while ((c = next_token(scanner)) == ',') {
+        move_to(scanner, scanner->at + 1);
     }
-    int c = next_token(scanner);
+    if (scanner->skipped_at == scanner->depth) {
+        scanner->skipped_at = 0;
+    }
     if (c == closer) {
-        scanner->open.count--;
-        bool sound = obey(scanner, (c == '}' ? callbacks->yajl_end_map : callbacks->yajl_end_array)(scanner->context));
-        advance(scanner);
-        return sound;
+        return close_container(scanner);
     }
-    if (c == END || c == '}' || c == ']' || (closer == '}' && c != '"')) {
-        return c != END &&
-               refuse(scanner,
-                      phrase("invalid JSON: expected a %s or '%c'", closer == '}' ? "key" : "value", closer).text);
+    if (closer == '}' ? c != '"' : !c || c == '}') {
+        return c && refuse(scanner, closer == '}' ? "invalid JSON: expected a key or '}'"
+                                                  : "invalid JSON: expected a value or ']'");
     }
-    if (closer == '}') {
-        if (!take_string(scanner, true) || next_token(scanner) != ':' ||
-            !obey(scanner, callbacks->yajl_map_key(scanner->context, (unsigned char *)scanner->value.items,
-                                                   scanner->value.count))) {
-            return false;
-        }
-        advance(scanner);
-    }
-    return take_value(scanner);
+    return (closer == ']' || take_key(scanner)) && take_value(scanner);
 }
 
-bool json_stream_leniently(Source *source, const yajl_callbacks *callbacks, void *context, const char *const *complaint,
-                           JsonDamage *damage, Error *error) {
-    Scanner scanner = {source, callbacks, context, complaint, damage, error, .line = 1, .column = 1};
+bool json_stream_leniently(Source *source, JsonListener *listener, JsonDamage *damage, Error *error) {
+    Scanner scanner = {source, listener, damage, error, .line = 1};
     text_add_bytes(&scanner.window, "", 0);
-    text_add_bytes(&scanner.value, "", 0);
+    text_add_bytes(&scanner.unescaped, "", 0);
+    scanner.at = scanner.window.items;
     refill(&scanner);
-    scanner.at = byte_order_mark(scanner.window.items, scanner.window.count);
-    bool going = take_value(&scanner);
-    while (going && scanner.open.count) {
+    scanner.line_start = (int64_t)byte_order_mark(scanner.at, scanner.window.count);
+    move_to(&scanner, scanner.at + scanner.line_start);
+    char first = next_token(&scanner);
+    bool going = first == '{' || first == '[' ? open_container(&scanner, first == '{')
+                                              : first && refuse(&scanner, "invalid JSON: expected { or [");
+    while (going && scanner.depth) {
         going = take_member(&scanner);
     }
     damage->is_cut = !going;
-    if (going && next_token(&scanner) != END) {
+    if (going && next_token(&scanner)) {
         refuse(&scanner, "invalid JSON: there is more after the end");
     }
     vec_free(&scanner.window);
-    vec_free(&scanner.open);
-    vec_free(&scanner.value);
+    vec_free(&scanner.unescaped);
     return !scanner.failed;
 }

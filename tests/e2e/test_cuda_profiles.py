@@ -1,5 +1,7 @@
 """`lockstep run` on profiles written by an independent model, which knows the truth under every setting."""
 
+import json
+import random
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -200,3 +202,17 @@ def test_missing_ranks_are_noted(lockstep, tmp_path, present):
     # Without the straggler's file, waiting cannot be told from transfer. The rest can still be measured and replayed.
     assert_recorded(result, run, present, [key for key in FIGURES if key != "wait_us"])
     assert result["step_us"] == pytest.approx(step_us(run), rel=REPLAY)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_arguments_that_are_passed_over_do_not_matter(lockstep, tmp_path, layout):
+    """They are passed over only where they follow the event's name and category."""
+    folder = ddp(replace(UNEVEN, layout=layout)).write(tmp_path)
+    expected = lockstep.run(folder)
+    rng = random.Random(layout)
+    for path in folder.iterdir():
+        profile = json.loads(path.read_text(), parse_float=str)
+        shuffled = [dict(rng.sample(list(event.items()), len(event))) for event in profile["traceEvents"]]
+        profile["traceEvents"] = [{"args": {}, **event} for event in shuffled]
+        path.write_text(json.dumps(profile))
+    assert lockstep.run(folder) == expected

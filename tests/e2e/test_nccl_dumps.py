@@ -457,6 +457,19 @@ def test_only_the_latest_start_of_a_job_counts(lockstep, tmp_path):
     diagnosis(lockstep.check(edit_dumps(job.write(tmp_path / "both"), prepend)), "missing-collective", [3])
 
 
+def test_a_start_that_has_got_no_further_than_messages_counts_too(lockstep, tmp_path):
+    earlier = diverge(train(Job(4, mismatches_finish=True)), [3], dtype="Int").write(tmp_path / "earlier")
+
+    def prepend(rank, dump):
+        dump["entries"][:0] = pickle.loads((earlier / f"trace_{rank}").read_bytes())["entries"]
+
+    job = Job(4)
+    job.transfer(0, 1)
+    job.transfer(2, 3)
+    assert lockstep.check(earlier)["verdict"] == "fail"
+    assert lockstep.check(edit_dumps(job.write(tmp_path / "both"), prepend))["verdict"] == "ok"
+
+
 @pytest.mark.parametrize("missing", [range(8, 16), (1, 4, 9, 14)], ids=["one-of-two-nodes", "scattered"])
 def test_dumps_that_were_probably_not_collected_blame_nobody(lockstep, tmp_path, missing):
     job = train(Job(16), 1)

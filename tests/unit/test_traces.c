@@ -12,12 +12,17 @@ static const unsigned char PICKLE[] =
     "\x80\x02}(X\x04\0\0\0line\x8a\x01\xfeX\x04\0\0\0nameX\x01\0\0\0xq\0X\x06\0\0\0frames](M\x2c\x01h\0\x86"
     "eu.";
 
+static bool unpickle(const void *bytes, size_t size, Arena *arena, Data *data, bool *is_cut, Error *error) {
+    return data_from_pickle("test", &(Text){arena_copy(arena, bytes, size), size, size}, NULL, arena, data, is_cut,
+                            error);
+}
+
 TEST(a_pickle_gives_plain_data) {
     Arena arena = {0};
     Error error;
     Data data;
     Fields fields;
-    assert_true(data_from_pickle("test", PICKLE, sizeof PICKLE - 1, &arena, &data, &(bool){false}, &error));
+    assert_true(unpickle(PICKLE, sizeof PICKLE - 1, &arena, &data, &(bool){false}, &error));
     fields_read(data, &fields);
     assert_true(data_integer(fields.of[FIELD_LINE]) == -2);
     const Data *pair = fields.of[FIELD_FRAMES].items->items[0].items->items;
@@ -32,7 +37,7 @@ TEST(a_pickle_cut_anywhere_is_known_to_be_cut) {
         Error error;
         Data data;
         bool is_cut = false;
-        assert_true(data_from_pickle("test", arena_copy(&arena, PICKLE, size), size, &arena, &data, &is_cut, &error));
+        assert_true(unpickle(PICKLE, size, &arena, &data, &is_cut, &error));
         assert_true(is_cut);
         assert_int_equal(data.kind, DATA_DICT);
     }
@@ -47,7 +52,7 @@ TEST(a_pickle_with_any_byte_changed_is_read_or_refused) {
         Data data;
         memcpy(changed, PICKLE, sizeof PICKLE);
         changed[i / 256] = (unsigned char)i;
-        assert_true(data_from_pickle("test", changed, sizeof changed - 1, &arena, &data, &(bool){false}, &error) ||
+        assert_true(unpickle(changed, sizeof changed - 1, &arena, &data, &(bool){false}, &error) ||
                     starts_with(error.message, "at byte"));
         arena_reset(&arena);
     }

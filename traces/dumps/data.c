@@ -7,34 +7,11 @@
 
 Data data_string(Arena *arena, const char *text, size_t length) {
     DataString *string = arena_raw(arena, sizeof *string);
-    *string = (DataString){.text = arena_string(arena, text, length)};
+    *string = (DataString){.text = arena_string(arena, text, length), .field = NONE, .dtype = NONE};
     return (Data){.kind = DATA_STRING, .string = string};
 }
 
-Data data_container(Arena *arena, DataKind kind) {
-    DataItems *items = arena_raw(arena, sizeof *items);
-    *items = (DataItems){0};
-    return (Data){.kind = kind, .items = items};
-}
-
-void data_append(Arena *arena, DataItems *container, const Data *items, size_t count) {
-    if (!count) {
-        return;
-    }
-    if (container->count + count > container->capacity) {
-        container->capacity = (uint32_t)MAX(container->count + count, 2 * (size_t)container->capacity);
-        Data *larger = arena_raw(arena, container->capacity * sizeof(Data));
-        if (container->count) {
-            memcpy(larger, container->items, container->count * sizeof(Data));
-        }
-        container->items = larger;
-    }
-    memcpy(container->items + container->count, items, count * sizeof(Data));
-    container->count += count;
-}
-
 typedef struct {
-    const Source *source;
     Arena *arena;
     DataStack stack;
     bool second_is_list; // The open container inside the outermost.
@@ -45,9 +22,9 @@ typedef struct {
 
 static int push(JsonBuilder *builder, Data data) {
     vec_push(&builder->stack, data);
-    builder->complaint = "this dump is past the limit of 256 MiB or 20 million values";
+    builder->complaint = "this dump is past the limit of 20 million values";
     builder->pushed++;
-    return builder->pushed < DATA_ITEM_LIMIT && builder->source->offset < DUMP_SIZE_LIMIT;
+    return builder->pushed < DATA_ITEM_LIMIT;
 }
 
 static int on_null(void *builder) {
@@ -118,7 +95,7 @@ static void close_what_is_whole(JsonBuilder *builder) {
     close_as(builder, DATA_DICT);
 }
 
-bool data_from_json(Source *source, Arena *arena, Data *data, bool *is_cut, Error *error) {
+bool data_from_json(const char *path, const Text *text, Arena *arena, Data *data, bool *is_cut, Error *error) {
     static const yajl_callbacks callbacks = {.yajl_null = on_null,
                                              .yajl_boolean = on_boolean,
                                              .yajl_number = on_number,
@@ -128,9 +105,9 @@ bool data_from_json(Source *source, Arena *arena, Data *data, bool *is_cut, Erro
                                              .yajl_end_map = on_close_dict,
                                              .yajl_start_array = on_open_list,
                                              .yajl_end_array = on_close_list};
-    JsonBuilder builder = {.source = source, .arena = arena};
+    JsonBuilder builder = {.arena = arena};
     vec_reserve(&builder.stack, 64);
-    bool sound = json_stream(source, &callbacks, &builder, &builder.complaint, is_cut, error);
+    bool sound = json_parse(path, text, &callbacks, &builder, &builder.complaint, is_cut, error);
     if (sound && *is_cut) {
         close_what_is_whole(&builder);
     }

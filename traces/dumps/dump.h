@@ -38,12 +38,11 @@ typedef struct {
     bool is_cut; // Its latest entries may be missing.
 } Dump;
 
-// `dump` has its path and rank. May run beside other calls on the same schedule.
-bool dump_read(Data data, Schedule *schedule, Arena *scratch, Dump *dump, Error *error);
-void dump_free(Dump *dump);
+bool is_pickle(const Source *source);
 
-// Sets the size of a statement whose kind is known, and what it shows of the group's.
-void read_size(const Fields *entry, LocalGroup *group, Statement *statement);
+// `dump` has its path and rank. May run beside other calls on the same schedule.
+bool dump_read(Source *source, Schedule *schedule, Arena *scratch, Dump *dump, Error *error);
+void dump_free(Dump *dump);
 
 // Makes the schedule's world, groups and programs. The dumps are in order of rank.
 bool dumps_join(Dump *dumps, size_t count, int least_world, Schedule *schedule, Error *error);

@@ -22,26 +22,20 @@ static Field field_named(const char *name) {
 void fields_read(Data dict, Fields *fields) {
     enum { MOST_KEYS = 256 }; // A dict can be repeated by reference, so reading one must take bounded time.
     *fields = (Fields){0};
-    size_t count = data_count(dict, DATA_DICT);
-    for (size_t i = 0; i < count && i / 2 < MOST_KEYS; i += 2) {
-        const Data *pair = &dict.items->items[i];
-        if (pair->kind == DATA_STRING) {
-            if (pair->string->field == FIELD_UNSEEN) {
-                pair->string->field = field_named(pair->string->text);
+    size_t count = MIN(data_count(dict, DATA_DICT), 2 * (size_t)MOST_KEYS);
+    const Data *items = count ? dict.items->items : NULL;
+    for (size_t i = 0; i < count; i += 2) {
+        if (items[i].kind == DATA_STRING) {
+            DataString *key = items[i].string;
+            if (key->field == NONE) {
+                key->field = field_named(key->text);
             }
-            fields->of[pair->string->field] = pair[1];
+            fields->of[key->field] = items[i + 1];
         }
     }
 }
 
-int64_t data_integer(Data data) {
+int64_t integer_in_text(const char *text) {
     int64_t value = NONE;
-    if (data.kind == DATA_STRING) {
-        return parse_decimal(data.string->text, strnlen(data.string->text, 32), 1, &value) ? value : NONE;
-    }
-    return data.kind == DATA_INTEGER ? data.integer : NONE;
-}
-
-const char *data_text(Data data) {
-    return data.kind == DATA_STRING ? data.string->text : "";
+    return parse_decimal(text, strnlen(text, 32), 1, &value) ? value : NONE;
 }

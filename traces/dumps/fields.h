@@ -34,7 +34,6 @@
     X(LAST_COMPLETED, "last_completed_collective")
 
 typedef enum {
-    FIELD_UNSEEN,
     FIELD_OTHER,
 #define X(id, key) FIELD_##id,
     DUMP_FIELDS(X)
@@ -48,10 +47,27 @@ typedef struct {
 } Fields;
 
 void fields_read(Data dict, Fields *fields);
+// NONE if it is no number.
+int64_t integer_in_text(const char *text);
+
 // A number, or a string of one, as JSON dumps have in places. Otherwise NONE.
-int64_t data_integer(Data data);
+static inline int64_t data_integer(Data data) {
+    if (data.kind == DATA_INTEGER) {
+        return data.integer;
+    }
+    return data.kind == DATA_STRING ? integer_in_text(data.string->text) : NONE;
+}
+
 // "" if it is no string.
-const char *data_text(Data data);
+static inline const char *data_text(Data data) {
+    return data.kind == DATA_STRING ? data.string->text : "";
+}
+
+// The number that an entry states for its group's latest collective, or NONE.
+static inline int64_t entry_number(const Fields *entry) {
+    Data number = entry->of[FIELD_COLLECTIVE_SEQ_ID];
+    return data_integer(number.kind == DATA_NONE ? entry->of[FIELD_SEQ_ID] : number);
+}
 
 // 0 unless it is a container of that kind.
 static inline size_t data_count(Data data, DataKind kind) {

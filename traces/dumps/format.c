@@ -8,11 +8,6 @@
 #include "traces/json.h"
 #include "traces/naming.h"
 
-static bool is_pickle(const Source *source) {
-    return source->size >= 2 && (unsigned char)source->chunk[0] == 0x80 && source->chunk[1] >= 2 &&
-           source->chunk[1] <= 5;
-}
-
 static bool recognises(const Source *source) {
     static const char *const keys[] = {"pg_config", "pg_status", "profiling_name", "nccl_comm_state"};
     bool json = json_opening(source) == '{' && !source_chunk_has(source, "\"traceEvents\"") &&
@@ -46,19 +41,9 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
         return true;
     }
     Source *source = input_open(file->file, error);
-    Text bytes = {0};
-    Data data;
-    bool sound = source != NULL;
-    if (sound && is_pickle(source)) {
-        sound = (source_read_rest(source, DUMP_SIZE_LIMIT, &bytes, error) || source_is_cut(source)) &&
-                data_from_pickle(dump->path, (const unsigned char *)bytes.items, bytes.count, scratch, &data,
-                                 &dump->is_cut, error);
-    } else {
-        sound = sound && data_from_json(source, scratch, &data, &dump->is_cut, error);
-    }
+    bool sound = source && dump_read(source, job->schedule, scratch, dump, error);
     source_close(source);
-    vec_free(&bytes);
-    return sound && dump_read(data, job->schedule, scratch, dump, error);
+    return sound;
 }
 
 static int compare_files(const void *left, const void *right) {

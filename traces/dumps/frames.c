@@ -29,16 +29,12 @@ static const Frame *frame_of(SiteFinder *finder, Data dict) {
     return dict.items->meaning;
 }
 
-const Site *site_of_frames(SiteFinder *finder, Data frames) {
+static const Site *site_of_list(SiteFinder *finder, const DataItems *frames) {
     const Frame *stack[MOST_FRAMES];
-    size_t count = data_count(frames, DATA_LIST);
-    count = MIN(count, MOST_FRAMES);
-    if (!count) {
-        return NULL;
-    }
+    size_t count = MIN(frames->count, MOST_FRAMES);
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
-        stack[i] = frame_of(finder, frames.items->items[i]);
+        stack[i] = frame_of(finder, frames->items[i]);
         hash = (hash << 7 | hash >> 57) * 3 + stack[i]->hash;
     }
     size_t index = map_number(&finder->by_stack, hash);
@@ -46,6 +42,16 @@ const Site *site_of_frames(SiteFinder *finder, Data frames) {
         vec_push(&finder->sites, site_of_stack(finder->interner, stack, count));
     }
     return finder->sites.items[index];
+}
+
+const Site *site_of_frames(SiteFinder *finder, Data frames) {
+    if (!data_count(frames, DATA_LIST)) {
+        return NULL;
+    }
+    if (!frames.items->meaning) {
+        frames.items->meaning = site_of_list(finder, frames.items);
+    }
+    return frames.items->meaning;
 }
 
 void site_finder_free(SiteFinder *finder) {

@@ -1,98 +1,50 @@
 // The part of pickle's stack machine that builds plain data. It executes nothing.
-#include <string.h>
+#include "traces/dumps/pickle.h"
 
-#include "traces/dumps/data.h"
+#include "traces/dumps/repeats.h"
 
-enum {
-    MARK = '(',
-    STOP = '.',
-    NONE_VALUE = 'N',
-    BININT = 'J',
-    BININT1 = 'K',
-    BININT2 = 'M',
-    BINFLOAT = 'G',
-    BINUNICODE = 'X',
-    BINSTRING = 'T',
-    SHORT_BINSTRING = 'U',
-    BINBYTES = 'B',
-    SHORT_BINBYTES = 'C',
-    EMPTY_DICT = '}',
-    EMPTY_LIST = ']',
-    EMPTY_TUPLE = ')',
-    APPEND = 'a',
-    APPENDS = 'e',
-    SETITEM = 's',
-    SETITEMS = 'u',
-    TUPLE = 't',
-    BINGET = 'h',
-    LONG_BINGET = 'j',
-    BINPUT = 'q',
-    LONG_BINPUT = 'r',
-    PROTO = 0x80,
-    TUPLE1 = 0x85,
-    TUPLE2 = 0x86,
-    TUPLE3 = 0x87,
-    NEWTRUE = 0x88,
-    NEWFALSE = 0x89,
-    LONG1 = 0x8a,
-    SHORT_BINUNICODE = 0x8c,
-    MEMOIZE = 0x94,
-    FRAME = 0x95,
-};
-
-// The bytes of the number that follows each opcode.
-static const uint8_t ARGUMENT_SIZE[256] = {
-    [BININT] = 4,   [BININT1] = 1,        [BININT2] = 2, [BINFLOAT] = 8,    [BINUNICODE] = 4,       [BINSTRING] = 4,
-    [BINBYTES] = 4, [SHORT_BINBYTES] = 1, [BINGET] = 1,  [LONG_BINGET] = 4, [SHORT_BINSTRING] = 1,  [BINPUT] = 1,
-    [PROTO] = 1,    [LONG_BINPUT] = 4,    [LONG1] = 1,   [FRAME] = 8,       [SHORT_BINUNICODE] = 1,
-};
-
+static const char FINISHED[] = "the pickle is finished";
+static const char NOT_TAKEN[] = "an entry was refused";
 static const char CUT_SHORT[] = "the pickle is cut short";
 static const char DAMAGED[] = "the pickle is damaged";
 
 typedef struct {
-    const unsigned char *at, *end;
+    Tape tape;
     Arena *arena;
-    DataStack stack;
+    DataStack stack; // `run` sees to it that an instruction has room to push.
     DataStack memo;
     IntVec marks;
+    const EntryTaker *taker;
+    Repeats repeats;
+    // A dict that may be an entry, and its first instruction. Nothing that is older has changed since.
+    const DataItems *fresh;
+    const unsigned char *fresh_from;
 } Machine;
 
-static inline uint64_t little_endian(const unsigned char *bytes, size_t size) {
-    uint64_t value = 0;
-    while (size) {
-        value = value << 8 | bytes[--size];
-    }
-    return value;
-}
+// While an entry is made, the stack is:  dump MARK ... "entries" list MARK entry
+enum { MARKS_AT_ENTRY = 2 };
 
 static inline const char *push(Machine *machine, Data data) {
-    vec_push(&machine->stack, data);
+    machine->stack.items[machine->stack.count++] = data;
     return NULL;
 }
 
-static inline const char *push_integer(Machine *machine, int64_t value) {
-    return push(machine, (Data){.kind = DATA_INTEGER, .integer = value});
+static inline const char *push_number(Machine *machine, int opcode) {
+    Data number = {.offset = (uint32_t)(machine->tape.at - 1 - machine->repeats.pickle)};
+    return tape_take_number(&machine->tape, opcode, &number) ? push(machine, number) : CUT_SHORT;
 }
 
-static const char *push_sized(Machine *machine, int opcode, size_t size) {
-    const unsigned char *bytes = machine->at;
-    if (size > (size_t)(machine->end - bytes)) {
+static inline const char *push_string(Machine *machine, size_t size_of_length) {
+    uint64_t length = 0;
+    if (!tape_take(&machine->tape, size_of_length, &length) || length > tape_left(&machine->tape)) {
         return CUT_SHORT;
     }
-    machine->at += size;
-    if (opcode != LONG1) {
-        return push(machine, data_string(machine->arena, (const char *)bytes, size));
-    }
-    if (size > sizeof(int64_t)) {
-        return push(machine, (Data){.kind = DATA_REAL});
-    }
-    bool extend_sign = size > 0 && size < sizeof(int64_t) && bytes[size - 1] >= 0x80;
-    return push_integer(machine, (int64_t)(little_endian(bytes, size) | (extend_sign ? UINT64_MAX << 8 * size : 0)));
+    machine->tape.at += length;
+    return push(machine, data_string(machine->arena, (const char *)machine->tape.at - length, length));
 }
 
 // How many items lie above the latest mark, which is taken away. SIZE_MAX if there is none.
-static size_t take_marked(Machine *machine) {
+static inline size_t take_marked(Machine *machine) {
     if (!machine->marks.count || (size_t)vec_last(&machine->marks) > machine->stack.count) {
         return SIZE_MAX;
     }
@@ -109,7 +61,7 @@ static const char *make_tuple(Machine *machine, size_t count) {
     return push(machine, tuple);
 }
 
-static const char *fill(Machine *machine, DataKind kind, size_t count) {
+static inline const char *fill(Machine *machine, DataKind kind, size_t count) {
     if (count >= machine->stack.count || (kind == DATA_DICT && count % 2)) {
         return DAMAGED;
     }
@@ -117,100 +69,158 @@ static const char *fill(Machine *machine, DataKind kind, size_t count) {
     if (vec_last(&machine->stack).kind != kind) {
         return DAMAGED;
     }
-    data_append(machine->arena, vec_last(&machine->stack).items, machine->stack.items + machine->stack.count, count);
+    DataItems *container = vec_last(&machine->stack).items;
+    if (container->is_shared) {
+        machine->fresh = NULL;
+    }
+    data_append(machine->arena, container, machine->stack.items + machine->stack.count, count);
     return NULL;
 }
 
-// Picklers number their memo in order, from 0 or from 1.
-static const char *remember(Machine *machine, uint64_t slot) {
+static inline const char *push_dict(Machine *machine) {
+    Data dict = data_container(machine->arena, DATA_DICT);
+    if (machine->marks.count == MARKS_AT_ENTRY) {
+        machine->fresh = dict.items;
+        machine->fresh_from = machine->tape.at - 1;
+    }
+    return push(machine, dict);
+}
+
+static bool has_next_entry_on_top(const Machine *machine) {
+    const Data *top = &vec_last(&machine->stack);
+    size_t count = machine->stack.count;
+    return machine->marks.count == MARKS_AT_ENTRY && machine->marks.items[0] == 1 && count >= 4 && count % 2 == 0 &&
+           (size_t)machine->marks.items[1] == count - 1 && top[-1].kind == DATA_LIST && !top[-1].items->count &&
+           top[-2].kind == DATA_STRING && strcmp(top[-2].string->text, "entries") == 0;
+}
+
+static const char *fill_dict(Machine *machine) {
+    const char *problem = fill(machine, DATA_DICT, take_marked(machine));
+    if (problem || !machine->taker || !has_next_entry_on_top(machine) || !tape_ends_entry(&machine->tape)) {
+        return problem;
+    }
+    Data entry = vec_pop(&machine->stack);
+    if (entry.items == machine->fresh) {
+        repeats_learn(&machine->repeats, (Tape){machine->fresh_from, machine->tape.at}, entry);
+    }
+    do {
+        if (!machine->taker->take(machine->taker->context, entry)) {
+            return NOT_TAKEN;
+        }
+    } while (repeats_take(&machine->repeats, &machine->tape, &entry));
+    return NULL;
+}
+
+// Picklers number their memo in order, from 0 or from 1. Without a size, the slot is the next one.
+static inline const char *remember(Machine *machine, size_t size_of_slot) {
+    uint64_t slot = machine->memo.count;
+    if (size_of_slot && !tape_take(&machine->tape, size_of_slot, &slot)) {
+        return CUT_SHORT;
+    }
     if (!machine->stack.count || slot > machine->memo.count + 1) {
         return DAMAGED;
+    }
+    if (slot < machine->memo.count) {
+        repeats_forget(&machine->repeats); // The same bytes now mean something else.
     }
     while (machine->memo.count <= slot) {
         vec_push(&machine->memo, (Data){.kind = DATA_NONE});
     }
-    machine->memo.items[slot] = vec_last(&machine->stack);
+    Data top = vec_last(&machine->stack);
+    if (top.kind == DATA_LIST || top.kind == DATA_DICT) {
+        top.items->is_shared = true;
+    }
+    machine->memo.items[slot] = top;
+    machine->fresh = NULL;
     return NULL;
 }
 
-// Gives NULL, or what is wrong.
-static inline const char *execute(Machine *machine, int opcode, uint64_t argument) {
+static inline const char *recall(Machine *machine, size_t size_of_slot) {
+    uint64_t slot = 0;
+    if (!tape_take(&machine->tape, size_of_slot, &slot)) {
+        return CUT_SHORT;
+    }
+    return slot < machine->memo.count ? push(machine, machine->memo.items[slot]) : DAMAGED;
+}
+
+// Gives NULL, or what stops the machine.
+static inline const char *execute(Machine *machine, int opcode) {
+    uint64_t unused = 0;
+    // Most of a dump is keys, strings and frames that it has had before.
+    if (opcode == BINGET) {
+        return recall(machine, 1);
+    }
     switch (opcode) {
-    case BINGET:
     case LONG_BINGET:
-        return argument < machine->memo.count ? push(machine, machine->memo.items[argument]) : DAMAGED;
+        return recall(machine, 4);
     case BINPUT:
+        return remember(machine, 1);
     case LONG_BINPUT:
-        return remember(machine, argument);
+        return remember(machine, 4);
     case MEMOIZE:
-        return remember(machine, machine->memo.count);
+        return remember(machine, 0);
     case MARK:
         vec_push(&machine->marks, (int)machine->stack.count);
         return NULL;
     case NONE_VALUE:
         return push(machine, (Data){.kind = DATA_NONE});
-    case BINFLOAT:
-        return push(machine, (Data){.kind = DATA_REAL});
     case NEWTRUE:
     case NEWFALSE:
-        return push_integer(machine, opcode == NEWTRUE);
-    case BININT:
+        return push(machine, (Data){.kind = DATA_INTEGER, .integer = opcode == NEWTRUE});
     case BININT1:
     case BININT2:
-        return push_integer(machine, (int32_t)argument);
+    case BININT:
     case LONG1:
-    case BINUNICODE:
+    case BINFLOAT:
+        return push_number(machine, opcode);
     case SHORT_BINUNICODE:
-    case BINSTRING:
     case SHORT_BINSTRING:
-    case BINBYTES:
     case SHORT_BINBYTES:
-        return push_sized(machine, opcode, argument);
+        return push_string(machine, 1);
+    case BINUNICODE:
+    case BINSTRING:
+    case BINBYTES:
+        return push_string(machine, 4);
     case EMPTY_DICT:
-        return push(machine, data_container(machine->arena, DATA_DICT));
+        return push_dict(machine);
     case EMPTY_LIST:
     case EMPTY_TUPLE:
         return push(machine, data_container(machine->arena, DATA_LIST));
     case TUPLE1:
     case TUPLE2:
     case TUPLE3:
-        return make_tuple(machine, opcode - TUPLE1 + 1);
     case TUPLE:
-        return make_tuple(machine, take_marked(machine));
+        return make_tuple(machine, opcode == TUPLE ? take_marked(machine) : (size_t)opcode - TUPLE1 + 1);
     case APPEND:
     case APPENDS:
         return fill(machine, DATA_LIST, opcode == APPEND ? 1 : take_marked(machine));
     case SETITEM:
+        return fill(machine, DATA_DICT, 2);
     case SETITEMS:
-        return fill(machine, DATA_DICT, opcode == SETITEM ? 2 : take_marked(machine));
+        return fill_dict(machine);
     case PROTO:
+        return tape_take(&machine->tape, 1, &unused) ? NULL : CUT_SHORT;
     case FRAME:
-        return NULL;
+        return tape_take(&machine->tape, 8, &unused) ? NULL : CUT_SHORT;
+    case STOP:
+        return machine->stack.count == 1 ? FINISHED : DAMAGED;
     default:
         return "this is damaged, or holds Python objects; a dump is plain data, and nothing in a pickle is ever "
                "executed";
     }
 }
 
+// Gives what stopped it, and where.
 static const char *run(Machine *machine, const unsigned char **instruction) {
-    for (int budget = DATA_ITEM_LIMIT; budget; budget--) {
-        *instruction = machine->at;
-        if (machine->at == machine->end) {
-            return CUT_SHORT;
-        }
-        int opcode = *machine->at++;
-        if (opcode == STOP) {
-            return machine->stack.count == 1 ? NULL : DAMAGED;
-        }
-        size_t size = ARGUMENT_SIZE[opcode];
-        if (size > (size_t)(machine->end - machine->at)) {
-            return CUT_SHORT;
-        }
-        uint64_t argument = little_endian(machine->at, size);
-        machine->at += size;
-        const char *problem = execute(machine, opcode, argument);
-        if (problem) {
-            return problem;
+    enum { BATCH = 1000 };
+    for (int executed = 0; executed < DATA_ITEM_LIMIT; executed += BATCH) {
+        vec_reserve(&machine->stack, machine->stack.count + BATCH);
+        for (int i = 0; i < BATCH; i++) {
+            *instruction = machine->tape.at;
+            const char *stop = tape_left(&machine->tape) ? execute(machine, *machine->tape.at++) : CUT_SHORT;
+            if (stop) {
+                return stop;
+            }
         }
     }
     return "the pickle has more than 20 million instructions, which is the limit";
@@ -239,21 +249,25 @@ static const char *close_what_is_whole(Machine *machine) {
     return problem ? problem : fill(machine, DATA_DICT, stack->count - 1);
 }
 
-bool data_from_pickle(const char *path, const unsigned char *bytes, size_t size, Arena *arena, Data *data, bool *is_cut,
-                      Error *error) {
-    Machine machine = {.at = bytes, .end = bytes + size, .arena = arena};
-    const unsigned char *instruction = bytes;
-    vec_reserve(&machine.stack, 64);
-    const char *problem = run(&machine, &instruction);
-    *is_cut = problem == CUT_SHORT;
-    problem = *is_cut ? close_what_is_whole(&machine) : problem;
-    if (problem) {
-        error_set(error, path, "at byte %td: %s", instruction - bytes, problem);
-    } else {
+bool data_from_pickle(const char *path, const Text *bytes, const EntryTaker *taker, Arena *arena, Data *data,
+                      bool *is_cut, Error *error) {
+    const unsigned char *start = (const unsigned char *)bytes->items;
+    Machine machine = {.tape = {start, start + bytes->count},
+                       .arena = arena,
+                       .taker = taker,
+                       .repeats = {.pickle = start, .arena = arena}};
+    const unsigned char *instruction = start;
+    const char *stop = run(&machine, &instruction);
+    *is_cut = stop == CUT_SHORT;
+    const char *problem = *is_cut ? close_what_is_whole(&machine) : stop == FINISHED ? NULL : stop;
+    if (!problem) {
         *data = machine.stack.items[0];
+    } else if (problem != NOT_TAKEN) {
+        error_set(error, path, "at byte %td: %s", instruction - start, problem);
     }
     vec_free(&machine.stack);
     vec_free(&machine.memo);
     vec_free(&machine.marks);
+    repeats_forget(&machine.repeats);
     return !problem;
 }

@@ -1,5 +1,5 @@
 // An entry's size and dtype, from the shapes of its tensors.
-#include "traces/dumps/dump.h"
+#include "traces/dumps/reader.h"
 
 enum { MOST_DIMENSIONS = 64 };
 
@@ -9,7 +9,10 @@ static int dtype_of(Data names, size_t tensor) {
     if (name.kind != DATA_STRING) {
         return DTYPE_UNKNOWN;
     }
-    return dtype_recorded_as(name.string->text);
+    if (name.string->dtype == NONE) {
+        name.string->dtype = dtype_recorded_as(name.string->text);
+    }
+    return name.string->dtype;
 }
 
 // The bytes of all the tensors. SIZE_UNKNOWN if there are none, or their shapes make no sense.

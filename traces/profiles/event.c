@@ -18,6 +18,8 @@ void event_free(Event *event) {
     }
 }
 
+static const char DESCRIBES_COLLECTIVE[] = "record_param_comms";
+
 typedef enum { IS_IGNORED, IS_OPERATOR, IS_ANNOTATION, IS_CALL, IS_KERNEL, IS_COPY, IS_SYNC_DETAIL } Category;
 
 static Category category_of(const char *name) {
@@ -155,15 +157,30 @@ static SpanKind span_kind(const Event *event) {
             return kinds[i].kind;
         }
     }
-    bool describes = strcmp(name, "record_param_comms") == 0 && event_has(event, KEY_COLLECTIVE) &&
+    bool describes = strcmp(name, DESCRIBES_COLLECTIVE) == 0 && event_has(event, KEY_COLLECTIVE) &&
                      strcmp(event_text(event, KEY_COLLECTIVE), "wait") != 0;
     return describes ? SPAN_COLLECTIVE : SPAN_OTHER;
+}
+
+static bool is_kept(SpanKind kind, bool keeps_operators) {
+    return keeps_operators || (kind != SPAN_OTHER && kind != SPAN_OPERATOR);
+}
+
+bool event_may_need_arguments(const Event *event, bool keeps_operators) {
+    if (!event_has(event, KEY_CATEGORY) || !event_has(event, KEY_NAME)) {
+        return true;
+    }
+    Category category = category_of(event_text(event, KEY_CATEGORY));
+    if (category != IS_OPERATOR && category != IS_ANNOTATION) {
+        return category != IS_IGNORED;
+    }
+    return is_kept(span_kind(event), keeps_operators) || strcmp(event_text(event, KEY_NAME), DESCRIBES_COLLECTIVE) == 0;
 }
 
 static void add_host_event(Timeline *timeline, const Event *event, Category category, Span span, bool keeps_operators,
                            Interner *interner) {
     int kind = category == IS_CALL ? call_kind(event_text(event, KEY_NAME)) : (int)span_kind(event);
-    if (category == IS_CALL ? kind == NONE : !keeps_operators && (kind == SPAN_OTHER || kind == SPAN_OPERATOR)) {
+    if (category == IS_CALL ? kind == NONE : !is_kept(kind, keeps_operators)) {
         return;
     }
     span.thread = timeline_thread(timeline, event_number(event, KEY_TID, 0));

@@ -72,6 +72,8 @@ static inline void event_set_number(Event *event, Key key, int64_t number) {
 void event_set_text(Event *event, Key key, const char *text, size_t length);
 void event_free(Event *event);
 
+// False once what has been read of an event shows that no more than its times will be kept.
+bool event_may_need_arguments(const Event *event, bool keeps_operators);
 // Keeps what matters of a complete event. Gives NULL, or what is wrong with it.
 const char *timeline_add_event(Timeline *timeline, const Event *event, bool keeps_operators, Interner *interner);
 

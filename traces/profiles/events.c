@@ -1,10 +1,9 @@
 // Streams a Kineto file, one event at a time.
 #include <string.h>
 
-#include "traces/json.h"
 #include "traces/profiles/event.h"
 
-enum { DEEPEST = 256, KEY_SLOTS = 256 };
+enum { KEY_SLOTS = 256 };
 
 // Where a value stands.
 typedef enum {
@@ -70,14 +69,20 @@ static const KeyName KEY_NAMES[] = {
 };
 
 typedef struct {
+    const KeyName *known; // NULL if the slot is free.
+    size_t length;
+} KeySlot;
+
+typedef struct {
     Interner *interner;
-    const char *complaint;
-    const KeyName *key_slots[KEY_SLOTS];
-    uint8_t places[DEEPEST + 1];
+    JsonListener listener;
+    KeySlot key_slots[KEY_SLOTS];
+    uint8_t places[JSON_DEPTH_LIMIT + 1];
     int depth;
     Key key;
     int list_index; // Of the next value in an argument's list.
     bool has_events;
+    bool keeps_operators; // They are most of a file, and only show where a host waited for Gloo.
     JsonDamage damage;
     Event header, object;
     Timeline common; // Takes the header's groups.
@@ -94,17 +99,25 @@ static Place place_now(const Reader *reader) {
     return reader->places[reader->depth];
 }
 
-static int on_key(void *context, const unsigned char *bytes, size_t length) {
-    Reader *reader = context;
-    const char *name = (const char *)bytes;
-    reader->key = KEY_OTHER;
-    for (size_t slot = key_slot(name, length); reader->key_slots[slot]; slot = (slot + 1) % KEY_SLOTS) {
-        const KeyName *known = reader->key_slots[slot];
-        if (strlen(known->name) == length && memcmp(known->name, name, length) == 0) {
-            reader->key = known->places & 1 << place_now(reader) ? known->key : KEY_OTHER;
-            break;
+static Key key_named(const Reader *reader, const char *name, size_t length) {
+    for (size_t slot = key_slot(name, length); reader->key_slots[slot].known; slot = (slot + 1) % KEY_SLOTS) {
+        const KeyName *known = reader->key_slots[slot].known;
+        if (reader->key_slots[slot].length == length && memcmp(known->name, name, length) == 0) {
+            return known->places & 1 << place_now(reader) ? known->key : KEY_OTHER;
         }
     }
+    return KEY_OTHER;
+}
+
+// Without a rank in the header, the arguments may have it.
+static bool needs_arguments(const Reader *reader) {
+    return !event_has(&reader->header, KEY_RANK) || event_may_need_arguments(&reader->object, reader->keeps_operators);
+}
+
+static int on_key(void *context, const unsigned char *name, size_t length) {
+    Reader *reader = context;
+    reader->key = key_named(reader, (const char *)name, length);
+    reader->listener.skips_value = reader->key == KEY_OTHER || (reader->key == KEY_ARGS && !needs_arguments(reader));
     return 1;
 }
 
@@ -163,10 +176,6 @@ static int on_string(void *context, const unsigned char *text, size_t length) {
 }
 
 static int enter(Reader *reader, Place place) {
-    if (reader->depth == DEEPEST) {
-        reader->complaint = "this is nested more than 256 deep, which is the limit";
-        return 0;
-    }
     reader->places[++reader->depth] = place;
     return 1;
 }
@@ -195,6 +204,7 @@ static int on_open_array(void *context) {
     if (outer == IN_FILE || key == KEY_EVENTS || key == KEY_GROUPS) {
         place = key == KEY_GROUPS ? IN_GROUPS : IN_EVENTS;
         reader->has_events |= place == IN_EVENTS;
+        reader->keeps_operators = strcmp(event_text(&reader->header, KEY_BACKEND), "nccl") != 0;
         reader->key = KEY_OTHER;
     } else if (key < KEY_ARGS && (outer == IN_ARGS || outer == IN_GROUP || outer == IN_LIST)) {
         place = IN_LIST;
@@ -245,11 +255,9 @@ static int on_close_object(void *context) {
     if (place == IN_GROUP) {
         add_stated_group(reader);
     } else if (place == IN_EVENT && strcmp(event_text(&reader->object, KEY_PHASE), "X") == 0) {
-        // Operators are most of a file, and only show where a host waited for Gloo.
-        bool keeps_operators = strcmp(event_text(&reader->header, KEY_BACKEND), "nccl") != 0;
-        reader->complaint =
-            timeline_add_event(timeline_for(reader), &reader->object, keeps_operators, reader->interner);
-        return reader->complaint == NULL;
+        reader->listener.complaint =
+            timeline_add_event(timeline_for(reader), &reader->object, reader->keeps_operators, reader->interner);
+        return reader->listener.complaint == NULL;
     }
     return 1;
 }
@@ -291,7 +299,7 @@ static bool deliver(Reader *reader, const char *path, Timelines *timelines, Erro
     return true;
 }
 
-bool read_events(Source *source, bool leniently, Interner *interner, Timelines *timelines, Error *error) {
+bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error) {
     static const yajl_callbacks callbacks = {.yajl_number = on_value,
                                              .yajl_string = on_string,
                                              .yajl_start_map = on_open_object,
@@ -299,18 +307,17 @@ bool read_events(Source *source, bool leniently, Interner *interner, Timelines *
                                              .yajl_end_map = on_close_object,
                                              .yajl_start_array = on_open_array,
                                              .yajl_end_array = on_close_array};
-    Reader reader = {.interner = interner, .places = {IN_FILE}, .key = KEY_OTHER};
+    Reader reader = {.interner = interner, .listener = {&callbacks, &reader}, .places = {IN_FILE}, .key = KEY_OTHER};
     for (size_t i = 0; i < COUNT_OF(KEY_NAMES); i++) {
-        size_t slot = key_slot(KEY_NAMES[i].name, strlen(KEY_NAMES[i].name));
-        while (reader.key_slots[slot]) {
+        size_t length = strlen(KEY_NAMES[i].name);
+        size_t slot = key_slot(KEY_NAMES[i].name, length);
+        while (reader.key_slots[slot].known) {
             slot = (slot + 1) % KEY_SLOTS;
         }
-        reader.key_slots[slot] = &KEY_NAMES[i];
+        reader.key_slots[slot] = (KeySlot){&KEY_NAMES[i], length};
     }
-    bool sound =
-        (leniently ? json_stream_leniently(source, &callbacks, &reader, &reader.complaint, &reader.damage, error)
-                   : json_stream(source, &callbacks, &reader, &reader.complaint, &reader.damage.is_cut, error)) &&
-        deliver(&reader, source->path, timelines, error);
+    bool sound = json_stream_leniently(source, &reader.listener, &reader.damage, error) &&
+                 deliver(&reader, source->path, timelines, error);
     event_free(&reader.header);
     event_free(&reader.object);
     vec_each (timeline, &reader.timelines) {

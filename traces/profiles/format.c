@@ -11,18 +11,9 @@ static bool recognises(const Source *source) {
             source_chunk_has(source, "\"deviceProperties\""));
 }
 
-// A pipe cannot be read again, so it gets the lenient parser at once.
 static bool read_trace(InputFile *file, Interner *interner, Timelines *timelines, Error *error) {
     Source *source = input_open(file, error);
-    if (source && source->rereadable) {
-        bool sound = read_events(source, false, interner, timelines, error);
-        source_close(source);
-        if (sound) {
-            return true;
-        }
-        source = input_open(file, error);
-    }
-    bool sound = source && read_events(source, true, interner, timelines, error);
+    bool sound = source && read_events(source, interner, timelines, error);
     source_close(source);
     return sound;
 }

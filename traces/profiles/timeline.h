@@ -201,7 +201,7 @@ void edges_add(Edges *edges, Activity activity, Time start, Time end);
 // Frees the edges.
 Figures edges_measure(Edges *edges);
 
-bool read_events(Source *source, bool leniently, Interner *interner, Timelines *timelines, Error *error);
+bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error);
 void find_launches(Timeline *timeline);
 void add_gloo_work(Timeline *timeline);
 void mark_gradients(Timeline *timeline, Interner *interner);

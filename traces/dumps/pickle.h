@@ -1,0 +1,103 @@
+// Pickle's instructions, as far as they build plain data.
+#ifndef LOCKSTEP_TRACES_DUMPS_PICKLE_H
+#define LOCKSTEP_TRACES_DUMPS_PICKLE_H
+
+#include <endian.h>
+
+#include "traces/dumps/data.h"
+
+enum {
+    MARK = '(',
+    STOP = '.',
+    NONE_VALUE = 'N',
+    BININT = 'J',
+    BININT1 = 'K',
+    BININT2 = 'M',
+    BINFLOAT = 'G',
+    BINUNICODE = 'X',
+    BINSTRING = 'T',
+    SHORT_BINSTRING = 'U',
+    BINBYTES = 'B',
+    SHORT_BINBYTES = 'C',
+    EMPTY_DICT = '}',
+    EMPTY_LIST = ']',
+    EMPTY_TUPLE = ')',
+    APPEND = 'a',
+    APPENDS = 'e',
+    SETITEM = 's',
+    SETITEMS = 'u',
+    TUPLE = 't',
+    BINGET = 'h',
+    LONG_BINGET = 'j',
+    BINPUT = 'q',
+    LONG_BINPUT = 'r',
+    PROTO = 0x80,
+    TUPLE1 = 0x85,
+    TUPLE2 = 0x86,
+    TUPLE3 = 0x87,
+    NEWTRUE = 0x88,
+    NEWFALSE = 0x89,
+    LONG1 = 0x8a,
+    SHORT_BINUNICODE = 0x8c,
+    MEMOIZE = 0x94,
+    FRAME = 0x95,
+};
+
+// What is left of a pickle.
+typedef struct {
+    const unsigned char *at, *end;
+} Tape;
+
+static inline size_t tape_left(const Tape *tape) {
+    return (size_t)(tape->end - tape->at);
+}
+
+// Whether the dict before it is left as it is, for the list to take.
+static inline bool tape_ends_entry(const Tape *tape) {
+    return tape_left(tape) && (*tape->at == EMPTY_DICT || *tape->at == APPENDS);
+}
+
+// An unsigned number of at most 8 bytes. False if the pickle ends first.
+static inline bool tape_take(Tape *tape, size_t size, uint64_t *number) {
+    if (size > tape_left(tape)) {
+        return false;
+    }
+    uint64_t bytes = 0;
+    memcpy(&bytes, tape->at, size);
+    tape->at += size;
+    *number = le64toh(bytes);
+    return true;
+}
+
+// Sets the kind and the value from what follows the opcode. False if that is of no number, or the pickle ends first.
+static inline bool tape_take_number(Tape *tape, int opcode, Data *number) {
+    uint64_t value = 0;
+    uint64_t size = 0;
+    bool whole = false;
+    number->kind = DATA_INTEGER;
+    if (opcode == BININT1) {
+        whole = tape_take(tape, 1, &value);
+    } else if (opcode == BININT2) {
+        whole = tape_take(tape, 2, &value);
+    } else if (opcode == BININT) {
+        whole = tape_take(tape, 4, &value);
+        value = (uint64_t)(int32_t)value;
+    } else if (opcode == BINFLOAT) {
+        whole = tape_take(tape, 8, &size);
+        number->kind = DATA_REAL;
+    } else if (opcode == LONG1 && tape_take(tape, 1, &size) && size <= tape_left(tape)) {
+        const unsigned char *lowest = tape->at;
+        tape->at += size;
+        whole = true;
+        number->kind = size > sizeof value ? DATA_REAL : DATA_INTEGER;
+        size = size > sizeof value ? 0 : size;
+        value = size && lowest[size - 1] >= 0x80 ? UINT64_MAX : 0;
+        while (size) {
+            value = value << 8 | lowest[--size];
+        }
+    }
+    number->integer = (int64_t)value;
+    return whole;
+}
+
+#endif
