@@ -14,9 +14,9 @@ static void add_size(Text *text, const Operation *operation, const Group *group)
         if (operation->dtype != DTYPE_FLOAT32) {
             text_add(text, " dtype=%s", dtype->name);
         }
-    } else if (kind != OP_ALL_TO_ALL) {
+    } else if (!op_info(kind)->uneven) {
         // The user knows the tensor that each rank passed.
-        int shares = kind == OP_ALL_GATHER || kind == OP_GATHER || kind == OP_SCATTER ? group->true_size : 1;
+        int shares = takes_one_share(kind) || is_routed(kind, ROUTING_STAR) ? group->true_size : 1;
         text_add(text, " %s[%lld]", operation->dtype == DTYPE_UNKNOWN ? "" : dtype->name,
                  (long long)(operation->bytes / dtype->bytes / shares));
     }

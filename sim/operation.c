@@ -4,18 +4,18 @@
 #include <strings.h>
 
 static const OpInfo OPS[OP_KIND_COUNT] = {
-    [OP_ALL_REDUCE] = {"all_reduce", FLOW_AMONG_ALL, true},
-    [OP_ALL_GATHER] = {"all_gather", FLOW_AMONG_ALL, false},
-    [OP_REDUCE_SCATTER] = {"reduce_scatter", FLOW_AMONG_ALL, true},
-    [OP_ALL_TO_ALL] = {"all_to_all", FLOW_AMONG_ALL, false},
-    [OP_BARRIER] = {"barrier", FLOW_AMONG_ALL, false},
-    [OP_BROADCAST] = {"broadcast", FLOW_FROM_ROOT, false},
-    [OP_REDUCE] = {"reduce", FLOW_TO_ROOT, true},
-    [OP_GATHER] = {"gather", FLOW_TO_ROOT, false},
-    [OP_SCATTER] = {"scatter", FLOW_FROM_ROOT, false},
-    [OP_SEND] = {"send", FLOW_MESSAGE, false},
-    [OP_RECV] = {"recv", FLOW_MESSAGE, false},
-    [OP_OTHER] = {"collective", FLOW_UNKNOWN, false},
+    [OP_ALL_REDUCE] = {"all_reduce", FLOW_AMONG_ALL, ROUTING_RING_TWICE, .reduces = true},
+    [OP_ALL_GATHER] = {"all_gather", FLOW_AMONG_ALL, ROUTING_RING, .gathers = true},
+    [OP_REDUCE_SCATTER] = {"reduce_scatter", FLOW_AMONG_ALL, ROUTING_RING, .reduces = true, .scatters = true},
+    [OP_ALL_TO_ALL] = {"all_to_all", FLOW_AMONG_ALL, ROUTING_MESH, .gathers = true, .scatters = true, .uneven = true},
+    [OP_BARRIER] = {"barrier", FLOW_AMONG_ALL, .routing = ROUTING_RING_TWICE},
+    [OP_BROADCAST] = {"broadcast", FLOW_FROM_ROOT, .routing = ROUTING_CHAIN},
+    [OP_REDUCE] = {"reduce", FLOW_TO_ROOT, ROUTING_CHAIN, .reduces = true},
+    [OP_GATHER] = {"gather", FLOW_TO_ROOT, ROUTING_STAR, .gathers = true},
+    [OP_SCATTER] = {"scatter", FLOW_FROM_ROOT, ROUTING_STAR, .scatters = true},
+    [OP_SEND] = {"send", FLOW_MESSAGE, .routing = ROUTING_PAIR},
+    [OP_RECV] = {"recv", FLOW_MESSAGE, .routing = ROUTING_PAIR},
+    [OP_OTHER] = {"collective", FLOW_UNKNOWN, .routing = ROUTING_RING_TWICE},
 };
 
 static const Dtype DTYPES[] = {
@@ -71,7 +71,7 @@ const char *reduce_op_name(int reduce) {
 }
 
 static bool sizes_differ(const Operation *a, const Operation *b) {
-    if (a->bytes == b->bytes || a->bytes == SIZE_UNKNOWN || b->bytes == SIZE_UNKNOWN || a->kind == OP_ALL_TO_ALL) {
+    if (a->bytes == b->bytes || a->bytes == SIZE_UNKNOWN || b->bytes == SIZE_UNKNOWN || OPS[a->kind].uneven) {
         return false;
     }
     if (!a->by_elements) {

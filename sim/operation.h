@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/ranks.h"
 
+// Each has a row in operation.c, which is all that the language, the cost models and the harness know of it.
 typedef enum {
     OP_ALL_REDUCE,
     OP_ALL_GATHER,
@@ -30,10 +31,25 @@ typedef enum {
     FLOW_UNKNOWN
 } Flow;
 
+// The way that the data takes among the members.
+typedef enum {
+    ROUTING_RING,       // Once around.
+    ROUTING_RING_TWICE, // Once to reduce each share, and once to pass it on.
+    ROUTING_CHAIN,      // From or to the root, through all the others.
+    ROUTING_STAR,       // Straight between the root and each of the others.
+    ROUTING_MESH,       // Straight between every two.
+    ROUTING_PAIR
+} Routing;
+
+// An operation's size is that of its larger buffer. One that gathers or scatters cuts it into a share for each member.
 typedef struct {
     const char *name;
     Flow flow;
+    Routing routing;
     bool reduces;
+    bool gathers;  // The output has a share from each member.
+    bool scatters; // The input has a share for each member.
+    bool uneven;   // The members' sizes may rightly differ. Only for a mesh.
 } OpInfo;
 
 const OpInfo *op_info(OpKind kind);
@@ -90,6 +106,23 @@ void operation_absorb(Operation *model, const Operation *other);
 
 static inline bool needs_everyone(OpKind kind) {
     return op_info(kind)->flow == FLOW_AMONG_ALL;
+}
+
+static inline bool has_root(OpKind kind) {
+    return op_info(kind)->flow == FLOW_FROM_ROOT || op_info(kind)->flow == FLOW_TO_ROOT;
+}
+
+static inline bool is_routed(OpKind kind, Routing routing) {
+    return op_info(kind)->routing == routing;
+}
+
+static inline bool has_shares(OpKind kind) {
+    return op_info(kind)->gathers || op_info(kind)->scatters;
+}
+
+// What a member passes in is one share, and not the whole size.
+static inline bool takes_one_share(OpKind kind) {
+    return op_info(kind)->gathers && !op_info(kind)->scatters;
 }
 
 static inline bool is_message(OpKind kind) {

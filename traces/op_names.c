@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+enum { NAME_LIMIT = 64 };
+
 static int read_peer(const char *ends) {
     const char *arrow = ends + strspn(ends, "0123456789");
     if (!(starts_with(arrow, "->") || starts_with(arrow, "<-")) || !is_digit(arrow[2])) {
@@ -12,25 +14,39 @@ static int read_peer(const char *ends) {
     return peer < WORLD_LIMIT ? (int)peer : NONE;
 }
 
+// The length of `name` without its underscores, if `letters` contains that; otherwise 0.
+static size_t matching_length(const char *letters, const char *name) {
+    char wanted[NAME_LIMIT];
+    size_t count = 0;
+    for (; *name && count < sizeof wanted - 1; name++) {
+        if (*name != '_') {
+            wanted[count++] = *name;
+        }
+    }
+    wanted[count] = '\0';
+    return strstr(letters, wanted) ? count : 0;
+}
+
+// The longest name wins, so that "reducescatter" is no "reduce".
+static OpKind kind_spelt(const char *letters) {
+    if (strstr(letters, "barrier")) { // As in "all_reduce_barrier".
+        return OP_BARRIER;
+    }
+    OpKind best = OP_OTHER;
+    size_t longest = matching_length(letters, "sendrecv"); // NCCL's kernel for whatever is made of messages.
+    for (OpKind kind = 0; kind < OP_OTHER; kind++) {
+        size_t length = matching_length(letters, op_info(kind)->name);
+        if (length > longest) {
+            best = kind;
+            longest = length;
+        }
+    }
+    return best;
+}
+
 OpName op_name_read(const char *name) {
-    // The first that the name contains wins, so "reducescatter" stands before "reduce" and "scatter".
-    static const struct {
-        const char *letters;
-        OpKind kind;
-    } names[] = {{"barrier", OP_BARRIER},
-                 {"reducescatter", OP_REDUCE_SCATTER},
-                 {"allreduce", OP_ALL_REDUCE},
-                 {"allgather", OP_ALL_GATHER},
-                 {"alltoall", OP_ALL_TO_ALL},
-                 {"sendrecv", OP_OTHER},
-                 {"broadcast", OP_BROADCAST},
-                 {"reduce", OP_REDUCE},
-                 {"gather", OP_GATHER},
-                 {"scatter", OP_SCATTER},
-                 {"send", OP_SEND},
-                 {"recv", OP_RECV}};
-    OpName result = {.kind = OP_OTHER, .on_host = starts_with(name, "gloo:"), .peer = NONE};
-    char letters[64];
+    OpName result = {.on_host = starts_with(name, "gloo:"), .peer = NONE};
+    char letters[NAME_LIMIT];
     size_t count = 0;
     const char *at = name;
     for (; *at && *at != ' ' && *at != '(' && at - name < (int)sizeof letters - 1; at++) {
@@ -42,9 +58,7 @@ OpName op_name_read(const char *name) {
     }
     letters[count] = '\0';
     result.coalesced = strcmp(letters, "coalesced") == 0;
-    for (size_t i = COUNT_OF(names); i-- > 0;) {
-        result.kind = strstr(letters, names[i].letters) ? names[i].kind : result.kind;
-    }
+    result.kind = kind_spelt(letters);
     if (is_message(result.kind) && *at == ' ') {
         result.peer = read_peer(at + 1);
     }

@@ -110,7 +110,7 @@ static void hoist(Workshop *workshop, int clause, int branching) {
     }
     OpKind kind = operation_of(draft, clause);
     propose(workshop, (Repair){"every_rank", REPAIR_CHANGES_WORK, "Let every rank take part",
-                               kind != OP_OTHER && op_info(kind)->reduces && kind != OP_BARRIER
+                               op_info(kind)->reduces
                                    ? "the call outside the 'if'; a rank with nothing to add passes zeros"
                                    : "the call outside the 'if'"});
 }

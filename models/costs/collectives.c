@@ -4,7 +4,7 @@
 #include <string.h>
 
 OpKind costed_as(OpKind kind) {
-    return kind == OP_BARRIER || kind == OP_OTHER ? OP_ALL_REDUCE : kind == OP_RECV ? OP_SEND : kind;
+    return is_routed(kind, ROUTING_RING_TWICE) ? OP_ALL_REDUCE : is_routed(kind, ROUTING_PAIR) ? OP_SEND : kind;
 }
 
 const char *collective_name(OpKind kind) {
@@ -38,8 +38,5 @@ int collective_named(const char *name) {
 
 double bus_factor(OpKind kind, int ranks) {
     double others = (double)(ranks - 1) / ranks;
-    if (costed_as(kind) == OP_ALL_REDUCE) {
-        return 2 * others;
-    }
-    return kind == OP_BROADCAST || kind == OP_REDUCE || is_message(kind) ? 1 : others;
+    return is_routed(kind, ROUTING_RING_TWICE) ? 2 * others : has_shares(kind) ? others : 1;
 }

@@ -33,10 +33,6 @@ static double trend(const Curve *curve, double bytes) {
     return (along(curve, bytes / 2) + along(curve, bytes) + along(curve, bytes * 2)) / 3;
 }
 
-static bool is_half_ring(OpKind kind) {
-    return kind == OP_ALL_GATHER || kind == OP_REDUCE_SCATTER;
-}
-
 // The pairs of a sweep of messages do not wait for each other, so the one with the fewest stands for a lone message.
 static bool stands_for_message(const Curve *curve, Placement placement, OpKind kind) {
     return kind == OP_SEND && curve->kind == OP_SEND && placement.ranks == 2 &&
@@ -48,7 +44,7 @@ static double distance(const Curve *curve, Placement placement, OpKind kind) {
     double apart = octaves(curve->nodes, placement.nodes) +
                    octaves((double)curve->ranks / curve->nodes, (double)placement.ranks / placement.nodes);
     if (curve->kind != kind) {
-        apart += is_half_ring(kind) && is_half_ring(curve->kind) ? 0.5 : OTHER_OPERATION;
+        apart += is_routed(kind, ROUTING_RING) && is_routed(curve->kind, ROUTING_RING) ? 0.5 : OTHER_OPERATION;
     }
     return apart + ((curve->nodes > 1) != (placement.nodes > 1) ? OTHER_LINKS : 0);
 }

@@ -83,7 +83,7 @@ static double node_rate(const Span *span, const Method *method) {
     one = cluster->inter == NETWORK_TCP ? MIN(one, cluster->tcp_gbps / 8) : one;
     double nics = MIN(span->nics, cluster->max_channels * ceil(span->nics / span->per_node));
     // Only one GPU of the node has anything to send or to receive.
-    bool lone = is_direct(span->kind) && span->kind != OP_ALL_TO_ALL;
+    bool lone = is_direct(span->kind) && !is_routed(span->kind, ROUTING_MESH);
     double rate = (lone ? ceil(span->nics / span->per_node) : nics) * one * method->nic_rate;
     if (span->kind == OP_SEND) {
         return MIN(rate, cluster->constants->message_rate);
@@ -110,7 +110,7 @@ Quote nccl_quote(const Span *span, CostPlan plan) {
         path += (span->per_node - 1) * constants->link_peer * cluster->nvlink_latency +
                 (span->ranks - span->per_node) * constants->nic_peer * cluster->nic_latency;
     }
-    if (span->kind == OP_ALL_GATHER || span->kind == OP_REDUCE_SCATTER || span->kind == OP_ALL_TO_ALL) {
+    if (needs_everyone(span->kind) && has_shares(span->kind)) {
         work.traffic.link += constants->own_share / span->ranks;
     }
     double link_ramp = cluster->nvlink_ramp * method->link_ramp * (is_pair(span) ? constants->pair_ramp : 1);

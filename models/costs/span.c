@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "models/costs/collectives.h"
+
 // Without a switch, a GPU has a third of its links to each neighbour, and needs three to use them all.
 static double link_share(const Cluster *cluster, Wiring wiring, double peers) {
     double neighbours = MAX(MIN(cluster->gpus_per_node - 1, 3), 1);
@@ -32,8 +34,7 @@ Span span_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t b
 }
 
 Traffic ring_traffic(const Span *span) {
-    double others = (double)(span->ranks - 1) / span->ranks;
-    double each = span->kind == OP_ALL_REDUCE ? 2 * others : is_chain(span->kind) ? 1 : others;
+    double each = bus_factor(span->kind, span->ranks);
     return (Traffic){span->per_node > 1 ? each : 0, span->nodes > 1 ? each : 0, each};
 }
 
@@ -42,7 +43,7 @@ Traffic direct_traffic(const Span *span) {
         return (Traffic){span->nodes == 1, span->nodes > 1, 1};
     }
     double per_switch = (double)span->ranks / span->switches;
-    bool everyone = span->kind == OP_ALL_TO_ALL;
+    bool everyone = is_routed(span->kind, ROUTING_MESH);
     return (Traffic){.link = (span->per_node - 1) / span->ranks,
                      .node = (everyone ? span->per_node : 1) * (1 - 1.0 / span->nodes),
                      .uplink = (everyone ? per_switch : 1) * (1 - 1.0 / span->switches)};

@@ -7,7 +7,7 @@
 // Rates are line rates in bytes a nanosecond, which is GB/s.
 typedef struct {
     const Cluster *cluster;
-    OpKind kind; // Never a barrier, a receive or OP_OTHER.
+    OpKind kind; // As costed_as() gives it.
     double bytes;
     int ranks, nodes, switches;
     double per_node;
@@ -31,11 +31,11 @@ Traffic ring_traffic(const Span *span);
 Traffic direct_traffic(const Span *span);
 
 static inline bool is_direct(OpKind kind) {
-    return kind == OP_SEND || kind == OP_ALL_TO_ALL || kind == OP_GATHER || kind == OP_SCATTER;
+    return is_routed(kind, ROUTING_PAIR) || is_routed(kind, ROUTING_MESH) || is_routed(kind, ROUTING_STAR);
 }
 
 static inline bool is_chain(OpKind kind) {
-    return kind == OP_BROADCAST || kind == OP_REDUCE;
+    return is_routed(kind, ROUTING_CHAIN);
 }
 
 // Takes the slowest of the times that the links need, and lets up to all of it overlap with the latency:

@@ -13,7 +13,7 @@ Quote tcp_quote(const Span *span) {
     double steps = span->ranks - 1;
     double each = others; // What the busiest process sends or receives.
     Traffic traffic = ring_traffic(span);
-    if (span->kind == OP_BROADCAST) {
+    if (is_chain(span->kind) && op_info(span->kind)->flow == FLOW_FROM_ROOT) {
         // A binomial tree, whose root sends the whole in each round.
         quote.plan.algorithm = ALGO_TREE;
         steps = each = ceil(log2(span->ranks));
@@ -22,7 +22,7 @@ Quote tcp_quote(const Span *span) {
         quote.plan.algorithm = ALGO_DIRECT;
         each = span->kind == OP_SEND ? 1 : others;
         traffic = direct_traffic(span);
-    } else if (span->kind == OP_ALL_REDUCE || span->kind == OP_REDUCE) {
+    } else if (!is_routed(span->kind, ROUTING_RING)) {
         // A reduce-scatter, and then the shares go to everyone or to the root.
         steps *= 2;
         each *= 2;

@@ -37,10 +37,6 @@ void choose_peer_style(Printer *printer) {
     }
 }
 
-static bool has_root(OpKind kind) {
-    return op_info(kind)->flow == FLOW_FROM_ROOT || op_info(kind)->flow == FLOW_TO_ROOT;
-}
-
 Operation plain_operation(const Printer *printer, Operation operation, int group) {
     const Group *members = &printer->schedule->groups.items[group];
     operation.kind = operation.kind == OP_OTHER ? OP_ALL_REDUCE : operation.kind;

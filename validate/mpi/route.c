@@ -138,26 +138,23 @@ static bool run_message(Route *route) {
 
 static bool follow(Route *route) {
     const ScriptTransfer *transfer = route->transfer;
-    switch (transfer->kind) {
-    case OP_ALL_GATHER:
-    case OP_REDUCE_SCATTER:
+    bool from_root = op_info(transfer->kind)->flow == FLOW_FROM_ROOT;
+    switch (op_info(transfer->kind)->routing) {
+    case ROUTING_RING:
         return run_ring(route, 1, transfer->bytes);
-    case OP_ALL_TO_ALL:
+    case ROUTING_RING_TWICE:
+        return run_ring(route, 2, transfer->bytes);
+    case ROUTING_CHAIN:
+        add_chain(route, (transfer->peer + !from_root) % route->communicator->size);
+        break;
+    case ROUTING_STAR:
+        add_star(route, from_root);
+        break;
+    case ROUTING_MESH:
         add_mesh(route);
         break;
-    case OP_BROADCAST:
-    case OP_REDUCE:
-        add_chain(route, (transfer->peer + (transfer->kind == OP_REDUCE)) % route->communicator->size);
-        break;
-    case OP_SCATTER:
-    case OP_GATHER:
-        add_star(route, transfer->kind == OP_SCATTER);
-        break;
-    case OP_SEND:
-    case OP_RECV:
+    case ROUTING_PAIR:
         return run_message(route);
-    default:
-        return run_ring(route, 2, transfer->bytes);
     }
     return run_legs(route);
 }
