@@ -1,9 +1,7 @@
 // The state of a parse, shared by the files of this folder.
 //
-// parser.c reads blocks and control flow, concurrency.c threads and choices, statements.c the statements that do
-// something, declarations.c what stands at the top level, with groups.c and roster.c, places.c the user's own lines,
-// and formulas.c expressions. recorded/ has what only recordings say, and framework/ the models. Each stops at the
-// first error.
+// blocks.c hands each statement to the file that knows its first word. recorded/ has what only recordings say, and
+// framework/ the models. Each stops at the first error.
 #ifndef LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 #define LOCKSTEP_TRACES_LANGUAGE_PARSER_H
 
@@ -89,8 +87,13 @@ typedef struct {
     bool in_batch, in_step;
 } Parser;
 
+static inline bool in_recording(const Parser *parser) {
+    return parser->schedule->origin != FROM_TEXT;
+}
+
 // tokens.c
 bool advance(Parser *parser);
+bool skip_breaks(Parser *parser);
 void note_word(Parser *parser, const Token *token);
 // Keywords and symbols; case is ignored.
 bool looking_at(const Parser *parser, const char *text);
@@ -100,11 +103,16 @@ bool expected(Parser *parser, const char *what);
 bool expect(Parser *parser, const char *text);
 bool take_name(Parser *parser, const char *what, Token *name);
 bool take_string(Parser *parser, const char *what, const char **text);
+
+// names.c
 Name *name_find(Parser *parser, const Names *names, const char *text);
 // Adds the name if it is new. The pointer is valid until the next addition.
 Name *name_mention(Parser *parser, Names *names, const Token *token);
 void names_offer(const Names *names, Suggestion *suggestion);
 void names_free(Names *names);
+// Hands them to the schedule.
+void keep_all_names(Parser *parser);
+void warn_of_all_undefined(Parser *parser);
 
 // formulas.c. Each gives NULL on an error.
 const Expr *parse_expression(Parser *parser);
@@ -120,17 +128,29 @@ bool parse_declaration(Parser *parser, const Token *word, bool *known);
 bool is_declaration(const char *word);
 void offer_actions(const Parser *parser, Suggestion *suggestion);
 void offer_declarations(Suggestion *suggestion);
-// Reads KEY=VALUE pairs into a statement whose kind is set.
-bool parse_options(Parser *parser, const Token *word, Statement *statement, Formulas *formulas);
 Statement begin_statement(Parser *parser, StatementKind kind, const Token *word, Formulas **formulas);
 // Applies --set, and makes the groups.
 bool finish_declarations(Parser *parser);
 
+// settings.c
+bool parse_world(Parser *parser, const Token *word);
+bool parse_parameter(Parser *parser, const Token *word);
+bool parse_set(Parser *parser, const Token *word);
+// The first goes before the text is read, and the second after.
+bool override_world(Parser *parser);
+bool apply_setting_overrides(Parser *parser);
+
+// operands.c
+bool at_unknown(const Parser *parser);
 // Streams, events, marks, buffers, locks and threads may also be numbered.
 bool take_mention(Parser *parser, Names *names, const char *what, bool defines, Name **name);
 bool take_stream(Parser *parser, bool defines, int32_t *stream);
+bool take_event(Parser *parser, bool is_handle, bool defines, int32_t *event);
 bool take_group(Parser *parser, int32_t *family);
 bool take_dtype(Parser *parser, uint8_t *dtype);
+bool take_reduce_op(Parser *parser, uint8_t *reduce);
+bool take_label(Parser *parser, const char **label);
+bool take_uses(Parser *parser, bool writes, Formulas *formulas);
 bool take_formula(Parser *parser, const char *what, const Expr **formula);
 
 // groups.c
@@ -168,15 +188,18 @@ bool parse_do(Parser *parser, const Token *word);
 bool parse_odds(Parser *parser, const Token *word, int at, Formulas *formulas);
 bool assign_thread_slots(Parser *parser);
 
-// parser.c
-bool skip_breaks(Parser *parser);
+// blocks.c
 bool parse_statement(Parser *parser);
 typedef bool ItemParser(Parser *parser);
+// Stops at '}' or at the end of the file.
+bool parse_items(Parser *parser, ItemParser *parse_item);
 // Braces, and between them whatever `parse_item` reads, any number of times.
 bool parse_block_of(Parser *parser, ItemParser *parse_item);
 // Adds the statement that ends the one at `opener`, and makes them name each other.
 int close_block(Parser *parser, int opener, StatementKind kind);
 bool refuse_in_batch(Parser *parser, const Token *word);
+
+// parser.c: all that the other folders need.
 bool parse_schedule(const char *file, const char *text, const Assignments *overrides, Schedule *schedule, Error *error);
 bool parse_noting_words(const char *file, const char *text, const Assignments *overrides, Schedule *schedule,
                         Words *words, Error *error);

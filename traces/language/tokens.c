@@ -1,4 +1,4 @@
-// Taking tokens and keeping names: what every part of the parser needs.
+// Taking tokens, which every part of the parser needs.
 #include <strings.h>
 
 #include "traces/language/parser.h"
@@ -11,6 +11,15 @@ bool advance(Parser *parser) {
     bool sound = lexer_next(&parser->lexer, &parser->token, parser->error);
     note_word(parser, &parser->token);
     return sound;
+}
+
+bool skip_breaks(Parser *parser) {
+    while (parser->token.kind == TOKEN_BREAK) {
+        if (!advance(parser)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void note_word(Parser *parser, const Token *token) {
@@ -51,31 +60,4 @@ bool take_string(Parser *parser, const char *what, const char **text) {
     }
     *text = intern_string(&parser->schedule->interner, parser->token.text);
     return advance(parser);
-}
-
-Name *name_find(Parser *parser, const Names *names, const char *text) {
-    int index = map_get(&names->by_address, (uintptr_t)intern_string(&parser->schedule->interner, text));
-    return index == NONE ? NULL : &names->names.items[index];
-}
-
-Name *name_mention(Parser *parser, Names *names, const Token *token) {
-    const char *text = intern_string(&parser->schedule->interner, token->text);
-    int index = map_number(&names->by_address, (uintptr_t)text);
-    if ((size_t)index == names->names.count) {
-        vec_push(&names->names, (Name){.text = text, .first_use = token->site, .index = index});
-    }
-    return &names->names.items[index];
-}
-
-void names_offer(const Names *names, Suggestion *suggestion) {
-    vec_each (name, &names->names) {
-        if (name->defined) {
-            suggestion_offer(suggestion, name->text);
-        }
-    }
-}
-
-void names_free(Names *names) {
-    vec_free(&names->names);
-    map_free(&names->by_address);
 }

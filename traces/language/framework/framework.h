@@ -1,5 +1,5 @@
 // The statements that speak of models: model.c reads `model` and its layers, calls.c what runs one, objects.c the
-// object collectives, and mesh.c `mesh`. Each describes its options in a table, which options.c reads.
+// object collectives, and mesh.c `mesh`. Each describes its options in a table, which keywords.c reads.
 #ifndef LOCKSTEP_TRACES_LANGUAGE_FRAMEWORK_FRAMEWORK_H
 #define LOCKSTEP_TRACES_LANGUAGE_FRAMEWORK_FRAMEWORK_H
 
@@ -24,7 +24,7 @@ int object_collective_named(const char *word);
 bool parse_objects(Parser *parser, const Token *word, OpKind kind);
 void offer_objects(Suggestion *suggestion);
 
-// options.c
+// keywords.c
 typedef enum {
     ARGUMENT_SWITCH,  // bool. The name alone means yes.
     ARGUMENT_COUNT,   // int, from `least`.
