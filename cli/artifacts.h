@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_ARTIFACTS_H
 #define LOCKSTEP_CLI_ARTIFACTS_H
 
-#include "cli/output.h"
+#include "cli/result.h"
 
 // Whether those that the flags ask for could be written. It comes before any command, so that no work is lost.
 bool check_artifacts(const Options *options, Error *error);

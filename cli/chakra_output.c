@@ -6,7 +6,7 @@
 #include "analysis/run.h"
 #include "base/output_file.h"
 #include "cli/input.h"
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 #include "traces/chakra/export.h"
 #include "traces/chakra/origin.h"
 

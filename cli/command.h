@@ -3,7 +3,7 @@
 #define LOCKSTEP_CLI_COMMAND_H
 
 #include "analysis/report.h"
-#include "cli/screen.h"
+#include "cli/text/screen.h"
 
 enum { STATUS_OK = 0, STATUS_FAILS = 1, STATUS_BAD_INPUT = 2, STATUS_UNKNOWN = 3 };
 

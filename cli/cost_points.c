@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/cost_text.h"
+#include "cli/json/cost.h"
 #include "validate/calibration/points.h"
 
 static const char PREDICTED[] = "predicted_us";

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_COST_POINTS_H
 #define LOCKSTEP_CLI_COST_POINTS_H
 
-#include "cli/screen.h"
+#include "cli/text/screen.h"
 #include "models/settings.h"
 
 // Appends the file with a column of predictions, or prints JSON if `csv` is NULL.

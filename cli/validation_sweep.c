@@ -4,11 +4,11 @@
 #include <strings.h>
 
 #include "base/output_file.h"
-#include "cli/calibration_text.h"
+#include "cli/text/calibration.h"
 #include "cli/input.h"
 #include "cli/pictures/measured_pages.h"
 #include "cli/store/calibrations.h"
-#include "cli/validation_output.h"
+#include "cli/text/validation.h"
 #include "validate/sweep.h"
 
 const Flag FLAG_SWEEP = {"--sweep", NULL, "measure these machines, and fit a cluster file to them", NULL};

@@ -2,7 +2,7 @@
 #include <locale.h>
 
 #include "analysis/fixes/fixes.h"
-#include "cli/output.h"
+#include "cli/json/result.h"
 #include "include/lockstep.h"
 #include "traces/language/parser.h"
 #include "traces/load.h"

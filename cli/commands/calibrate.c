@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "base/output_file.h"
-#include "cli/calibration_json.h"
-#include "cli/calibration_text.h"
+#include "cli/json/calibration.h"
+#include "cli/text/calibration.h"
 #include "cli/input.h"
 #include "cli/pictures/measured_pages.h"
 #include "cli/store/calibrations.h"

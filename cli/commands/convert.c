@@ -1,7 +1,7 @@
 #include "base/output_file.h"
 #include "cli/chakra_output.h"
 #include "cli/conversion.h"
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 
 static const Flag FLAG_PLAIN = {
     "--plain", NULL, "write only what a recording's or a model's ranks issue, as a schedule that is simulated", NULL};

@@ -6,7 +6,8 @@
 
 #include "base/output_file.h"
 #include "cli/cost_points.h"
-#include "cli/cost_text.h"
+#include "cli/json/cost.h"
+#include "cli/text/cost.h"
 #include "cli/input.h"
 #include "models/clusters/file.h"
 #include "models/costs/limits.h"

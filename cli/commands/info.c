@@ -1,5 +1,5 @@
 #include "cli/input.h"
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 #include "traces/inventory.h"
 
 enum { INDENT = 2, VALUE_COLUMN = 12, FILES_SHOWN = 3 };

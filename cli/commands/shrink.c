@@ -4,7 +4,7 @@
 
 #include "base/output_file.h"
 #include "cli/conversion.h"
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 
 static void add_origins(Text *text, const Shrunk *shrunk) {
     enum { SHOWN = 8 };

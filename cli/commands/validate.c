@@ -5,7 +5,8 @@
 #include "cli/input.h"
 #include "cli/pictures/measured_pages.h"
 #include "cli/store/validations.h"
-#include "cli/validation_output.h"
+#include "cli/json/validation.h"
+#include "cli/text/validation.h"
 #include "cli/validation_sweep.h"
 #include "cli/witness.h"
 

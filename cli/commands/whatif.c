@@ -2,62 +2,13 @@
 #include <unistd.h>
 
 #include "cli/input.h"
-#include "cli/output.h"
+#include "cli/json/whatif.h"
 #include "cli/pictures/sweep_page.h"
-#include "cli/slowness.h"
 #include "cli/store/sweeps.h"
-#include "cli/whatif_text.h"
+#include "cli/text/whatif.h"
 
 static const Flag FLAG_BEST = {"--best", NULL, "find the fastest setting that passes check; KEY=LOW..HIGH is searched",
                                NULL};
-
-static const char *as_json(const Assignments *settings, const Schedule *schedule, const Report *report,
-                           const Timing *timing, Arena *arena) {
-    const unsigned char *text = NULL;
-    size_t length = 0;
-    yajl_gen json = yajl_gen_alloc(NULL);
-    yajl_gen_map_open(json);
-    put_settings(key(json, "settings"), settings);
-    put_result(json, &(Result){.schedule = schedule, .report = report, .timing = timing});
-    yajl_gen_map_close(json);
-    yajl_gen_get_buf(json, &text, &length);
-    const char *kept = arena_string(arena, (const char *)text, length);
-    yajl_gen_free(json);
-    return kept;
-}
-
-static void print_notes_json(const NameVec *notes) {
-    const unsigned char *text = NULL;
-    size_t length = 0;
-    yajl_gen json = yajl_gen_alloc(NULL);
-    yajl_gen_array_open(json);
-    vec_each (note, notes) {
-        put_string(json, *note);
-    }
-    yajl_gen_array_close(json);
-    yajl_gen_get_buf(json, &text, &length);
-    fwrite(text, 1, length, stdout);
-    yajl_gen_free(json);
-}
-
-static void print_sweep_json(const Sweep *sweep, bool searched) {
-    int best = sweep_best(sweep);
-    int best_printed = NONE;
-    int printed = 0;
-    printf("{\"baseline\":%s,\"variants\":[", sweep->variants.items[0].description);
-    for (int i = 1; i < (int)sweep->variants.count; i++) {
-        if (!sweep->variants.items[i].refused) {
-            best_printed = i == best ? printed : best_printed;
-            printf("%s%s", printed++ ? "," : "", sweep->variants.items[i].description);
-        }
-    }
-    printf("],\"notes\":");
-    print_notes_json(&sweep->notes);
-    printf("%s%s}\n", searched ? ",\"best\":" : "",
-           !searched      ? ""
-           : best == NONE ? "null"
-                          : phrase("%d", best_printed).text);
-}
 
 // `--best KEY=LOW..HIGH` reads so naturally that it is taken for a --set, unless a file has that name.
 static bool add_axes(const Options *options, Sweep *sweep, NameVec *inputs, Error *error) {
@@ -87,7 +38,7 @@ static int whatif(const Options *options, Screen *messages, Error *error) {
     ProgressLine progress = progress_on(messages->file);
     Sweep sweep = {.base = &schedule,
                    .request = {.seed = options->seed, .budget = options->budget},
-                   .describe = json || option_value(options, &FLAG_DB) ? as_json : NULL,
+                   .describe = json || option_value(options, &FLAG_DB) ? variant_as_json : NULL,
                    .progress = &progress};
     Options unchanged = *options;
     unchanged.overrides = (Assignments){0};
@@ -104,7 +55,7 @@ static int whatif(const Options *options, Screen *messages, Error *error) {
             stored_sweep_report(options, &stored, messages);
         }
         if (is_whole && json) {
-            print_sweep_json(&sweep, searches);
+            print_sweep_json(stdout, &sweep, searches);
         } else if (is_whole) {
             print_sweep(&screen, &sweep, searches, option_value(options, &FLAG_ALL));
         }

@@ -1,7 +1,7 @@
 #include "cli/pictures/page.h"
 
 #include "base/output_file.h"
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 #include "cli/pictures/draft.h"
 #include "cli/pictures/pictures.h"
 #include "include/lockstep.h"

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_PICTURES_PICTURES_H
 #define LOCKSTEP_CLI_PICTURES_PICTURES_H
 
-#include "cli/output.h"
+#include "cli/result.h"
 #include "cli/pictures/page.h"
 #include "cli/simulated.h"
 

@@ -1,6 +1,6 @@
 #include "cli/pictures/drawings.h"
 #include "cli/pictures/impasse.h"
-#include "cli/slowness.h"
+#include "cli/json/result.h"
 
 enum { MOST_FINDINGS = 12 };
 

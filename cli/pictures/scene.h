@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_PICTURES_SCENE_H
 #define LOCKSTEP_CLI_PICTURES_SCENE_H
 
-#include "cli/output.h"
+#include "cli/json/result.h"
 #include "cli/simulated.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "cli/pictures/sweep_page.h"
 
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 
 static void put_variant(yajl_gen json, const Variant *variant, bool is_best) {
     bool finishes = variant->total != NONE;

@@ -7,7 +7,7 @@
 
 #include "base/output_file.h"
 #include "base/units.h"
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 #include "cli/store/schema.h"
 
 // A sweep's writers can each have a large run to store.

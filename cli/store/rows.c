@@ -1,7 +1,7 @@
 #include "cli/store/rows.h"
 
-#include "cli/json_writer.h"
-#include "cli/screen.h"
+#include "cli/json/writer.h"
+#include "cli/text/screen.h"
 #include "validate/calibration/table.h"
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "cli/whatif_text.h"
+#include "cli/text/whatif.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/injection.h"
+#include "cli/text/result.h"
 
 enum { INDENT = 2, GAP = 3, FINDINGS_SHOWN = 3, ROWS_SHOWN = 8 };
 

@@ -1,6 +1,6 @@
 // A calibration, for scripts and for its page.
-#ifndef LOCKSTEP_CLI_CALIBRATION_JSON_H
-#define LOCKSTEP_CLI_CALIBRATION_JSON_H
+#ifndef LOCKSTEP_CLI_JSON_CALIBRATION_H
+#define LOCKSTEP_CLI_JSON_CALIBRATION_H
 
 #include <stdio.h>
 

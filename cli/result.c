@@ -1,6 +1,8 @@
-#include "cli/output.h"
+#include "cli/result.h"
 
 #include "cli/artifacts.h"
+#include "cli/json/result.h"
+#include "cli/text/result.h"
 
 static void print_result(const Options *options, Result *result) {
     result->all = option_value(options, &FLAG_ALL);

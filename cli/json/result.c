@@ -1,7 +1,7 @@
 // The results of `check` and `run`, for scripts.
 #include <math.h>
 
-#include "cli/output.h"
+#include "cli/json/result.h"
 
 static void put_place(yajl_gen json, const Site *site) {
     if (!site) {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/diagnosis.h"
-#include "cli/validation_output.h"
+#include "cli/text/validation.h"
 
 enum { INDENT = 2, ROWS_SHOWN = 10, CELL_WIDTH = 12, WIDEST_NAME = 56 };
 

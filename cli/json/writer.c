@@ -1,4 +1,4 @@
-#include "cli/json_writer.h"
+#include "cli/json/writer.h"
 
 #include <math.h>
 #include <string.h>

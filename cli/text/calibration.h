@@ -1,8 +1,8 @@
 // A calibration's result, for people.
-#ifndef LOCKSTEP_CLI_CALIBRATION_TEXT_H
-#define LOCKSTEP_CLI_CALIBRATION_TEXT_H
+#ifndef LOCKSTEP_CLI_TEXT_CALIBRATION_H
+#define LOCKSTEP_CLI_TEXT_CALIBRATION_H
 
-#include "cli/screen.h"
+#include "cli/text/screen.h"
 #include "validate/calibration/calibration.h"
 
 // The errors, the fitted keys, a row for each operation and placement, and the outliers. Not the warnings.

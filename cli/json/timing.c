@@ -1,6 +1,5 @@
 // A run's figures, for scripts.
-#include "cli/output.h"
-#include "cli/slowness.h"
+#include "cli/json/result.h"
 
 void put_activity(yajl_gen json, const Figures *figures) {
     put_time(key(json, "gpu_span_us"), figures->gpu_span);

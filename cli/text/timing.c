@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/output.h"
-#include "cli/slowness.h"
+#include "cli/text/result.h"
+#include "analysis/slowness.h"
 
 enum { INDENT = 2, ROWS_SHOWN = 10, CELL_WIDTH = 11, COLUMNS = 6 };
 

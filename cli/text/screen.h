@@ -1,6 +1,6 @@
 // Writes for people. Whatever passes through here is made printable, so input cannot drive the terminal.
-#ifndef LOCKSTEP_CLI_SCREEN_H
-#define LOCKSTEP_CLI_SCREEN_H
+#ifndef LOCKSTEP_CLI_TEXT_SCREEN_H
+#define LOCKSTEP_CLI_TEXT_SCREEN_H
 
 #include <stdio.h>
 
@@ -22,6 +22,7 @@ Screen screen_for(FILE *file);
 void screen_put(Screen *screen, Style style, const char *text);
 void screen_pad_to(Screen *screen, size_t column);
 void screen_end_line(Screen *screen);
+void print_line(Screen *screen, Style style, Phrase line);
 // Goes on from the present column, breaks lines between words, and ends the last one.
 void screen_wrap(Screen *screen, Style style, size_t indent, const char *text);
 // How many columns the text takes once it is printable.

@@ -1,5 +1,5 @@
 // Checked fixes, each with its diff and its price.
-#include "cli/output.h"
+#include "cli/text/result.h"
 
 enum { INDENT = 5, DIFF_LINES_SHOWN = 24 };
 

@@ -1,4 +1,4 @@
-#include "cli/screen.h"
+#include "cli/text/screen.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -83,5 +83,10 @@ void screen_error(Screen *screen, const Error *error) {
 void screen_warning(Screen *screen, const char *warning) {
     screen_put(screen, STYLE_WARNING, "warning: ");
     screen_put(screen, STYLE_PLAIN, warning);
+    screen_end_line(screen);
+}
+
+void print_line(Screen *screen, Style style, Phrase line) {
+    screen_put(screen, style, line.text);
     screen_end_line(screen);
 }

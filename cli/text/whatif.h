@@ -1,9 +1,9 @@
 // whatif's table.
-#ifndef LOCKSTEP_CLI_WHATIF_TEXT_H
-#define LOCKSTEP_CLI_WHATIF_TEXT_H
+#ifndef LOCKSTEP_CLI_TEXT_WHATIF_H
+#define LOCKSTEP_CLI_TEXT_WHATIF_H
 
 #include "analysis/whatif.h"
-#include "cli/screen.h"
+#include "cli/text/screen.h"
 
 // With `ranked`, the fastest come first, and unless `all` the rest are left out.
 void print_sweep(Screen *screen, const Sweep *sweep, bool ranked, bool all);

@@ -1,8 +1,7 @@
-#include "cli/calibration_text.h"
+#include "cli/text/calibration.h"
 
 #include <math.h>
 
-#include "cli/cost_text.h"
 
 enum { INDENT = 2, CURVES_SHOWN = 24, OUTLIERS_SHOWN = 10 };
 

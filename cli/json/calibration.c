@@ -1,6 +1,6 @@
-#include "cli/calibration_json.h"
+#include "cli/json/calibration.h"
 
-#include "cli/cost_text.h"
+#include "cli/json/cost.h"
 
 static void put_key_names(yajl_gen json, KeySet keys) {
     yajl_gen_array_open(json);
