@@ -4,10 +4,10 @@
 #include <strings.h>
 
 #include "base/output_file.h"
-#include "cli/text/calibration.h"
 #include "cli/input.h"
 #include "cli/pictures/measured_pages.h"
 #include "cli/store/calibrations.h"
+#include "cli/text/calibration.h"
 #include "cli/text/validation.h"
 #include "validate/sweep.h"
 

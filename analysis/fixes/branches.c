@@ -109,10 +109,10 @@ static void hoist(Workshop *workshop, int clause, int branching) {
         (first ? edit_before : edit_after)(&workshop->edits, branching, clause_text(draft, clause));
     }
     OpKind kind = operation_of(draft, clause);
-    propose(workshop, (Repair){"every_rank", REPAIR_CHANGES_WORK, "Let every rank take part",
-                               op_info(kind)->reduces
-                                   ? "the call outside the 'if'; a rank with nothing to add passes zeros"
-                                   : "the call outside the 'if'"});
+    propose(workshop,
+            (Repair){"every_rank", REPAIR_CHANGES_WORK, "Let every rank take part",
+                     op_info(kind)->reduces ? "the call outside the 'if'; a rank with nothing to add passes zeros"
+                                            : "the call outside the 'if'"});
 }
 
 static void drop(Workshop *workshop, int clause, int branching) {

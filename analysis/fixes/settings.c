@@ -1,7 +1,6 @@
 // Repairs to how the job is set up, and for waits that are merely long.
 #include "analysis/fixes/repairs.h"
 #include "models/rules.h"
-#include "traces/printer/words.h"
 
 static void raise_timeout(Workshop *workshop) {
     // With a quarter to spare: the real wait will not be quite the simulated one.

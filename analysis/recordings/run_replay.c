@@ -1,6 +1,5 @@
 #include "analysis/recordings/run_replay.h"
 
-#include "analysis/passes.h"
 #include "sim/engine.h"
 
 // Only a rank that finished is known never to come.

@@ -1,6 +1,5 @@
 // A run that did not finish is replayed as far as it goes. That shows who waited for whom, and the endings show why
 // the others did not come. Causes are looked for from the strongest evidence to the weakest.
-#include <string.h>
 
 #include "analysis/passes.h"
 #include "analysis/recordings/run_replay.h"

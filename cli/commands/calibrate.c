@@ -1,11 +1,11 @@
 #include <string.h>
 
 #include "base/output_file.h"
-#include "cli/json/calibration.h"
-#include "cli/text/calibration.h"
 #include "cli/input.h"
+#include "cli/json/calibration.h"
 #include "cli/pictures/measured_pages.h"
 #include "cli/store/calibrations.h"
+#include "cli/text/calibration.h"
 
 static const Flag FLAG_PLOT = {"--plot", "FILE.svg", "draw measured against predicted times", NULL};
 static const Flag FLAG_SYSTEM = {"--system", "NAME,...", "take only these systems' rows of a CSV file", NULL};

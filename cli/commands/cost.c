@@ -6,9 +6,9 @@
 
 #include "base/output_file.h"
 #include "cli/cost_points.h"
+#include "cli/input.h"
 #include "cli/json/cost.h"
 #include "cli/text/cost.h"
-#include "cli/input.h"
 #include "models/clusters/file.h"
 #include "models/costs/limits.h"
 

@@ -1,11 +1,10 @@
-#include <string.h>
 #include <strings.h>
 
 #include "cli/injection.h"
 #include "cli/input.h"
+#include "cli/json/validation.h"
 #include "cli/pictures/measured_pages.h"
 #include "cli/store/validations.h"
-#include "cli/json/validation.h"
 #include "cli/text/validation.h"
 #include "cli/validation_sweep.h"
 #include "cli/witness.h"

@@ -1,5 +1,4 @@
 // The results of `check` and `run`, for scripts.
-#include <math.h>
 
 #include "cli/json/result.h"
 

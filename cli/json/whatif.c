@@ -3,7 +3,7 @@
 #include "cli/json/result.h"
 
 const char *variant_as_json(const Assignments *settings, const Schedule *schedule, const Report *report,
-                           const Timing *timing, Arena *arena) {
+                            const Timing *timing, Arena *arena) {
     const unsigned char *text = NULL;
     size_t length = 0;
     yajl_gen json = yajl_gen_alloc(NULL);
@@ -45,7 +45,7 @@ void print_sweep_json(FILE *file, const Sweep *sweep, bool searched) {
     fprintf(file, "],\"notes\":");
     print_notes_json(file, &sweep->notes);
     fprintf(file, "%s%s}\n", searched ? ",\"best\":" : "",
-           !searched      ? ""
-           : best == NONE ? "null"
-                          : phrase("%d", best_printed).text);
+            !searched      ? ""
+            : best == NONE ? "null"
+                           : phrase("%d", best_printed).text);
 }

@@ -6,7 +6,8 @@
 #include "cli/json/writer.h"
 
 // For a sweep's `describe`. What it gives is printed, and stored in a database.
-const char *variant_as_json(const Assignments *settings, const Schedule *schedule, const Report *report, const Timing *timing, Arena *arena);
+const char *variant_as_json(const Assignments *settings, const Schedule *schedule, const Report *report,
+                            const Timing *timing, Arena *arena);
 void print_sweep_json(FILE *file, const Sweep *sweep, bool searched);
 
 #endif

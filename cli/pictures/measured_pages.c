@@ -1,9 +1,9 @@
 #include "cli/pictures/measured_pages.h"
 
 #include "cli/json/calibration.h"
+#include "cli/json/validation.h"
 #include "cli/json/writer.h"
 #include "cli/pictures/draft.h"
-#include "cli/json/validation.h"
 
 static void print_calibration_data(FILE *file, const void *calibration) {
     print_calibration_json(file, calibration);

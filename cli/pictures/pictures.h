@@ -2,8 +2,8 @@
 #ifndef LOCKSTEP_CLI_PICTURES_PICTURES_H
 #define LOCKSTEP_CLI_PICTURES_PICTURES_H
 
-#include "cli/result.h"
 #include "cli/pictures/page.h"
+#include "cli/result.h"
 #include "cli/simulated.h"
 
 extern const Flag FLAG_TIMELINE, FLAG_CHART, FLAG_DRAW_RANKS;

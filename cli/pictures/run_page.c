@@ -1,6 +1,6 @@
+#include "cli/json/result.h"
 #include "cli/pictures/drawings.h"
 #include "cli/pictures/impasse.h"
-#include "cli/json/result.h"
 
 enum { MOST_FINDINGS = 12 };
 

@@ -1,5 +1,4 @@
 // Who blocks where after an injected fault, and whose watchdog fires first.
-#include "analysis/injection.h"
 #include "cli/text/result.h"
 #include "models/faults.h"
 

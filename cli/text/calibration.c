@@ -1,8 +1,5 @@
 #include "cli/text/calibration.h"
 
-#include <math.h>
-
-
 enum { INDENT = 2, CURVES_SHOWN = 24, OUTLIERS_SHOWN = 10 };
 
 static void print_accuracy(Screen *screen, const char *name, Accuracy accuracy) {

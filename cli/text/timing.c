@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cli/text/result.h"
-#include "analysis/slowness.h"
 
 enum { INDENT = 2, ROWS_SHOWN = 10, CELL_WIDTH = 11, COLUMNS = 6 };
 

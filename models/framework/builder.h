@@ -56,13 +56,14 @@ const GroupFacts *group_facts(Builder *builder, int family);
 // Fails unless the family's groups are of one size. It is 1 for NONE.
 int group_size(Builder *builder, int family);
 
-// builder.c. A name is interned, and is added to the schedule when it is first asked for.
+// names.c. A name is interned, and is added to the schedule when it is first asked for.
 int stream_named(Builder *builder, const char *name);
 int event_named(Builder *builder, const char *name);
 int handle_named(Builder *builder, const char *name);
 int store_named(Builder *builder, const char *name);
 int buffer_named(Builder *builder, const char *name);
 
+// builder.c
 // The call's site, with the part of PyTorch that acts there.
 const Site *site_for(Builder *builder, Purpose purpose, const Layer *layer);
 void note_provenance(Builder *builder, const Site *site, Purpose purpose, const Layer *layer);
@@ -87,6 +88,11 @@ void build_repeat(Builder *builder, const Expr *count);
 Statement *build_open(Builder *builder, StatementKind kind, const Site *site, Formulas **formulas);
 void build_end(Builder *builder);
 
+// From here on, the rank has this trouble.
+void build_trouble(Builder *builder, Trouble trouble);
+void build_raise(Builder *builder);
+
+// transfers.c
 // A collective or a message. What is left zero is float32, a sum, on the main stream, and not asynchronous.
 typedef struct {
     OpKind kind;
@@ -107,12 +113,10 @@ int reduce_op_named(const char *name);
 void build_transfer(Builder *builder, Transfer transfer);
 // The first message gives the batch its group, stream and handle.
 void build_batch(Builder *builder, const Transfer *messages, int count);
+
+// debug.c
 // Under TORCH_DISTRIBUTED_DEBUG=DETAIL, what comes before a collective.
 void build_debug_check(Builder *builder, const Statement *collective);
-
-// From here on, the rank has this trouble.
-void build_trouble(Builder *builder, Trouble trouble);
-void build_raise(Builder *builder);
 
 // expand.c
 // The user's own statements, with the layer's stream in place of the main one.

@@ -2,7 +2,6 @@
 #include "traces/language/parser.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "models/execution.h"
 #include "models/framework/framework.h"

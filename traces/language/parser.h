@@ -158,6 +158,8 @@ GroupDeclaration *declare_group(Parser *parser, const Token *name);
 void declare_world_group(Parser *parser);
 bool parse_group(Parser *parser, const Token *word);
 bool make_groups(Parser *parser);
+
+// rank_lists.c
 bool parse_rank_list(Parser *parser, RankList *list);
 // In the list's order. `site` is blamed if a rank is there twice.
 bool list_ranks(Parser *parser, const RankList *list, const Site *site, IntVec *ranks);

@@ -51,13 +51,7 @@ static void add_operation(Text *line, const Operation *operation, int rank) {
     if (operation->dtype != DTYPE_FLOAT32) {
         text_add(line, " dtype=%s", dtype_info(operation->dtype)->name);
     }
-    if (operation->reduce != REDUCE_SUM) {
-        text_add(line, " op=%s", reduce_op_name(operation->reduce));
-    }
-    if (operation->label) {
-        text_add(line, " label=");
-        add_quoted(line, operation->label);
-    }
+    add_reduce_op_and_label(line, operation);
 }
 
 static void add_placing(Lister *lister, const Statement *statement) {

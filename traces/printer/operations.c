@@ -99,13 +99,7 @@ void add_operation(Printer *printer, const Operation *operation, int group, int 
     if (operation->dtype != (sized ? DTYPE_FLOAT32 : DTYPE_UNKNOWN) && !(barrier && printer->plain)) {
         text_add(line, " dtype=%s", dtype_info(operation->dtype)->name);
     }
-    if (operation->reduce != REDUCE_SUM) {
-        text_add(line, " op=%s", reduce_op_name(operation->reduce));
-    }
-    if (operation->label) {
-        text_add(line, " label=");
-        add_quoted(line, operation->label);
-    }
+    add_reduce_op_and_label(line, operation);
 }
 
 void add_group_option(Printer *printer, int group) {

@@ -121,3 +121,13 @@ size_t add_rank_condition(Text *text, const Ranks *ranks, size_t first, const Ra
     }
     return first;
 }
+
+void add_reduce_op_and_label(Text *line, const Operation *operation) {
+    if (operation->reduce != REDUCE_SUM) {
+        text_add(line, " op=%s", reduce_op_name(operation->reduce));
+    }
+    if (operation->label) {
+        text_add(line, " label=");
+        add_quoted(line, operation->label);
+    }
+}

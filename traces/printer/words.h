@@ -4,10 +4,13 @@
 
 #include "base/ranks.h"
 #include "base/units.h"
+#include "sim/operation.h"
 
 Phrase exact_time(Time time);
 Phrase exact_size(int64_t bytes);
 void add_quoted(Text *text, const char *untrusted);
+// As options, where they are not the defaults.
+void add_reduce_op_and_label(Text *line, const Operation *operation);
 // "[0, 2, 4..7]", in the order given.
 void add_rank_list(Text *text, const int *ranks, size_t count);
 

@@ -18,7 +18,7 @@ typedef struct {
     int old_world, world;
     Group *groups; // The old ones, as are the families.
     Family *families;
-    size_t group_count, family_count;
+    size_t group_count;
     bool *spreads;
     int *firsts; // The first new group that each old one has become.
 } Resizing;
@@ -238,7 +238,6 @@ bool resize_world(Schedule *schedule, int world, IntVec *sources, Error *error) 
                          .groups = arena_copy(arena, schedule->groups.items, groups * sizeof(Group)),
                          .families = arena_copy(arena, schedule->families.items, families * sizeof(Family)),
                          .group_count = groups,
-                         .family_count = families,
                          .spreads = arena_new(arena, bool, groups),
                          .firsts = arena_new(arena, int, groups)};
     find_data_parallel_groups(&resizing);

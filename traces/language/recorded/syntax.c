@@ -1,5 +1,4 @@
 // `recorded`, and the options of a recording's declarations and statements.
-#include <string.h>
 
 #include "traces/language/recorded/recorded.h"
 

@@ -34,7 +34,6 @@ void add_loop(Excerpting *state, int clause, const Ranks *present, Text *text);
 // words.c
 // False if it depends on what only a run can tell. `rank` is a new one, here and below.
 bool work_out(Excerpting *state, const Expr *formula, int rank, Value *value);
-void add_formula(Excerpting *state, const Expr *formula, int rank, Text *text);
 // False if the words are about ranks that are left out, as a message to one is.
 // `stand_in` takes the place of a root that is.
 bool add_words(Excerpting *state, int first, int end, int rank, int stand_in, Text *text);

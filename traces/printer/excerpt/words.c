@@ -53,7 +53,7 @@ static void add_value(Text *text, Value value, bool is_size) {
     }
 }
 
-void add_formula(Excerpting *state, const Expr *formula, int rank, Text *text) {
+static void add_formula(Excerpting *state, const Expr *formula, int rank, Text *text) {
     static const char *const symbols[] = {
         [EXPR_NEGATE] = "-",   [EXPR_NOT] = "not ",   [EXPR_AND] = "and",     [EXPR_OR] = "or",
         [EXPR_EQUAL] = "==",   [EXPR_UNEQUAL] = "!=", [EXPR_LESS] = "<",      [EXPR_LESS_OR_EQUAL] = "<=",
