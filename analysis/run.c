@@ -34,14 +34,12 @@ static void doubt_stuck_replay(Report *report) {
     report->collect = "Profile the same steps of one run on every rank, or replay one rank's file alone.";
 }
 
-static void doubt_cut_profiles(const Schedule *schedule, Report *report) {
-    for (int rank = 0; schedule->recorded && rank < schedule->world && report->verdict == VERDICT_OK; rank++) {
-        if (schedule->recorded[rank].has_lost_entries) {
-            report->verdict = VERDICT_UNKNOWN;
-            report->incomplete = true;
-            report->summary = "a profile is cut short, so the replay lacks some of its rank's work";
-            report->collect = "Profile again, and let every rank finish writing its trace.";
-        }
+static void doubt_damaged_input(const Schedule *schedule, Report *report) {
+    if (schedule->is_damaged && report->verdict == VERDICT_OK) {
+        report->verdict = VERDICT_UNKNOWN;
+        report->incomplete = true;
+        report->summary = "a rank's trace is cut short or lost, so the replay lacks some of the job's work";
+        report->collect = "Record again, and let every rank finish writing its trace.";
     }
 }
 
@@ -109,7 +107,9 @@ static bool run(const Schedule *schedule, Conditions conditions, Extras extras, 
         explain_timeout(schedule, &timing->metrics, report);
         report_settle(report, 0, schedule->world);
     }
-    doubt_cut_profiles(schedule, report);
+    if (!schedule->endings) {
+        doubt_damaged_input(schedule, report);
+    }
     report_note_node(report, schedule);
     note_doubts(report, schedule, timing);
     timing->step = median_step(schedule, &timing->metrics, HOST_STEPS);

@@ -1,10 +1,15 @@
 #include "base/source.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <iconv.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
+
+#include "base/map.h"
 
 // No real log or profile shrinks by this much.
 enum { RATIO_LIMIT = 500 };
@@ -12,17 +17,57 @@ enum { RATIO_LIMIT = 500 };
 
 static const char STANDARD_INPUT[] = "<stdin>";
 
-static Source *begin(const char *path, gzFile file, Extent extent, Error *error) {
+enum { GZIP_FIRST_BYTE = 0x1f, GZIP_WINDOW = 16 + MAX_WBITS };
+
+// zlib's own reader of files does not tell how much of a pipe it has taken.
+typedef struct Inflater {
+    z_stream stream;
+    int status;   // Z_OK until the data ends, well or badly.
+    bool between; // One gzip member has ended, and another may follow.
+    int64_t taken;
+    Bytef packed[SOURCE_CHUNK];
+} Inflater;
+
+// Gives less than a chunk only at the end, and NONE on failure.
+static ssize_t read_chunk(int descriptor, void *chunk) {
+    ssize_t filled = 0;
+    for (ssize_t size = 1; size && filled < SOURCE_CHUNK; filled += MAX(size, 0)) {
+        size = read(descriptor, (char *)chunk + filled, (size_t)(SOURCE_CHUNK - filled));
+        if (size < 0 && errno != EINTR) {
+            return NONE;
+        }
+    }
+    return filled;
+}
+
+static Source *new_source(const char *path) {
     Source *source = memory_resize(NULL, 1, sizeof *source);
+    memset(source, 0, offsetof(Source, chunk));
     source->path = path;
-    source->file = file;
-    source->extent = extent;
-    struct stat status;
-    source->rereadable = !file || (path != STANDARD_INPUT && stat(path, &status) == 0 && S_ISREG(status.st_mode));
-    source->damaged = false;
-    source->offset = 0;
-    source->size = 0;
+    source->descriptor = NONE;
+    source->length = NONE;
+    return source;
+}
+
+static bool read_first_chunk(Source *source, Error *error) {
     if (!source_advance(source, error)) {
+        return false;
+    }
+    if (source->descriptor == NONE || !starts_with(source->chunk, "\x1f\x8b")) {
+        return true;
+    }
+    Inflater *inflater = source->inflater = memory_zeroed(1, sizeof *inflater);
+    inflater->stream.next_in = memcpy(inflater->packed, source->chunk, source->size);
+    inflater->stream.avail_in = (uInt)source->size;
+    inflater->taken = (int64_t)source->size;
+    inflater->status = inflateInit2(&inflater->stream, GZIP_WINDOW);
+    source->size = 0;
+    source->length = NONE;
+    return source_advance(source, error);
+}
+
+static Source *begin(Source *source, Error *error) {
+    if (!read_first_chunk(source, error)) {
         source_close(source);
         return NULL;
     }
@@ -31,17 +76,29 @@ static Source *begin(const char *path, gzFile file, Extent extent, Error *error)
 
 Source *source_open(const char *path, Error *error) {
     bool standard_input = strcmp(path, "-") == 0;
-    gzFile file = standard_input ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rb");
-    if (!file) {
+    int descriptor = standard_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
         error_set(error, path, "cannot open it: %s", strerror(errno));
         return NULL;
     }
-    gzbuffer(file, SOURCE_CHUNK / 2);
-    return begin(standard_input ? STANDARD_INPUT : path, file, (Extent){0}, error);
+    struct stat status;
+    Source *source = new_source(standard_input ? STANDARD_INPUT : path);
+    source->descriptor = descriptor;
+    source->rereadable = !standard_input && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    source->length = source->rereadable ? status.st_size : NONE;
+    return begin(source, error);
 }
 
 Source *source_open_extent(const char *path, Extent extent, Error *error) {
-    return begin(path, NULL, extent, error);
+    Source *source = new_source(path);
+    source->extent = extent;
+    source->rereadable = true;
+    source->length = extent.size;
+    return begin(source, error);
+}
+
+bool source_is_plain_file(const Source *source) {
+    return source->descriptor != NONE && source->length != NONE;
 }
 
 bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *error) {
@@ -53,49 +110,85 @@ bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *
            fail(error, path, "it unpacks to more than %s, which is the limit", format_size(UNPACKED_LIMIT).text);
 }
 
-static bool advance_extent(Source *source, Error *error) {
+// As gzip does, this ignores what follows the last member.
+static void inflate_some(Inflater *inflater) {
+    z_stream *stream = &inflater->stream;
+    if (inflater->between && (!stream->avail_in || *stream->next_in != GZIP_FIRST_BYTE)) {
+        inflater->status = Z_STREAM_END;
+        return;
+    }
+    if (inflater->between) {
+        inflateReset(stream);
+    }
+    int status = inflate(stream, Z_NO_FLUSH);
+    inflater->between = status == Z_STREAM_END;
+    inflater->status = inflater->between ? Z_OK : status;
+}
+
+static ssize_t inflate_chunk(Source *source) {
+    Inflater *inflater = source->inflater;
+    z_stream *stream = &inflater->stream;
+    stream->next_out = (Bytef *)source->chunk;
+    stream->avail_out = SOURCE_CHUNK;
+    while (stream->avail_out && inflater->status == Z_OK) {
+        if (!stream->avail_in) {
+            ssize_t size = read_chunk(source->descriptor, inflater->packed);
+            if (size < 0) {
+                return NONE;
+            }
+            stream->next_in = inflater->packed;
+            stream->avail_in = (uInt)size;
+            inflater->taken += size;
+        }
+        inflate_some(inflater);
+    }
+    source->damaged = inflater->status != Z_OK && inflater->status != Z_STREAM_END;
+    // What comes before a cut is sound, but what comes before a wrong checksum need not be.
+    return source->damaged && inflater->status != Z_BUF_ERROR ? 0 : SOURCE_CHUNK - (ssize_t)stream->avail_out;
+}
+
+static ssize_t next_chunk(Source *source) {
     const Extent *extent = &source->extent;
-    size_t wanted = (size_t)MIN(extent->size - source->offset, SOURCE_CHUNK);
-    ssize_t size = pread(extent->descriptor, source->chunk, wanted, extent->start + source->offset);
-    source->size = (size_t)MAX(size, 0);
-    source->chunk[source->size] = '\0';
-    return size >= 0 || fail(error, source->path, "cannot read it: %s", strerror(errno));
+    if (source->descriptor == NONE) {
+        size_t wanted = (size_t)MIN(extent->size - source->offset, SOURCE_CHUNK);
+        return pread(extent->descriptor, source->chunk, wanted, extent->start + source->offset);
+    }
+    if (source->inflater) {
+        return inflate_chunk(source);
+    }
+    // A terminal would wait for its end to be typed again.
+    return source->offset % SOURCE_CHUNK ? 0 : read_chunk(source->descriptor, source->chunk);
 }
 
 bool source_advance(Source *source, Error *error) {
     source->offset += (int64_t)source->size;
-    if (!source->file) {
-        return advance_extent(source, error);
-    }
-    int size = source->damaged ? 0 : gzread(source->file, source->chunk, SOURCE_CHUNK);
-    int status = Z_OK;
-    gzerror(source->file, &status);
+    ssize_t size = next_chunk(source);
     source->size = (size_t)MAX(size, 0);
     source->chunk[source->size] = '\0';
-    if (status == Z_ERRNO) {
+    if (size < 0) {
         return fail(error, source->path, "cannot read it: %s", strerror(errno));
     }
-    source->damaged = status != Z_OK;
     if (source->damaged && !source->size) {
         return fail(error, source->path, "%s after %lld unpacked bytes",
-                    status == Z_BUF_ERROR ? GZIP_CUT_SHORT : "the gzip data is damaged", (long long)source->offset);
+                    source_is_cut(source) ? GZIP_CUT_SHORT : "the gzip data is damaged", (long long)source->offset);
     }
-    return check_unpacking(source->path, source->offset > ALWAYS_UNPACKED ? gzoffset(source->file) : 0, source->offset,
-                           error);
+    // A file of any size may be told by its first chunk, and skipped.
+    const Inflater *inflater = source->inflater;
+    return !source->offset || check_unpacking(source->path, inflater ? inflater->taken - inflater->stream.avail_in : 0,
+                                              MAX(source->offset, source->length), error);
 }
 
 bool source_is_cut(const Source *source) {
-    int status = Z_OK;
-    if (source->damaged && !source->size) {
-        gzerror(source->file, &status);
-    }
-    return status == Z_BUF_ERROR;
+    return source->damaged && !source->size && source->inflater->status == Z_BUF_ERROR;
 }
 
 bool source_read_rest(Source *source, int64_t limit, Text *text, Error *error) {
+    if (source->length > source->offset && source->length <= limit) {
+        vec_reserve(text, text->count + (size_t)(source->length - source->offset) + 1);
+    }
     text_add_bytes(text, "", 0);
     while (source->size) {
-        if (source->offset + (int64_t)source->size > limit) {
+        if (MAX(source->offset + (int64_t)source->size, source->length) > limit) {
             return fail(error, source->path, "it is larger than %s, which is the limit for this kind of file",
                         format_size(limit).text);
         }
@@ -162,8 +255,12 @@ Text source_chunk_text(const Source *source) {
 }
 
 void source_close(Source *source) {
-    if (source && source->file) {
-        gzclose(source->file);
+    if (source && source->inflater) {
+        inflateEnd(&source->inflater->stream);
+        free(source->inflater);
+    }
+    if (source && source->descriptor != NONE) {
+        close(source->descriptor);
     }
     free(source);
 }

@@ -2,8 +2,6 @@
 #ifndef LOCKSTEP_BASE_SOURCE_H
 #define LOCKSTEP_BASE_SOURCE_H
 
-#include <zlib.h>
-
 #include "base/error.h"
 #include "base/units.h"
 
@@ -22,8 +20,10 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    gzFile file; // NULL for an extent.
+    int descriptor;            // NONE for an extent.
+    struct Inflater *inflater; // NULL unless it is gzip.
     Extent extent;
+    int64_t length; // Of all its bytes; NONE for gzip and for a pipe.
     bool rereadable;              // It is no pipe.
     bool damaged;                 // The compressed data breaks off, which is an error once all before it is read.
     int64_t offset;               // Of the chunk, in the unpacked bytes.
@@ -35,6 +35,8 @@ typedef struct {
 Source *source_open(const char *path, Error *error);
 // Safe to use from several threads on one descriptor.
 Source *source_open_extent(const char *path, Extent extent, Error *error);
+// Its bytes are those of the file at its path.
+bool source_is_plain_file(const Source *source);
 bool source_advance(Source *source, Error *error);
 // Whether source_advance failed only because gzip data ends early.
 bool source_is_cut(const Source *source);

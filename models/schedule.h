@@ -229,6 +229,7 @@ typedef struct {
     bool hides_messages;  // Dumps: the job sends and receives on Gloo, which leaves no entries.
     bool hides_waiting;   // Profiles: much of the communication has no known partner, so who waits for whom is unknown.
     bool has_doubts;      // Parts of a recording that should fit together do not.
+    bool is_damaged;      // A rank's file is empty or cut short, so no run of this is the job's.
     int basis;            // Profiles: the weakest Basis of the costs that what-ifs have used, or NONE.
     NameVec notes;        // What was assumed, for the report.
     NameVec warnings;     // What is odd about the input.

@@ -14,6 +14,7 @@ typedef struct {
     bool started;
     struct archive *outer;
     int64_t unpacked;
+    int64_t entries;
     Map members;               // By the hash of their names, for links.
     char passed[SOURCE_CHUNK]; // From the outer archive to the reader of a member.
     char block[SOURCE_CHUNK];
@@ -72,6 +73,31 @@ static bool complain(const char *path, struct archive *archive, Error *error) {
     return fail(error, path, "cannot unpack it: %s", reason ? reason : "it is cut short or damaged");
 }
 
+static bool is_within_limits(const Unpacker *unpacker) {
+    // Headers count too, unless the archive is only sought through.
+    bool packed = archive_filter_count(unpacker->outer) > 1;
+    int64_t unpacked = MAX(unpacker->unpacked, packed ? archive_filter_bytes(unpacker->outer, 0) : 0);
+    return check_unpacking(unpacker->path, archive_filter_bytes(unpacker->outer, -1), unpacked, unpacker->error) &&
+           (unpacker->entries <= FILE_LIMIT ||
+            fail(unpacker->error, unpacker->path, "there are more than %d files, which is the limit", FILE_LIMIT));
+}
+
+// To skip a member of a packed stream is to unpack it, which libarchive would do without any limit.
+static bool skip_rest_of_member(Unpacker *unpacker) {
+    bool streamed = archive_filter_count(unpacker->outer) > 1 || unpacker->stream;
+    const void *block = NULL;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    while (is_within_limits(unpacker)) {
+        int status = streamed ? archive_read_data_block(unpacker->outer, &block, &size, &offset) : ARCHIVE_EOF;
+        if (status == ARCHIVE_EOF || status < ARCHIVE_WARN) {
+            return status == ARCHIVE_EOF || complain(unpacker->path, unpacker->outer, unpacker->error);
+        }
+        unpacker->unpacked += (int64_t)size;
+    }
+    return false;
+}
+
 // Appends to the member's extent, until it has `wanted` bytes or ends.
 static bool spool(Unpacker *unpacker, struct archive *member, InputFile *file, int64_t wanted) {
     Extent *extent = &file->stored;
@@ -81,8 +107,7 @@ static bool spool(Unpacker *unpacker, struct archive *member, InputFile *file, i
             return complain(file->path, member, unpacker->error);
         }
         unpacker->unpacked += size;
-        if (!check_unpacking(unpacker->path, unpacker->stream ? 0 : archive_filter_bytes(unpacker->outer, -1),
-                             unpacker->unpacked, unpacker->error)) {
+        if (!is_within_limits(unpacker)) {
             return false;
         }
         if (pwrite(extent->descriptor, unpacker->block, (size_t)size, extent->start + extent->size) != size) {
@@ -163,9 +188,7 @@ static bool add_member(Unpacker *unpacker, struct archive_entry *entry, int64_t 
     bool sound = target ? follow_link(unpacker, target, &candidate) : unpack_member(unpacker, &candidate);
     map_put(&unpacker->members, key_of_name(name), (int)survey->candidates.count);
     vec_push(&survey->candidates, candidate);
-    return sound &&
-           (survey->candidates.count <= FILE_LIMIT ||
-            fail(unpacker->error, unpacker->path, "there are more than %d files, which is the limit", FILE_LIMIT));
+    return sound;
 }
 
 bool add_archive(Survey *survey, Candidate archive, Error *error) {
@@ -182,6 +205,7 @@ bool add_archive(Survey *survey, Candidate archive, Error *error) {
     unpacker->path = archive.file.path;
     unpacker->stream = archive.file.opened;
     unpacker->outer = outer;
+    unpacker->entries = (int64_t)survey->candidates.count;
     unpacker->error = error;
     int status = unpacker->stream ? archive_read_open(outer, unpacker, NULL, read_stream, NULL)
                                   : archive_read_open_filename(outer, archive.file.path, SOURCE_CHUNK);
@@ -189,7 +213,9 @@ bool add_archive(Survey *survey, Candidate archive, Error *error) {
     struct archive_entry *entry = NULL;
     while (sound && status >= ARCHIVE_WARN && (status = archive_read_next_header(outer, &entry)) != ARCHIVE_EOF) {
         status = status == ARCHIVE_RETRY ? ARCHIVE_FATAL : status;
-        sound = status < ARCHIVE_WARN || add_member(unpacker, entry, archive.file.modified);
+        unpacker->entries++;
+        sound = status < ARCHIVE_WARN ||
+                (add_member(unpacker, entry, archive.file.modified) && skip_rest_of_member(unpacker));
     }
     // The members that were lost would be taken for ranks that left nothing.
     sound = sound && (status == ARCHIVE_EOF || complain(archive.file.path, outer, error));

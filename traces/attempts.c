@@ -17,18 +17,9 @@ static size_t part_length(const char *part) {
     return length;
 }
 
-// How much of their beginning two paths share, in whole parts.
-static size_t shared_length(const char *a, const char *b) {
-    size_t shared = 0;
-    for (size_t i = 0; a[i] && a[i] == b[i]; i++) {
-        shared = a[i] == '/' ? i + 1 : shared;
-    }
-    return shared;
-}
-
 // Dates and counters in names are surer than times, which copying changes.
 static bool is_later(const InputFile *a, const InputFile *b) {
-    size_t shared = shared_length(a->path, b->path);
+    size_t shared = shared_folders_length(a->path, b->path);
     Phrase first = phrase("%.*s", (int)part_length(a->path + shared), a->path + shared);
     Phrase second = phrase("%.*s", (int)part_length(b->path + shared), b->path + shared);
     bool by_name = same_but_for_digits(first.text, second.text) || llabs(a->modified - b->modified) <= 1;
@@ -51,7 +42,7 @@ static void find_earlier_parts(const InputFiles *files, Map *earlier) {
         int known = rank == NONE ? NONE : map_get(&by_rank, (uint64_t)rank);
         const InputFile *rival = known == NONE ? NULL : &files->items[known];
         bool wins = !rival || is_later(file, rival);
-        size_t shared = rival ? shared_length(file->path, rival->path) : 0;
+        size_t shared = rival ? shared_folders_length(file->path, rival->path) : 0;
         if (rival && key_of_part(file->path, shared) != key_of_part(rival->path, shared)) {
             map_put(earlier, key_of_part(wins ? rival->path : file->path, shared), 0);
         }

@@ -50,7 +50,7 @@ bool refuse_survey(const Survey *survey, const char *path, Error *error) {
         count += !candidate->unpacked;
     }
     const Candidate *first = survey->candidates.items;
-    return count && !first->unpacked && (first->named || count == 1)
+    return count && !first->unpacked && (first->file.named || count == 1)
                ? explain_unreadable(first, error)
                : fail(error, path, "found no log, Flight Recorder dump, profile, recording or schedule among %zu files",
                       count);
@@ -64,7 +64,8 @@ static void take_file(Candidate *candidate, InputFiles *files) {
 static uint64_t hash_but_for_digits(const char *path) {
     uint64_t hash = 0;
     for (; *path; path++) {
-        hash = is_digit(*path) ? hash : hash_mix(hash + (unsigned char)*path);
+        bool in_number = is_digit(path[0]) && is_digit(path[1]);
+        hash = in_number ? hash : hash_mix(hash + (unsigned char)(is_digit(*path) ? '0' : *path));
     }
     return hash;
 }
@@ -80,7 +81,7 @@ static void select_logs(Survey *survey, InputFiles *files) {
     vec_each (candidate, &survey->candidates) {
         bool quiet = !candidate->format && (candidate->is_text || candidate->file.empty);
         if (is_log(candidate->format) ||
-            (quiet && (candidate->named || map_get(&names, hash_but_for_digits(candidate->file.path)) != NONE))) {
+            (quiet && (candidate->file.named || map_get(&names, hash_but_for_digits(candidate->file.path)) != NONE))) {
             take_file(candidate, files);
         }
     }
@@ -89,26 +90,29 @@ static void select_logs(Survey *survey, InputFiles *files) {
 
 // A rank's damaged file must not be skipped as some other kind: the rank would then be blamed for its absence.
 static bool select_files(Survey *survey, const Format *format, InputFiles *files, Schedule *schedule, Error *error) {
-    const char *example = NULL;
+    Map names = {0};
     bool all_named = true;
     vec_each (candidate, &survey->candidates) {
-        example = !example && candidate->format == format && !candidate->lists_groups ? candidate->file.path : example;
-        all_named &= candidate->format != format || candidate->named;
+        if (candidate->format == format && format != &SCHEDULE_FORMAT && !candidate->lists_groups) {
+            map_put(&names, hash_but_for_digits(base_name(candidate->file.path)), 0);
+        }
+        all_named &= candidate->format != format || candidate->file.named;
     }
+    bool sound = true;
     vec_each (candidate, &survey->candidates) {
-        bool sibling = example && format != &SCHEDULE_FORMAT &&
-                       same_but_for_digits(base_name(example), base_name(candidate->file.path));
+        bool sibling = map_get(&names, hash_but_for_digits(base_name(candidate->file.path))) != NONE;
         bool lost = candidate->file.empty || (candidate->file.stump && format != &RECORDER_FORMAT);
         if (candidate->format == format || (sibling && lost)) {
             take_file(candidate, files);
-        } else if (sibling && (!candidate->format || is_log(candidate->format))) {
-            return explain_unreadable(candidate, error);
+        } else if (sound && sibling && (!candidate->format || is_log(candidate->format))) {
+            sound = explain_unreadable(candidate, error);
         }
     }
-    if (format != &SCHEDULE_FORMAT && !all_named) {
+    map_free(&names);
+    if (sound && format != &SCHEDULE_FORMAT && !all_named) {
         keep_last_attempt(files, format, schedule);
     }
-    return true;
+    return sound;
 }
 
 static void list_files(const InputFiles *files, Schedule *schedule) {
@@ -173,7 +177,7 @@ static bool logs_tell_more(Survey *survey, const Format *other) {
         if (is_log(candidate->format) && !candidate->rereadable) {
             return true;
         }
-        other_is_named |= candidate->format == other && candidate->named;
+        other_is_named |= candidate->format == other && candidate->file.named;
     }
     Schedule trial;
     Error ignored;
@@ -219,7 +223,7 @@ static void warn_of_the_rest(const Survey *survey, const Format *format, Schedul
             schedule_warn(schedule, "%s: skipped: %s", candidate->file.path, candidate->unreadable);
         } else if (candidate->format && candidate->format != format && !is_log(candidate->format)) {
             skipped = candidate->format->name;
-        } else if (candidate->named && candidate->format != format &&
+        } else if (candidate->file.named && candidate->format != format &&
                    !(schedule->testimony && (candidate->format || candidate->is_text || candidate->file.empty))) {
             schedule_warn(schedule, "%s: skipped, since it is not one of the %s", candidate->file.path, format->name);
         }
@@ -233,7 +237,7 @@ static bool read_found(Survey *survey, const LoadRequest *request, Schedule *sch
     size_t count = survey->candidates.count;
     Candidate *first = survey->candidates.items;
     // A lone text file gets the schedule parser's errors, which say more than "unknown format".
-    if (count == 1 && first->named && !first->format && first->is_text) {
+    if (count == 1 && first->file.named && !first->format && first->is_text) {
         first->format = &SCHEDULE_FORMAT;
     }
     const Format *format = choose_format(survey, request);

@@ -69,6 +69,14 @@ bool name_two_runs(const char *a, const char *b) {
     return false;
 }
 
+size_t shared_folders_length(const char *a, const char *b) {
+    size_t shared = 0;
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++) {
+        shared = a[i] == '/' ? i + 1 : shared;
+    }
+    return shared;
+}
+
 bool same_but_for_digits(const char *a, const char *b) {
     while (*a && *b) {
         if (is_digit(*a) && is_digit(*b)) {

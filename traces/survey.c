@@ -8,7 +8,7 @@
 
 #include "base/parallel.h"
 
-enum { DEEPEST_FOLDER = 6 };
+enum { DEEPEST_FOLDER = 12 };
 
 Source *input_open(InputFile *file, Error *error) {
     Source *source = file->opened;
@@ -42,6 +42,16 @@ static bool find_in_folder(Survey *survey, const char *path, int depth, Error *e
     return sound;
 }
 
+static bool skip_deep_folder(Survey *survey, const char *path) {
+    if (!survey->too_deep) {
+        vec_push(&survey->warnings,
+                 arena_format(survey->arena, "%s: skipped, like any folder that lies %d deep, which is the limit", path,
+                              DEEPEST_FOLDER));
+    }
+    survey->too_deep = true;
+    return true;
+}
+
 static bool find_files(Survey *survey, const char *path, int depth, Error *error) {
     struct stat status = {0};
     if (strcmp(path, "-") != 0 && stat(path, &status) != 0) {
@@ -60,11 +70,10 @@ static bool find_files(Survey *survey, const char *path, int depth, Error *error
         return true;
     }
     if (folder) {
-        return depth >= DEEPEST_FOLDER || find_in_folder(survey, path, depth, error);
+        return depth < DEEPEST_FOLDER ? find_in_folder(survey, path, depth, error) : skip_deep_folder(survey, path);
     }
     if (depth == 0 || S_ISREG(status.st_mode)) {
-        vec_push(&survey->candidates, (Candidate){.file = {.path = path, .modified = status.st_mtime},
-                                                  .named = depth == 0,
+        vec_push(&survey->candidates, (Candidate){.file = {.path = path, .modified = status.st_mtime, .named = depth == 0},
                                                   .rereadable = S_ISREG(status.st_mode)});
     }
     return survey->candidates.count <= FILE_LIMIT ||
@@ -95,7 +104,7 @@ void identify_source(Candidate *candidate, const Source *source) {
 
 // What went wrong is at the end of a log, however it begins.
 static bool ends_as_log(const Candidate *candidate, const Source *head) {
-    if (candidate->named || !gzdirect(head->file)) {
+    if (candidate->file.named || head->inflater) {
         return true;
     }
     Error ignored;
@@ -118,7 +127,7 @@ static bool identify(void *context, size_t index, Arena *scratch, Error *error) 
     if (!source) {
         candidate->unreadable = strdup(error->message);
         candidate->file.stump = strstr(error->message, GZIP_CUT_SHORT) != NULL;
-        return !candidate->named;
+        return !candidate->file.named;
     }
     candidate->file.path = source->path;
     candidate->is_archive = is_archive(source);
@@ -146,10 +155,10 @@ static bool open_archives(Survey *survey, Error *error) {
     bool sound = true;
     for (size_t i = 0; sound && i < count; i++) {
         Candidate *candidate = &survey->candidates.items[i];
-        if (candidate->is_archive && (candidate->named || !found)) {
+        if (candidate->is_archive && (candidate->file.named || !found)) {
             Candidate archive = *candidate;
             candidate->file.opened = NULL;
-            candidate->named = false;
+            candidate->file.named = false;
             candidate->unpacked = true;
             sound = add_archive(survey, archive, error);
         }

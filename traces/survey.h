@@ -9,7 +9,6 @@
 typedef struct {
     InputFile file;
     const Format *format; // NULL if none recognises it.
-    bool named;           // By the user, and not found in a folder or an archive.
     bool rereadable;
     bool is_text;      // And not JSON.
     bool lists_groups; // Of Chakra traces, if there are any.
@@ -27,6 +26,7 @@ typedef struct {
     Map seen;    // Files and folders, so that a link or a repeated name is read once.
     FILE *spool; // Holds what was unpacked, or is NULL.
     int64_t spooled;
+    bool too_deep; // Some folder was skipped for that.
 } Survey;
 
 enum { FILE_LIMIT = 4 * WORLD_LIMIT };

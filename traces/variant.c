@@ -21,6 +21,7 @@ static void borrow_profiles(const Schedule *base, Schedule *variant) {
     variant->hosts = base->hosts;
     variant->hides_waiting = base->hides_waiting;
     variant->has_doubts = base->has_doubts;
+    variant->is_damaged = base->is_damaged;
     variant->basis = base->basis;
     copy_items(&variant->groups, &base->groups);
     copy_items(&variant->families, &base->families);
@@ -70,6 +71,7 @@ static bool parse_again(const Schedule *base, const Assignments *changes, Schedu
                          : parse_schedule(source->path, source->text, &overrides, variant, error);
     variant->basis = reloads ? variant->basis : base->basis;
     variant->has_doubts |= base->has_doubts;
+    variant->is_damaged |= base->is_damaged;
     variant->hosts = variant->world <= base->world ? base->hosts : NULL;
     vec_free(&overrides);
     return sound;

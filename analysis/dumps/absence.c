@@ -267,6 +267,8 @@ void find_ranks_without_dump(Inquiry *inquiry) {
     Ranks missing = schedule_missing_ranks(schedule);
     bool few_are_missing = (2 * standing->missing_dumps < schedule->world && !are_scattered(inquiry, &missing)) ||
                            (standing->missing_dumps == 1 && schedule->world_is_stated);
+    // A rank whose dump is cut short may as well be the cause, and the missing one its victim.
+    few_are_missing &= !standing->blank_dumps;
     vec_free(&missing);
     bool anyone_waits = false;
     vec_each (gathering, &inquiry->by_time) {

@@ -7,10 +7,13 @@ bool is_pending(const Clue *signal) {
     return signal && (signal->certain || (signal->completed != NONE && signal->enqueued > signal->completed));
 }
 
+static bool has_aborted(const Account *account) {
+    return account->exit && account->exit->status == -SIGABRT && !account->signal && !account->watchdog;
+}
+
 bool is_waiting(const Account *account) {
     // The watchdog aborts the process, so the timeout's line is only not here.
-    bool aborted = account->exit && account->exit->status == -SIGABRT && !account->signal && !account->watchdog;
-    return !account->fault && (account->timeout || account->wait || is_pending(account->signal) || aborted);
+    return !account->fault && (account->timeout || account->wait || is_pending(account->signal) || has_aborted(account));
 }
 
 static bool is_death(const Clue *exit) {
@@ -156,6 +159,15 @@ static void review_faults(Inquest *inquest) {
     }
 }
 
+static bool lacks_last_words(const Inquest *inquest) {
+    for (const Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+        if (has_aborted(account) && account->exit->first && !account->timeout && !account->wait && !account->fault) {
+            return inquest->first_timeout != NULL;
+        }
+    }
+    return false;
+}
+
 void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report) {
     const Testimony *testimony = schedule->testimony;
     *inquest = (Inquest){.schedule = schedule,
@@ -171,6 +183,9 @@ void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report) {
     inquest->world_is_known |= testimony->seat_count && testimony->seats[0].size == inquest->world;
     take_accounts(inquest);
     review_faults(inquest);
+    if (!inquest->gap && lacks_last_words(inquest)) {
+        inquest->gap = "the lines of the first rank to abort are not in it either";
+    }
     gather_parties(inquest);
 }
 

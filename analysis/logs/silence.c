@@ -40,6 +40,16 @@ static bool killed_soon(const Inquest *inquest) {
     return false;
 }
 
+// Without the launcher's last words, the log may end before those of the ranks do.
+static bool killed_later(const Inquest *inquest) {
+    for_each_clue(clue, inquest) {
+        if (clue->kind == CLUE_EXITED) {
+            return !killed_soon(inquest);
+        }
+    }
+    return false;
+}
+
 static bool are_whole_nodes(const Inquest *inquest, const Ranks *ranks) {
     size_t nodes = 0;
     for (size_t i = 0; i < ranks->count; i++) {
@@ -70,7 +80,7 @@ static bool silence_counts(const Inquest *inquest, const Ranks *silent, size_t w
                                 (waiting > 1 || heard || !silent->items[0]));
     }
     if (silent->count == 2) {
-        return waiting >= 3 * silent->count && (alive || !killed_soon(inquest));
+        return waiting >= 3 * silent->count && (alive || killed_later(inquest));
     }
     return heard && silent->count < waiting && are_whole_nodes(inquest, silent);
 }
@@ -162,6 +172,9 @@ void find_silent_ranks(Inquest *inquest) {
         explain_silence(inquest, silent, NULL,
                         inquest->parties.count ? inquest->parties.items[0].stances.items : inquest->first_timeout);
         return;
+    }
+    if (timed_out && inquest->gap && silent.count == 1 && waiting > 1 && !inquest->ranks_collide) {
+        report_note(inquest->report, "Only rank %d does not wait here. It is the suspect if the job's whole output shows the same.", silent.items[0]);
     }
     vec_free(&silent);
     vec_each (party, &inquest->parties) {

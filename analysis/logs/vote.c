@@ -39,7 +39,7 @@ Poll poll_of(const Ballots *ballots) {
 
 bool poll_decides(const Poll *poll, int size) {
     // A narrow lead among the few ranks that are in the log says little about the rest.
-    bool representative = 2 * poll->voters > (size_t)size || poll->agreeing >= 3 * (poll->voters - poll->agreeing);
+    bool representative = 2 * poll->agreeing > (size_t)size || poll->agreeing >= 3 * (poll->voters - poll->agreeing);
     return poll->odd && 2 * poll->agreeing > poll->voters && representative;
 }
 

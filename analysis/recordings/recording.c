@@ -170,5 +170,10 @@ bool judge_recorded_times(const Schedule *schedule, Timing *timing, Report *repo
     if (timing->finished) {
         note_recorded_times(schedule, report);
     }
+    Ranks unrecorded = ranks_that_ended(schedule, ENDING(UNRECORDED));
+    if (unrecorded.count && report->verdict == VERDICT_OK) {
+        doubt_for_missing_files(report);
+    }
+    vec_free(&unrecorded);
     return true;
 }

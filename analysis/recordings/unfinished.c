@@ -84,7 +84,7 @@ static void weigh_the_rest(RunReplay *replay) {
     if (!explained && failed.count && replay->metrics.timeout.fires_at) {
         explain_timeout(schedule, &replay->metrics, report);
     } else if (!explained && unrecorded.count && failed.count + waiting.count) {
-        bool few = 2 * unrecorded.count <= (size_t)schedule->world;
+        bool few = 2 * unrecorded.count <= (size_t)schedule->world && !schedule->is_damaged;
         Finding *finding = finding_of_endings(replay, FINDING_MISSING_RANK, few ? &unrecorded : &(Ranks){0});
         finding->message = report_text(report, "%s, and the others wait", tell_ending(replay, &unrecorded));
         finding->advice = "A rank's recording starts in init_process_group. If its file exists nowhere, its log says "

@@ -128,6 +128,7 @@ def test_a_cut_trace_is_neither_blamed_nor_passed(lockstep, tmp_path, rank, leng
     path.write_bytes(path.read_bytes()[:length])
     assert gist(lockstep.check(tmp_path)) == ("unknown", [])
     assert gist(lockstep.check("-", stdin=lockstep("convert", tmp_path).stdout)) == ("unknown", [])
+    assert gist(lockstep.run(tmp_path)) == ("unknown", [])
     assert f"{path}: the trace is cut short" in lockstep("check", tmp_path).stderr
 
 

@@ -61,9 +61,35 @@ def test_a_cut_profile_is_neither_a_straggler_nor_ok(lockstep, tmp_path, form, s
     done = lockstep("run", tmp_path, "--json")
     assert "rank1.json.gz" in done.stderr and "cut short" in done.stderr
     assert json.loads(done.stdout)["stragglers"] == []
-    assert json.loads(done.stdout)["verdict"] == "unknown" or "skipped" in done.stderr
+    assert json.loads(done.stdout)["verdict"] == "unknown"
     answer = lockstep.check(tmp_path)
     assert (answer["verdict"], answer["findings"]) == ("unknown", [])
+
+
+@pytest.mark.parametrize("rank", range(4))
+@pytest.mark.parametrize("case", ["rank0_eval_fixed", "broadcast_root"])
+def test_an_empty_dump_is_no_missing_rank(lockstep, tmp_path, case, rank):
+    folder = shutil.copytree(ROOT / "tests/data/gloo" / case, tmp_path / case)
+    (folder / f"trace_{rank}").write_bytes(b"")
+    answer = lockstep.check(folder)
+    assert (answer["verdict"], blamed(answer)) == ("unknown", set())
+
+
+def test_a_cut_dump_does_not_move_the_blame_to_a_missing_one(lockstep, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/data/gloo/size_mismatch_abort", tmp_path / "dumps")
+    (folder / "trace_2").write_bytes(b"\x80\x02")
+    assert blamed(lockstep.check(folder)) == set()
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+@pytest.mark.parametrize("case", ["nccl_ddp", "nccl_groups_cross"])
+def test_an_empty_recording_is_neither_blamed_nor_passed(lockstep, tmp_path, case, command):
+    folder = shutil.copytree(ROOT / "tests/data/recordings_v1" / case, tmp_path / case)
+    (folder / "rank0.jsonl.gz").write_bytes(b"")
+    answer = lockstep.ask(command, folder)
+    assert (answer["verdict"], blamed(answer)) == ("unknown", set())
+    (folder / "rank0.jsonl.gz").write_text("<html>403 Forbidden</html>")
+    assert "rank0.jsonl.gz: error" in lockstep.refuse(command, folder)
 
 
 def faulty_job(rng):

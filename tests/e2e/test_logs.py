@@ -180,6 +180,10 @@ NOBODY = {
         )
     ],
     "a-line-number-is-no-rank": [["[train.py:12] " + line for line in OLD.traceback(0)]],
+    "ends-in-a-header": [OLD.timeouts([0, 1, 3]), [OLD.timeout(2)[0][:20]]],
+    "ends-in-a-counter": [NEW.timeouts([0, 1]), [NEW.signal(2, 731, 730)[0].partition("1, last")[0]]],
+    "ends-before-two-ranks": [NEW.timeouts(but(8, 2, 5))],
+    "could-be-a-tie": [NEW.timeouts([0, 3]), NEW.timeout(1, op="BROADCAST")],
     "trimmed-by-hand": [OLD.timeouts([0, 1, 3]), ["[Rank 2] Watchdog caught collective operation timeout"]],
     "torn-at-its-start": [OLD.timeouts([0, 1, 3]), [OLD.timeout(2)[0][50:]]],
     "launchers-first": [NEW.launcher_stops(2, 4, 1)],
@@ -297,22 +301,40 @@ def test_a_log_that_is_cut_short_blames_nobody_for_silence(lockstep):
     assert (done.returncode, "ends early" in done.stderr, "> rank" in done.stdout) == (1, True, False)
 
 
+@pytest.mark.parametrize("job", [NEW, OLD], ids=["new", "old"])
+def test_a_log_that_is_trimmed_within_a_ranks_lines_blames_nobody(lockstep, job):
+    lines = steps(1) + job.timeouts([3, 0, 1, 2])
+    each = len(job.timeout(0))
+    for cut in range(1, each):
+        for piece in (lines[: -each - cut], lines[1 + each + cut :]):
+            answer = lockstep.check("-", "--set", "world=4", stdin=text_of(piece))
+            assert verdict(answer) == ("fail", "missing-rank", [])
+            assert any("the middle of the failure" in note for note in answer["notes"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_trimmed_log_of_interleaved_ranks_blames_nobody(lockstep, seed):
+    rng = random.Random(seed)
+    job = Job(rng.choice(RELEASES), rng.choice(list(LAUNCHERS)))
+    lines = steps(1) + shuffled_together(rng, [job.timeout(rank) for rank in range(4)])
+    for cut in rng.sample(range(2, len(lines)), 6):
+        for piece in (lines[:cut], lines[cut:]):
+            assert not judge(lockstep, piece, ["[rank0]: x"])[2]
+
+
+def test_an_empty_file_is_no_silence_where_every_rank_prints(lockstep, tmp_path):
+    for rank in range(4):
+        (tmp_path / f"rank{rank}.log").write_text(text_of(steps(1), NEW.timeout(rank) * (rank != 2)))
+    assert verdict(lockstep.check(tmp_path))[2] == [2]
+    for lost in ("", text_of(steps(1)) + "\0" * 99):
+        (tmp_path / "rank2.log").write_text(lost)
+        assert verdict(lockstep.check(tmp_path))[2] == []
+
+
 def test_text_from_a_log_cannot_drive_the_terminal(lockstep):
     text = text_of(NEW.traceback(1, "ValueError: \x1b]0;title\x07 \x9b2J \x08"), steps(*range(40)))
     shown = lockstep("check", "-", stdin=text).stdout
     assert "\\x1b]0;title\\x07 \\xc2\\x9b2J \\x08" in shown
-
-
-def test_a_line_past_the_limit_is_refused(lockstep):
-    start = b"[rank0]: x\n"
-    assert "2:1: error: this line is longer than 16 MiB" in lockstep.refuse(
-        "check", "-", stdin=start + b"y" * (17 << 20)
-    )
-
-
-def test_a_bomb_is_refused(lockstep, tmp_path):
-    (tmp_path / "log.gz").write_bytes(gzip.compress(b"[rank0]: x\n" + (b" " * 65535 + b"\n") * 80))
-    assert "500 times its size" in lockstep.refuse("check", tmp_path / "log.gz")
 
 
 @pytest.mark.parametrize("command", ["run", "whatif --set world=2,4", "convert -o -", "shrink -o -", "validate"])

@@ -1,5 +1,7 @@
 """A job's folder or archive, with several kinds of file and several runs."""
 
+import bz2
+import gzip
 import io
 import json
 import lzma
@@ -145,8 +147,56 @@ def test_dumps_that_an_archive_stores_once(lockstep, tmp_path):
     assert (culprits(answer), answer["missing_ranks"]) == ([2], [])
 
 
-def test_a_log_packed_with_xz(lockstep):
-    assert culprits(lockstep.check("-", stdin=lzma.compress(text_of(LOG.timeouts([0, 1, 3])).encode()))) == [2]
+def zstd_frame(data):
+    """Of one block that is stored as it is."""
+    return b"\x28\xb5\x2f\xfd\x00\x58" + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+
+def two_gzip_members(data):
+    return gzip.compress(data[:999]) + gzip.compress(data[999:]) + bytes(9)
+
+
+@pytest.mark.parametrize("pack", [lzma.compress, bz2.compress, zstd_frame, two_gzip_members])
+def test_each_compression_of_a_log_and_of_an_archive(lockstep, tmp_path, pack):
+    assert culprits(lockstep.check("-", stdin=pack(text_of(LOG.timeouts([0, 1, 3])).encode()))) == [2]
+    archive = Path(shutil.make_archive(tmp_path / "packed", "tar", dumps(tmp_path / "job", [0, 1, 3])))
+    archive.write_bytes(pack(archive.read_bytes()))
+    assert culprits(lockstep.check(archive)) == [2]
+    assert "error" in lockstep.refuse("check", "-", stdin=archive.read_bytes()[: archive.stat().st_size // 2])
+
+
+def profile_of(rank, start, took=10, world=2):
+    event = {"ph": "X", "cat": "kernel", "name": "k", "ts": start, "dur": took, "args": {"stream": 7, "rank": rank}}
+    return {"distributedInfo": {"rank": rank, "world_size": world}, "traceEvents": [event]}
+
+
+WANTED = [profile_of(rank, 500, took=77) for rank in range(2)]
+EARLIER = [profile_of(rank, 100) for rank in range(2)]
+MERGED = {"traceEvents": [profile_of(rank, 900)["traceEvents"][0] for rank in range(2)]}
+SETS = {
+    "steps": {"it_20/0": WANTED[0], "it_20/1": WANTED[1], "it_9/0": EARLIER[0], "it_9/1": EARLIER[1]},
+    "nodes": {"n0/a/t": WANTED[0], "n1/a/t": WANTED[1], "n0/b/t": EARLIER[0], "n1/b/t": EARLIER[1]},
+    "partial": {"a/0": WANTED[0], "a/1": WANTED[1], "b/0": profile_of(0, 900)},
+    "worlds": {"a/0": WANTED[0], "a/1": WANTED[1], "b/3": profile_of(3, 900, world=4)},
+    "merged": {"trace/0": WANTED[0], "trace/1": WANTED[1], "z/all": MERGED},
+    "merged-beside": {"0": WANTED[0], "1": WANTED[1], "all": MERGED},
+    "cycles": {"h_7.20": WANTED[0], "h_8.20": WANTED[1], "h_7.10": EARLIER[0], "h_8.10": EARLIER[1]},
+}
+
+
+@pytest.mark.parametrize("case", SETS)
+def test_one_whole_set_of_profiles_is_read(lockstep, tmp_path, case):
+    files = [write(tmp_path / f"{name}.json", [json.dumps(profile)]) for name, profile in SETS[case].items()]
+    done = lockstep("run", tmp_path, "--json")
+    assert [rank["recorded"]["compute_us"] for rank in json.loads(done.stdout)["ranks"]] == [77, 77]
+    assert f"reading the one that has {files[0]}" in done.stderr
+    assert "error" in lockstep.refuse("run", *files)
+
+
+def test_cycles_that_only_some_ranks_wrote_are_never_mixed(lockstep, tmp_path):
+    for name, profile in {"h_7.20": WANTED[0], "h_7.10": EARLIER[0], "h_8.10": EARLIER[1]}.items():
+        write(tmp_path / f"{name}.json", [json.dumps(profile)])
+    assert "both profiles of rank 0" in lockstep.refuse("run", tmp_path)
 
 
 def test_an_archive_that_is_cut_short_blames_no_rank(lockstep, tmp_path):

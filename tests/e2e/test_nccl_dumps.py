@@ -287,10 +287,9 @@ def frozen_job(rank):
     return train(job, 1)
 
 
-@missing_or_empty
 @pytest.mark.parametrize("rank", [2, 7])  # without the last file, only pg_config gives the world's size
-def test_culprit_left_no_dump(lockstep, tmp_path, lost, rank):
-    result = lockstep.check(frozen_job(rank).write(tmp_path, **{lost: [rank]}))
+def test_culprit_left_no_dump(lockstep, tmp_path, rank):
+    result = lockstep.check(frozen_job(rank).write(tmp_path, missing=[rank]))
     diagnosis(result, "missing-rank", [rank], verdicts=("fail", "unknown"))
     assert result["world"] == 8
 

@@ -20,6 +20,12 @@ def points(answer):
     return sorted((p["collective"], p["nodes"], p["ranks"], p["bytes"], p["time_us"]) for p in answer["points"])
 
 
+def test_a_lost_write_costs_no_other_row(lockstep):
+    run = Run("all_reduce")
+    lines = run.text().splitlines(keepends=True)
+    assert points(calibration(lockstep, "".join(lines[:-9]) + "\0" * 99 + "".join(lines[-9:]))) == sorted(run.points())
+
+
 @pytest.mark.parametrize("layout", "ABCDEF")
 def test_every_layout_gives_the_operations_placements_and_times(lockstep, layout):
     runs = [Run(collective, layout=layout) for collective in COLLECTIVES]

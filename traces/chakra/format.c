@@ -126,6 +126,7 @@ static bool seat_graphs(const Reading *reading, TraceJob *job, Error *error) {
         job->world = MAX(job->world, rank + 1);
         bool kept = !graph->is_cut || (!any_whole && !job->present.count && graph->count);
         if (graph->is_cut) {
+            job->schedule->is_damaged = true;
             schedule_warn(job->schedule, "%s: the trace is cut short after %d nodes%s", file->path, graph->count,
                           kept ? "" : ", and is left out");
         }
@@ -184,6 +185,7 @@ static void doubt_missing_ranks(TraceJob *job) {
         }
     }
     if (missing.count) {
+        job->schedule->is_damaged = true;
         job_doubt(job, "There is no whole trace of %s, so the job is taken without %s.", ranks_phrase(&missing).text,
                   ranks_agree(&missing, "it", "them"));
     } else if (job->world == 1 && job->graphs.items[0]->has_collectives) {

@@ -45,6 +45,6 @@ bool dump_read(Source *source, Schedule *schedule, Arena *scratch, Dump *dump, E
 void dump_free(Dump *dump);
 
 // Makes the schedule's world, groups and programs. The dumps are in order of rank.
-bool dumps_join(Dump *dumps, size_t count, int least_world, Schedule *schedule, Error *error);
+bool dumps_join(Dump *dumps, size_t count, Schedule *schedule, Error *error);
 
 #endif

@@ -29,8 +29,7 @@ typedef struct {
     Schedule *schedule;
     VEC(RankFile) files;
     Dump *dumps;
-    int least_world; // As the names of empty files show.
-} Job;
+    } Job;
 
 static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
     Job *job = context;
@@ -67,9 +66,9 @@ static bool drop_repeats(Job *job, Error *error) {
         RankFile *previous = kept ? &job->files.items[kept - 1] : NULL;
         if (!previous || previous->rank != file->rank) {
             job->files.items[kept++] = *file;
-        } else if (is_json_twin(file->file->path, previous->file->path)) {
+        } else if (previous->file->empty || (!file->file->empty && is_json_twin(file->file->path, previous->file->path))) {
             *previous = *file;
-        } else if (!is_json_twin(previous->file->path, file->file->path)) {
+        } else if (!file->file->empty && !is_json_twin(previous->file->path, file->file->path)) {
             return fail(error, file->file->path, "this and %s are both dumps of rank %d; give the dumps of one run",
                         previous->file->path, file->rank);
         }
@@ -79,28 +78,15 @@ static bool drop_repeats(Job *job, Error *error) {
 }
 
 static bool list_files(InputFiles *files, Job *job, Error *error) {
-    Ranks empty = {0};
-    bool sound = true;
     vec_each (file, files) {
         int rank = rank_in_path(file->path);
-        if (rank == NONE && sound) {
-            sound =
-                fail(error, file->path, "a dump does not hold its own rank, so its file's name must, as in trace_3");
-        } else if (file->empty) {
-            vec_push(&empty, rank);
-        } else {
-            vec_push(&job->files, (RankFile){.file = file, .rank = rank});
+        if (rank == NONE) {
+            return fail(error, file->path, "a dump does not hold its own rank, so its file's name must, as in trace_3; the limit is %d ranks", WORLD_LIMIT);
         }
+        vec_push(&job->files, (RankFile){.file = file, .rank = rank});
     }
-    ranks_tidy(&empty);
-    if (sound && empty.count) {
-        schedule_warn(job->schedule, "the dump of %s is an empty file, and counts as missing",
-                      ranks_phrase(&empty).text);
-        job->least_world = vec_last(&empty) + 1;
-    }
-    vec_free(&empty);
     vec_sort(&job->files, compare_files);
-    return sound && drop_repeats(job, error);
+    return drop_repeats(job, error);
 }
 
 static void warn_of_cuts(const Job *job) {
@@ -124,7 +110,7 @@ static bool read_dumps(InputFiles *files, const Assignments *overrides, Schedule
     bool sound = apply_overrides(schedule, overrides, error) && list_files(files, &job, error);
     job.dumps = memory_zeroed(job.files.count, sizeof(Dump));
     sound = sound && parallel_for(job.files.count, read_file, &job, error) &&
-            dumps_join(job.dumps, job.files.count, job.least_world, schedule, error);
+            dumps_join(job.dumps, job.files.count, schedule, error);
     if (sound) {
         warn_of_cuts(&job);
     }

@@ -146,9 +146,9 @@ static int count_ranks(const char *text) {
     return MIN(count, WORLD_LIMIT);
 }
 
-static bool find_world(Joiner *joiner, int least_world) {
+static bool find_world(Joiner *joiner) {
     Schedule *schedule = joiner->schedule;
-    int world = MAX(least_world, joiner->dumps[joiner->count - 1].rank + 1);
+    int world = joiner->dumps[joiner->count - 1].rank + 1;
     int stated = 0;
     const char *stated_by = NULL;
     for (size_t i = 0; i < joiner->count; i++) {
@@ -335,9 +335,9 @@ static void add_groups(Joiner *joiner) {
     }
 }
 
-bool dumps_join(Dump *dumps, size_t count, int least_world, Schedule *schedule, Error *error) {
+bool dumps_join(Dump *dumps, size_t count, Schedule *schedule, Error *error) {
     Joiner joiner = {.dumps = dumps, .count = count, .schedule = schedule, .error = error};
-    bool sound = collect_groups(&joiner) && find_world(&joiner, least_world);
+    bool sound = collect_groups(&joiner) && find_world(&joiner);
     if (sound) {
         schedule->recorded = arena_new(&schedule->arena, Recorded, schedule->world);
         infer_members(&joiner);

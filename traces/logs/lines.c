@@ -188,6 +188,8 @@ static bool split_chunks(Splitter *splitter, Source *source, bool *cut_short, Er
         if (!split(splitter, source->chunk + mark, source->size - mark, error)) {
             return false;
         }
+        // A file system that loses the last writes leaves NULs in their place.
+        *cut_short = !source->chunk[source->size - 1];
         if (!source_advance(source, error)) {
             // Half a line could be misread, as when a number has lost its last digits.
             splitter->piece.count = 0;
@@ -198,6 +200,13 @@ static bool split_chunks(Splitter *splitter, Source *source, bool *cut_short, Er
     return true;
 }
 
+// A last line without its end may have lost a number's last digits.
+static void drop_open_number(Text *piece) {
+    while (piece->count && is_digit(vec_last(piece))) {
+        piece->count--;
+    }
+}
+
 bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_short, Error *error) {
     Splitter splitter = {.visit = visit, .context = context, .path = source->path, .number = 1};
     Text whole = {0};
@@ -205,6 +214,7 @@ bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_sho
                                                split(&splitter, whole.items, whole.count, error)
                                          : split_chunks(&splitter, source, cut_short, error);
     if (sound) {
+        drop_open_number(&splitter.piece);
         end_piece(&splitter);
         flush(&splitter);
     }

@@ -10,7 +10,7 @@
 // The line may be changed, and does not outlive the call. False stops the reading.
 typedef bool LineVisitor(void *context, char *line, int number);
 
-// Where compressed data ends early, gives the lines before that, and sets `cut_short`.
+// Where compressed data ends early, or text ends in NULs, gives the lines before that, and sets `cut_short`.
 bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_short, Error *error);
 
 #endif

@@ -66,13 +66,29 @@ typedef struct {
     VEC(OpenSeat) seats;
     bool torn;
     bool cut_short;
+    bool is_only;     // No other file was given.
+    bool is_empty;
+    bool has_prelude; // Other output comes before its first timeout.
     bool left_out; // It is of another run.
     int rank;      // Whose output it is, or NONE.
 } LogFile;
 
 typedef VEC(LogFile) LogFiles;
 
-enum { CUE_LIMIT = 64, CLUE_LIMIT = 1 << 21 };
+enum { CUE_LIMIT = 64, CLUE_LIMIT = 1 << 19 };
+
+// The lines in which a rank tells of one timeout.
+typedef enum { TOLD_FIRST = 1, TOLD_COUNTERS = 2, TOLD_WRAPPED = 4, TOLD_AT_ABORT = 8 } Telling;
+
+typedef struct {
+    Map tellings;        // By member.
+    unsigned told;       // By any.
+    int members_told[4]; // For each kind of telling.
+    int first_line;      // Of any telling, or 0.
+    int last_line;       // Of a first one.
+    bool begins_late;
+    bool breaks_off; // The latest record does.
+} LogEdges;
 
 typedef struct LogReader LogReader;
 
@@ -90,6 +106,8 @@ struct LogReader {
     const Cue *cues[CUE_LIMIT];
     uint64_t cues_by_byte[3][256]; // For each of the first bytes, a bit for each cue that has it there.
     Map voice_numbers, seat_numbers, timeouts_seen, latest_entered;
+    LogEdges edges;
+    int64_t stray_rank; // One that is past the limit, or 0.
 
     int line;
     const char *record; // What follows the prefix, up to the next message that was glued on.
@@ -119,6 +137,12 @@ const char *quote(LogReader *reader, const char *text, size_t length);
 static inline Voice *present_voice(const LogReader *reader) {
     return &reader->file->voices.items[reader->voice];
 }
+
+// edges.c
+// Sees each record, after its messages.
+void follow_edges(LogReader *reader);
+void note_telling(LogReader *reader, int member, Telling telling);
+void close_edges(LogReader *reader);
 
 // prefix.c
 // Moves past it.

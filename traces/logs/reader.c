@@ -84,7 +84,7 @@ static void index_cues(LogReader *reader) {
 }
 
 static bool is_full(const LogFile *file) {
-    return file->clues.count + file->voices.count + file->seats.count > CLUE_LIMIT;
+    return file->clues.count > CLUE_LIMIT || file->voices.count > CLUE_LIMIT || file->seats.count > CLUE_LIMIT;
 }
 
 static void read_messages(LogReader *reader) {
@@ -137,13 +137,23 @@ static void read_record(LogReader *reader, const char *record, Prefix prefix) {
     reader->site = NULL;
     follow_stack(reader);
     read_messages(reader);
+    follow_edges(reader);
+}
+
+static bool is_past_world(const char *at, int64_t *rank) {
+    return take(&at, "[rank") && take_number(&at, rank) && *rank >= WORLD_LIMIT && take(&at, "]:");
 }
 
 static bool read_line(void *context, char *line, int number) {
     LogReader *reader = context;
     const char *start = line;
     Prefix prefix = take_prefix(&start);
+    int64_t rank = 0;
     reader->line = number;
+    if (is_past_world(start, &rank)) {
+        reader->stray_rank = rank;
+        return false;
+    }
     for (char *record = line + (start - line); record && !is_full(reader->file);) {
         char *next = next_record(record + (skip_blanks(record) - record));
         size_t clues = reader->file->clues.count;
@@ -178,14 +188,17 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     reader->subject = blank_clue(CLUE_STACK);
     index_cues(reader);
     bool sound = read_lines(source, read_line, reader, &file->cut_short, error);
-    if (sound && is_full(file)) {
-        sound =
-            fail_at(error, &(Site){.file = file->path, .line = reader->line, .column = 1},
-                    "the log has more than %d messages about failures and processes, which is the limit", CLUE_LIMIT);
+    Site site = {.file = file->path, .line = reader->line, .column = 1};
+    if (sound && reader->stray_rank) {
+        sound = fail_at(error, &site, "this line is of rank %lld, and the limit is %d ranks", (long long)reader->stray_rank, WORLD_LIMIT);
+    } else if (sound && is_full(file)) {
+        sound = fail_at(error, &site, "the log has more than %d %s, which is the limit for one file; give each node's output as a file of its own", CLUE_LIMIT,
+                        file->clues.count > CLUE_LIMIT ? "messages about failures" : "processes or communicators");
     }
     for (size_t voice = 0; voice < file->voices.count; voice++) {
         close_stack(reader, (int)voice);
     }
+    close_edges(reader);
     if (file->cut_short) {
         add_clue(reader, CLUE_GAP)->text = "a log is cut short";
     }

@@ -63,8 +63,15 @@ Ranks take_ranks(const char **at) {
 }
 
 const char *after(const char *text, size_t reach, const char *words) {
-    const char *found = memmem(text, strnlen(text, reach), words, strlen(words));
-    return found ? found + strlen(words) : NULL;
+    // memmem prepares a table at each call, which takes longer than a search this short.
+    size_t length = strlen(words);
+    const char *end = text + strnlen(text, reach);
+    for (const char *at = text; (at = memchr(at, *words, (size_t)(end - at))) && length <= (size_t)(end - at); at++) {
+        if (at[length - 1] == words[length - 1] && memcmp(at, words, length) == 0) {
+            return at + length;
+        }
+    }
+    return NULL;
 }
 
 const char *last_before(const char *start, const char *end, const char *words) {

@@ -13,7 +13,7 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     Job *job = context;
     InputFile *input = &job->inputs->items[index];
     LogFile *file = &job->files.items[index];
-    *file = (LogFile){.path = input->path, .modified = input->modified, .rank = NONE};
+    *file = (LogFile){.path = input->path, .modified = input->modified, .is_only = job->inputs->count == 1, .is_empty = input->empty, .rank = NONE};
     Source *source = input_open(input, error);
     bool sound = source && (is_ras(source)        ? read_ras(source, job->interner, file, error)
                             : is_spy_json(source) ? read_spy_json(source, job->interner, file, error)
@@ -111,18 +111,33 @@ static void place_stacks(LogFiles *files, Testimony *testimony) {
     map_free(&by_member);
 }
 
+// Where every rank that timed out had said something before, an empty file has lost its lines.
+static bool can_be_quiet(const LogFiles *files) {
+    bool timed_out = false;
+    bool quiet = false;
+    vec_each (file, files) {
+        vec_each (clue, &file->clues) {
+            timed_out |= clue->kind == CLUE_TIMEOUT && !clue->text;
+            quiet |= clue->kind == CLUE_TIMEOUT && !file->has_prelude;
+        }
+    }
+    return quiet || !timed_out;
+}
+
 static void collect(const LogFiles *files, Arena *arena, Testimony *testimony) {
     VEC(Clue) clues = {0};
     size_t own_files = 0;
     size_t shared_files = 0;
+    bool empty_is_whole = can_be_quiet(files);
     testimony->heard_in = arena_new(arena, const char *, testimony->world);
     testimony->hosts = arena_new(arena, const char *, testimony->world);
     vec_each (file, files) {
         Ranks ended = {0};
-        for (size_t i = 0; i < file->voices.count && !file->left_out; i++) {
+        bool lost = file->left_out || (file->is_empty && !empty_is_whole);
+        for (size_t i = 0; i < file->voices.count && !lost; i++) {
             hear(testimony, file->voices.items[i].rank, file->path, file->voices.items[i].prefix.host);
         }
-        hear(testimony, file->left_out ? NONE : file->rank, file->path, NULL);
+        hear(testimony, lost ? NONE : file->rank, file->path, NULL);
         vec_each (clue, &file->clues) {
             bool own = is_first_hand(clue) || clue->kind == CLUE_STACK;
             hear(testimony, clue->rank, own ? file->path : NULL, clue->host);
@@ -150,7 +165,7 @@ static void warn_of_files(const LogFiles *files, Schedule *schedule) {
     const char *example = NULL;
     vec_each (file, files) {
         if (file->cut_short) {
-            schedule_warn(schedule, "%s: its compressed data ends early; reading what comes before", file->path);
+            schedule_warn(schedule, "%s: its data ends early; reading what comes before", file->path);
         }
         left_out += file->left_out;
         example = file->left_out ? file->path : example;

@@ -76,6 +76,16 @@ static bool is_repeat(LogReader *reader, const Clue *clue, bool whole) {
                                 : of_member || (any && !whole && after(reader->record, REACH, "what():"));
 }
 
+static Telling telling_of(const LogReader *reader, const char *cue) {
+    size_t lead = (size_t)(cue - reader->record);
+    if (after(reader->record, MIN(lead, REACH), "what():")) {
+        return TOLD_AT_ABORT;
+    }
+    return last_before(reader->record, cue, "with exception") || last_before(reader->record, cue, "Original reason")
+               ? TOLD_WRAPPED
+               : TOLD_FIRST;
+}
+
 static void read_work(LogReader *reader, const char *cue, const char *fields) {
     const char *close = after(fields, 2 * NEAR, "Timeout(ms)=");
     size_t length = close ? (size_t)(close - fields) + 1 : 2 * NEAR;
@@ -102,10 +112,14 @@ static void read_work(LogReader *reader, const char *cue, const char *fields) {
     // What follows another rank's line on the same one is not that rank's.
     bool glued = has_header(reader) && last_before(reader->record, cue, "what():");
     clue->voice = glued ? NONE : clue->voice;
+    int member = clue->member;
     if (is_repeat(reader, clue, close) && (glued || !has_header(reader))) {
         reader->file->clues.count--;
     } else if (!broken && !glued) {
         present_voice(reader)->timeout = (int)reader->file->clues.count - 1;
+    }
+    if (!broken) {
+        note_telling(reader, member, telling_of(reader, cue));
     }
 }
 
@@ -125,6 +139,8 @@ static void read_counters(const char *text, Clue *clue) {
     if (clue->completed == NONE && after(text, 2 * NEAR, "work: 18446744073709551615")) {
         clue->completed = 0;
     }
+    // The line breaks off, perhaps within the first number.
+    clue->enqueued = clue->completed == NONE ? NONE : clue->enqueued;
 }
 
 // The line after a timeout, which names the group. From 2.4 it also follows an error.
@@ -144,6 +160,10 @@ static void read_failed_work(LogReader *reader, const char *cue, const char *res
     }
     clue->group = said.group;
     read_counters(rest, clue);
+    // After an error, this line is the first.
+    if (clue->kind == CLUE_TIMEOUT || reader->line == 1) {
+        note_telling(reader, said.member, TOLD_COUNTERS);
+    }
 }
 
 static void read_dump_signal(LogReader *reader, const char *cue, const char *rest) {

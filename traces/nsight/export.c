@@ -1,15 +1,12 @@
 #include "traces/nsight/export.h"
 
 #include <ctype.h>
-
-#define IN_MEMORY_LIMIT (2 * GIB)
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
 
 static const char MAGIC[] = "SQLite format 3";
 static const char STRINGS[] = "StringIds";
-
-static bool is_plain_file(const Source *source) {
-    return source->file && source->rereadable && gzdirect(source->file);
-}
 
 static bool open_database(const char *uri, sqlite3 **database) {
     int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
@@ -31,13 +28,43 @@ static bool open_in_place(const char *path, sqlite3 **database) {
     return sound;
 }
 
-static bool open_in_memory(Text *bytes, sqlite3 **database) {
+// SQLite cannot read a stream, and memory need not hold it: it goes into a nameless file, which is mapped.
+static bool map_copy(Source *source, Export *export) {
+    FILE *copy = tmpfile();
+    bool written = copy != NULL;
+    bool sound = true;
+    while (sound && written && source->size) {
+        written = fwrite(source->chunk, 1, source->size, copy) == source->size;
+        sound = source_advance(source, export->error);
+    }
+    export->size = source->offset;
+    void *bytes = sound && written && fflush(copy) == 0
+                      ? mmap(NULL, (size_t)export->size, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(copy), 0)
+                      : MAP_FAILED;
+    export->bytes = bytes == MAP_FAILED ? NULL : bytes;
+    sound = sound && (export->bytes ||
+                      fail(export->error, export->path, "cannot unpack it into a temporary file: %s", strerror(errno)));
+    if (copy) {
+        fclose(copy);
+    }
+    return sound;
+}
+
+static bool open_copy(Export *export) {
     enum { JOURNAL_VERSIONS = 18 };
     // A write-ahead log is not possible in memory.
-    memset(bytes->items + JOURNAL_VERSIONS, 1, bytes->count > JOURNAL_VERSIONS + 2 ? 2 : 0);
-    return open_database(":memory:", database) &&
-           sqlite3_deserialize(*database, "main", (unsigned char *)bytes->items, (sqlite3_int64)bytes->count,
-                               (sqlite3_int64)bytes->count, SQLITE_DESERIALIZE_READONLY) == SQLITE_OK;
+    memset(export->bytes + JOURNAL_VERSIONS, 1, export->size > JOURNAL_VERSIONS + 2 ? 2 : 0);
+    return open_database(":memory:", &export->database) &&
+           sqlite3_deserialize(export->database, "main", export->bytes, export->size, export->size,
+                               SQLITE_DESERIALIZE_READONLY) == SQLITE_OK;
+}
+
+// SQLite notices lost pages, but fills up a part of one with zeros.
+static int64_t page_size(const Source *source) {
+    enum { AT = 16, LARGEST = 65536 };
+    const unsigned char *header = (const unsigned char *)source->chunk;
+    int64_t size = source->size > AT + 1 ? header[AT] << 8 | header[AT + 1] : 0;
+    return size > 1 ? size : LARGEST;
 }
 
 static bool has_table(sqlite3 *database, const char *table) {
@@ -53,7 +80,7 @@ bool is_export(const Source *source) {
     }
     // The list of tables can lie anywhere.
     sqlite3 *database = NULL;
-    bool found = is_plain_file(source) && open_in_place(source->path, &database) && has_table(database, STRINGS);
+    bool found = source_is_plain_file(source) && open_in_place(source->path, &database) && has_table(database, STRINGS);
     sqlite3_close(database);
     return found;
 }
@@ -100,13 +127,21 @@ static const char *add_string(void *context, sqlite3_stmt *row) {
 bool export_open(InputFile *file, Export *export, Error *error) {
     *export = (Export){.path = file->path, .error = error};
     Source *source = input_open(file, error);
-    bool in_place = source && is_plain_file(source);
-    bool sound = in_place || (source && source_read_rest(source, IN_MEMORY_LIMIT, &export->bytes, error));
+    if (!source) {
+        return false;
+    }
+    bool in_place = source_is_plain_file(source);
+    int64_t page = page_size(source);
+    export->size = source->length;
+    bool sound = in_place || map_copy(source, export);
     source_close(source);
     if (!sound) {
         return false;
     }
-    sound = in_place ? open_in_place(file->path, &export->database) : open_in_memory(&export->bytes, &export->database);
+    if (export->size % page) {
+        return fail(error, file->path, "cannot read this export: it is cut short; write it again with 'nsys export -t sqlite'");
+    }
+    sound = in_place ? open_in_place(file->path, &export->database) : open_copy(export);
     // Without this, a damaged file would seem to have no tables.
     sound = sound && sqlite3_exec(export->database, "SELECT 1 FROM sqlite_master", NULL, NULL, NULL) == SQLITE_OK;
     return sound ? export_visit(export, STRINGS, "id, value", add_string, export) : refuse(export);
@@ -114,7 +149,9 @@ bool export_open(InputFile *file, Export *export, Error *error) {
 
 void export_close(Export *export) {
     sqlite3_close(export->database);
-    vec_free(&export->bytes);
+    if (export->bytes) {
+        munmap(export->bytes, (size_t)export->size);
+    }
     vec_free(&export->strings);
     map_free(&export->string_by_id);
     arena_free(&export->arena);

@@ -9,7 +9,8 @@
 typedef struct {
     const char *path;
     sqlite3 *database;
-    Text bytes; // Of one that is not a plain file.
+    unsigned char *bytes; // Mapped, of one that is not a plain file.
+    int64_t size;
     Map string_by_id;
     NameVec strings;
     Arena arena;

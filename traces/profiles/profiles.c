@@ -106,9 +106,9 @@ static void add_rank(Schedule *schedule, Timeline *timeline, Time job_start) {
     }
     Recorded *recorded = &schedule->recorded[timeline->rank];
     recorded->path = timeline->path;
-    recorded->has_lost_entries = timeline->damage.is_cut;
     schedule->has_doubts |= timeline->damage.is_cut;
     schedule->hides_waiting |= timeline->damage.is_cut;
+    schedule->is_damaged |= timeline->damage.is_cut;
     recorded->launch_lead = timeline->launch_lead;
     recorded->dispatch_gap = timeline->dispatch_gap;
     recorded->measured = timeline->measured;
@@ -204,7 +204,7 @@ static void note_damage(const InputFile *file, const Timelines *timelines, Sched
     if (!timelines->count) {
         schedule_warn(schedule, "%s: skipped, since it is %s", file->path,
                       file->empty ? "empty" : "cut short before its first event");
-        schedule->has_doubts = true;
+        schedule->has_doubts = schedule->is_damaged = schedule->hides_waiting = true;
         return;
     }
     if (first->damage.flaws) {
@@ -218,24 +218,43 @@ static void note_damage(const InputFile *file, const Timelines *timelines, Sched
     }
 }
 
+// Moves the timelines of one set into `all`, and frees the others.
+static void gather(const Job *job, bool sound, Timelines *all) {
+    const InputFiles *files = job->files;
+    bool *left_out = memory_zeroed(files->count, sizeof(bool));
+    bool all_named = true;
+    vec_each (file, files) {
+        all_named &= file->named;
+    }
+    if (sound && !all_named && !job->reader->number_ranks) {
+        keep_one_set(files, job->of_file, left_out, job->schedule);
+    }
+    for (size_t i = 0; i < files->count; i++) {
+        vec_each (timeline, &job->of_file[i]) {
+            if (left_out[i]) {
+                timeline_free(timeline);
+            } else {
+                vec_push(all, *timeline);
+            }
+        }
+    }
+    for (size_t i = 0; i < files->count; i++) {
+        if (sound && all->count && !left_out[i]) {
+            note_damage(&files->items[i], &job->of_file[i], job->schedule);
+        }
+        vec_free(&job->of_file[i]);
+    }
+    free(left_out);
+}
+
 bool read_profiles(const ProfileReader *reader, InputFiles *files, const Assignments *overrides, Schedule *schedule,
                    Error *error) {
     Job job = {reader, files, schedule, memory_zeroed(files->count, sizeof(Timelines))};
     Timelines all = {0};
     bool sound = apply_overrides(schedule, overrides, error) && parallel_for(files->count, read_file, &job, error);
-    for (size_t i = 0; i < files->count; i++) {
-        vec_each (timeline, &job.of_file[i]) {
-            vec_push(&all, *timeline);
-        }
-    }
+    gather(&job, sound, &all);
     sound =
         sound && (all.count || fail(error, files->items[0].path, "the profile is cut short before its first event"));
-    for (size_t i = 0; i < files->count; i++) {
-        if (sound) {
-            note_damage(&files->items[i], &job.of_file[i], schedule);
-        }
-        vec_free(&job.of_file[i]);
-    }
     if (sound && reader->number_ranks) {
         reader->number_ranks(&all, schedule);
     }

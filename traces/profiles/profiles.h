@@ -15,4 +15,8 @@ typedef struct {
 bool read_profiles(const ProfileReader *reader, InputFiles *files, const Assignments *overrides, Schedule *schedule,
                    Error *error);
 
+// sets.c
+// Marks the files that belong to other sets than the best, and says which that is.
+void keep_one_set(const InputFiles *files, const Timelines *of_file, bool *left_out, Schedule *schedule);
+
 #endif

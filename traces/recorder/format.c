@@ -132,6 +132,7 @@ static void leave_out_cut_files(Job *job) {
         vec_each (rank, &cut) {
             job->logs[*rank] = NULL;
         }
+        job->schedule->is_damaged = true;
         job_free(job);
         *job = (Job){.schedule = job->schedule,
                      .logs = job->logs,
@@ -180,6 +181,7 @@ static bool read_recording(InputFiles *files, const Assignments *overrides, Sche
     bool sound = parallel_for(files->count, read_file, &reading, error) &&
                  write_job(&reading, folded ? last : NULL, schedule, &text, error);
     for (size_t i = 0; i < files->count; i++) {
+        schedule->is_damaged |= files->items[i].empty && !strstr(base_name(files->items[i].path), ".signal");
         log_free(&reading.logs[i]);
     }
     free(reading.logs);

@@ -47,9 +47,20 @@ void assume_node_size(Cluster *cluster, Placement placement) {
     cluster_complete(cluster);
 }
 
+// A shared file system leaves NULs where a write was lost. Rows of nccl-tests check themselves, so the rest is of use.
+static bool mend_holes(const Source *source, Text *text) {
+    if (source->size || source->damaged || strlen(text->items) == text->count) {
+        return false;
+    }
+    vec_each (byte, text) {
+        *byte = *byte ? *byte : ' ';
+    }
+    return is_nccl_tests_log(text->items) && !points_headings(text->items) && !is_nccl_tests_json(text->items);
+}
+
 bool measurements_text(const char *path, const char **name, Text *text, Error *error) {
     Source *source = source_open(path, error);
-    bool sound = source && source_read_text(source, FILE_SIZE_LIMIT, text, error);
+    bool sound = source && (source_read_text(source, FILE_SIZE_LIMIT, text, error) || mend_holes(source, text));
     *name = source ? source->path : path;
     source_close(source);
     return sound;

@@ -2,9 +2,8 @@
 #include <string.h>
 #include <yajl/yajl_tree.h>
 
+#include "traces/json.h"
 #include "validate/calibration/nccl_tests.h"
-
-enum { DEPTH_LIMIT = 64 };
 
 static yajl_val member(yajl_val object, const char *name) {
     return object ? yajl_tree_get(object, (const char *[]){name, NULL}, yajl_t_any) : NULL;
@@ -79,24 +78,16 @@ static bool take_result(yajl_val result, TestRun *run) {
     return row.bytes >= 0 && (row.time >= 0 || run->host_times);
 }
 
-// yajl frees a tree by recursion.
-static bool is_shallow(const char *text) {
-    int depth = 0;
-    for (bool quoted = false; *text && depth <= DEPTH_LIMIT; text++) {
-        quoted ^= *text == '"';
-        depth += quoted ? 0 : (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
-        text += quoted && *text == '\\' && text[1];
-    }
-    return depth <= DEPTH_LIMIT;
-}
-
 bool is_nccl_tests_json(const char *text) {
     return text[strspn(text, " \t\r\n")] == '{' && strstr(text, "\"results\"");
 }
 
 bool read_nccl_tests_json(const char *file, const char *text, const Hints *hints, Measurements *measurements,
                           Error *error) {
-    yajl_val root = is_shallow(text) ? yajl_tree_parse(text, NULL, 0) : NULL;
+    if (json_nests_too_deep(text)) {
+        return fail(error, file, "it nests more than 256 deep, which is the limit");
+    }
+    yajl_val root = yajl_tree_parse(text, NULL, 0);
     if (!root) {
         return fail(error, file, "this is not valid JSON; nccl-tests leaves it unfinished if it is interrupted");
     }

@@ -3,7 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-enum { CELL_LIMIT = 1 << 23 };
+#include "base/units.h"
+
+enum { CELL_LIMIT = 1 << 23, COLUMN_LIMIT = 4096, LONGEST_LINE = 1 << 20 };
 
 typedef struct {
     Table *table;
@@ -109,6 +111,10 @@ static bool scan_row(Scanner *scanner, Error *error) {
         if (!scan_cell(scanner, error)) {
             return false;
         }
+        if (table->cells.count - first > COLUMN_LIMIT && *vec_last(&table->cells).text) {
+            Site site = table_site(table, &vec_last(&table->cells));
+            return fail_at(error, &site, "there are more than %d columns, which is the limit", COLUMN_LIMIT);
+        }
         more = *scanner->at == table->separator;
     }
     while (table->cells.count - first > MAX(table->columns, 1) && !*vec_last(&table->cells).text) {
@@ -131,6 +137,11 @@ bool table_parse(const char *file, const char *text, const char *headings, Table
     table->file = file;
     table->separator = separator_of(headings);
     for (; sound && *scanner.at; next_line(&scanner)) {
+        if (strcspn(scanner.at, "\r\n") > LONGEST_LINE) {
+            sound = fail_at(error, &(Site){.file = file, .line = scanner.line, .column = 1},
+                            "this line is longer than %s, which is the limit", format_size(LONGEST_LINE).text);
+            break;
+        }
         sound = scanner.at < headings || says_nothing(scanner.at) || scan_row(&scanner, error);
     }
     vec_free(&scanner.cell);
