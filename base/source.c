@@ -107,7 +107,7 @@ bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *
                     format_size(ALWAYS_UNPACKED).text);
     }
     return unpacked <= UNPACKED_LIMIT ||
-           fail(error, path, "it unpacks to more than %s, which is the limit", format_size(UNPACKED_LIMIT).text);
+           fail(error, path, "unpacked, it is larger than %s, which is the limit", format_size(UNPACKED_LIMIT).text);
 }
 
 // As gzip does, this ignores what follows the last member.

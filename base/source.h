@@ -23,7 +23,7 @@ typedef struct {
     int descriptor;            // NONE for an extent.
     struct Inflater *inflater; // NULL unless it is gzip.
     Extent extent;
-    int64_t length; // Of all its bytes; NONE for gzip and for a pipe.
+    int64_t length;               // Of all its bytes; NONE for gzip and for a pipe.
     bool rereadable;              // It is no pipe.
     bool damaged;                 // The compressed data breaks off, which is an error once all before it is read.
     int64_t offset;               // Of the chunk, in the unpacked bytes.

@@ -74,14 +74,21 @@ static double count_block(Survey *survey, int from, int to) {
     return count;
 }
 
+static double survey_from(Survey survey, int loop_depth, int from, int to) {
+    survey.loops = memory_zeroed(loop_depth, sizeof(Loop));
+    survey.scope.loops = memcpy(survey.loops, survey.scope.loops, loop_depth * sizeof(Loop));
+    double count = count_block(&survey, from, to);
+    free(survey.loops);
+    return count;
+}
+
 double estimate_time(Program program, const Scope *scope, int loop_depth, int from, int to) {
-    Loop *loops = memory_zeroed(loop_depth, sizeof *loops);
-    memcpy(loops, scope->loops, loop_depth * sizeof *loops);
-    Survey survey = {.statements = program.statements, .scope = *scope, .loops = loops, .timed = true};
-    survey.scope.loops = loops;
-    double time = count_block(&survey, from, to);
-    free(loops);
-    return time;
+    return survey_from((Survey){.statements = program.statements, .scope = *scope, .timed = true}, loop_depth, from,
+                       to);
+}
+
+double estimate_loop(Program program, const Scope *scope, int loop_depth, int at) {
+    return survey_from((Survey){.statements = program.statements, .scope = *scope}, loop_depth, at, at + 1);
 }
 
 double estimate_statements(const Schedule *schedule) {

@@ -58,6 +58,8 @@ bool fault_is_reached(const Schedule *schedule, int index, Draws draws, bool *re
 
 // The host and GPU time of the statements from `from` up to `to`, were each as slow as it can be.
 double estimate_time(Program program, const Scope *scope, int loop_depth, int from, int to);
+// About how many statements one rank executes in the loop at this place.
+double estimate_loop(Program program, const Scope *scope, int loop_depth, int at);
 // About how many statements a run executes, from a look at a few ranks and without running any loop.
 double estimate_statements(const Schedule *schedule);
 

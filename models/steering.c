@@ -1,7 +1,20 @@
 // The statements that decide what comes next: branches, loops, orders and `let`.
 #include "models/cursor.h"
 
-static bool enter_loop(Cursor *cursor, const Statement *statement, int *at, Error *error) {
+// The estimate before the run sees only a few ranks and rounds, so it misses a loop that only others come to.
+static bool check_length(const Execution *execution, const Cursor *cursor, Loop bounds, int at, Error *error) {
+    enum { WORTH_A_LOOK = 100 };
+    double statements = (double)bounds.last - (double)bounds.value + 1 < WORTH_A_LOOK || execution->conditions.outlook
+                            ? 0
+                            : estimate_loop(cursor->program, &cursor->scope, execution->schedule->loop_depth, at);
+    return statements <= (double)STATEMENT_LIMIT ||
+           fail_at(
+               error, &cursor->program.statements[at].formulas->last->site,
+               "rank %d would execute about %.2g statements in this loop, and the limit is %lld; use fewer iterations",
+               cursor->scope.rank, statements, (long long)STATEMENT_LIMIT);
+}
+
+static bool enter_loop(const Execution *execution, Cursor *cursor, const Statement *statement, int *at, Error *error) {
     const Formulas *formulas = statement->formulas;
     Loop bounds = {.value = 1};
     if ((formulas->amount && !expr_whole(formulas->amount, &cursor->scope, &bounds.value, error)) ||
@@ -10,6 +23,9 @@ static bool enter_loop(Cursor *cursor, const Statement *statement, int *at, Erro
     }
     if (!formulas->amount && bounds.last < 0) {
         return fail_at(error, &formulas->last->site, "this count is negative on rank %d", cursor->scope.rank);
+    }
+    if (!check_length(execution, cursor, bounds, *at, error)) {
+        return false;
     }
     bool entered = bounds.value <= bounds.last;
     cursor->loops[statement->name] = entered ? bounds : (Loop){0};
@@ -69,7 +85,7 @@ bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error) {
         *at = 1 + statement->jump;
         break;
     case STMT_LOOP:
-        return enter_loop(cursor, statement, at, error);
+        return enter_loop(execution, cursor, statement, at, error);
     case STMT_END_LOOP:
         end_round(cursor, statement, at);
         break;

@@ -11,7 +11,7 @@ typedef struct {
     const char *archive; // That holds it, or NULL,
     Extent stored;       // and where it was unpacked to.
     int64_t modified;    // In seconds.
-    bool named; // By the user, and not found in a folder or an archive.
+    bool named;          // By the user, and not found in a folder or an archive.
     bool empty;
     bool stump; // It is named as a rank's file is, and too short or too blank for its format to be told.
 } InputFile;

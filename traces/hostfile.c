@@ -85,7 +85,8 @@ bool load_hosts(const char *path, Schedule *schedule, Error *error) {
             read_line(line, schedule, &lines) || fail_at(error, &(Site){.file = path, .line = number, .column = 1},
                                                          "expected one host a line, as 'HOST', 'HOST slots=N' or 'RANK "
                                                          "HOST'; 'scontrol show hostnames' expands a Slurm list");
-        sound = sound && (lines.count <= WORLD_LIMIT || fail(error, path, "it lists more than %d hosts, which is the limit", WORLD_LIMIT));
+        sound = sound && (lines.count <= WORLD_LIMIT ||
+                          fail(error, path, "it lists more than %d hosts, which is the limit", WORLD_LIMIT));
     }
     schedule->hosts = arena_new(&schedule->arena, const char *, schedule->world);
     sound = sound && place_ranks(path, &lines, schedule, error);

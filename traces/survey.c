@@ -73,8 +73,9 @@ static bool find_files(Survey *survey, const char *path, int depth, Error *error
         return depth < DEEPEST_FOLDER ? find_in_folder(survey, path, depth, error) : skip_deep_folder(survey, path);
     }
     if (depth == 0 || S_ISREG(status.st_mode)) {
-        vec_push(&survey->candidates, (Candidate){.file = {.path = path, .modified = status.st_mtime, .named = depth == 0},
-                                                  .rereadable = S_ISREG(status.st_mode)});
+        vec_push(&survey->candidates,
+                 (Candidate){.file = {.path = path, .modified = status.st_mtime, .named = depth == 0},
+                             .rereadable = S_ISREG(status.st_mode)});
     }
     return survey->candidates.count <= FILE_LIMIT ||
            fail(error, path, "there are more than %d files, which is the limit", FILE_LIMIT);

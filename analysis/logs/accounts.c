@@ -13,7 +13,8 @@ static bool has_aborted(const Account *account) {
 
 bool is_waiting(const Account *account) {
     // The watchdog aborts the process, so the timeout's line is only not here.
-    return !account->fault && (account->timeout || account->wait || is_pending(account->signal) || has_aborted(account));
+    return !account->fault &&
+           (account->timeout || account->wait || is_pending(account->signal) || has_aborted(account));
 }
 
 static bool is_death(const Clue *exit) {

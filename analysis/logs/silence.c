@@ -174,7 +174,9 @@ void find_silent_ranks(Inquest *inquest) {
         return;
     }
     if (timed_out && inquest->gap && silent.count == 1 && waiting > 1 && !inquest->ranks_collide) {
-        report_note(inquest->report, "Only rank %d does not wait here. It is the suspect if the job's whole output shows the same.", silent.items[0]);
+        report_note(inquest->report,
+                    "Only rank %d does not wait here. It is the suspect if the job's whole output shows the same.",
+                    silent.items[0]);
     }
     vec_free(&silent);
     vec_each (party, &inquest->parties) {

@@ -34,7 +34,8 @@ static char *next_line(char *buffer, int size, void *context) {
     reader->site.column = (int)indent + 1;
     reader->site.source = arena_string(reader->arena, line, length);
     if (content + 3 > (size_t)size) {
-        reader->failed = !fail_at(reader->error, &reader->site, "this line is longer than %d bytes, which is the limit", size - 3);
+        reader->failed =
+            !fail_at(reader->error, &reader->site, "this line is longer than %d bytes, which is the limit", size - 3);
         return NULL;
     }
     snprintf(buffer, (size_t)size, "%.*s", (int)content, line + indent);

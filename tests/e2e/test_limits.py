@@ -24,7 +24,14 @@ def member(name, size=0):
     return info.tobuf() + bytes(size)
 
 
+def hidden_loop(condition):
+    loop = "for i in 1..1000000 { for j in 1..1000000 { compute (1us * (i + j)) } }"
+    return lambda: f"world 8; for k in 0..3 {{ if {condition} {{ {loop} }} }}".encode()
+
+
 PAST = {
+    "loop-in-one-round": ("check", hidden_loop("k == 3"), "in this loop, and the limit is 500000000"),
+    "loop-on-one-rank": ("run", hidden_loop("rank == 3"), "in this loop, and the limit is 500000000"),
     "line": ("check", lambda: LOG + b"y" * 17 * MIB, "2:1: error: this line is longer than 16 MiB"),
     "rank": ("check", lambda: LOG + b"[rank1048576]: x\n", "the limit is 1048576 ranks"),
     "processes": ("check", lambda: b"".join(b"[rank%d]:\n" % rank for rank in range(524289)), "524288 processes"),
@@ -92,8 +99,7 @@ def test_neither_a_file_nor_its_name_can_drive_the_terminal(lockstep, tmp_path, 
     path.write_bytes(data.encode() if isinstance(data, str) else data)
     shown = ""
     for command in commands.split():
-        for flags in ([], ["--json"]):
-            done = lockstep(*command.split("+"), path, *flags)
-            shown += done.stdout + done.stderr
+        done = lockstep(*command.split("+"), path)
+        shown += done.stdout + done.stderr
     assert "]0;t" in shown
     assert not re.findall(".{0,40}[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown)

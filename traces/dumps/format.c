@@ -29,7 +29,7 @@ typedef struct {
     Schedule *schedule;
     VEC(RankFile) files;
     Dump *dumps;
-    } Job;
+} Job;
 
 static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
     Job *job = context;
@@ -66,7 +66,8 @@ static bool drop_repeats(Job *job, Error *error) {
         RankFile *previous = kept ? &job->files.items[kept - 1] : NULL;
         if (!previous || previous->rank != file->rank) {
             job->files.items[kept++] = *file;
-        } else if (previous->file->empty || (!file->file->empty && is_json_twin(file->file->path, previous->file->path))) {
+        } else if (previous->file->empty ||
+                   (!file->file->empty && is_json_twin(file->file->path, previous->file->path))) {
             *previous = *file;
         } else if (!file->file->empty && !is_json_twin(previous->file->path, file->file->path)) {
             return fail(error, file->file->path, "this and %s are both dumps of rank %d; give the dumps of one run",
@@ -81,7 +82,10 @@ static bool list_files(InputFiles *files, Job *job, Error *error) {
     vec_each (file, files) {
         int rank = rank_in_path(file->path);
         if (rank == NONE) {
-            return fail(error, file->path, "a dump does not hold its own rank, so its file's name must, as in trace_3; the limit is %d ranks", WORLD_LIMIT);
+            return fail(
+                error, file->path,
+                "a dump does not hold its own rank, so its file's name must, as in trace_3; the limit is %d ranks",
+                WORLD_LIMIT);
         }
         vec_push(&job->files, (RankFile){.file = file, .rank = rank});
     }

@@ -22,7 +22,7 @@ static void follow_opening(LogReader *reader) {
                                           "watchdogHandler",
                                           "to signal dumping",
                                           NULL};
-    static const char *const openers[] = {"terminate called", "frame #",       "timing out.",
+    static const char *const openers[] = {"terminate called", "frame #",      "timing out.",
                                           "last completed",   "Timeout(ms)=", NULL};
     if (reader->line > OPENING_LINES || reader->edges.first_line) {
         return;

@@ -66,11 +66,11 @@ typedef struct {
     VEC(OpenSeat) seats;
     bool torn;
     bool cut_short;
-    bool is_only;     // No other file was given.
+    bool is_only; // No other file was given.
     bool is_empty;
     bool has_prelude; // Other output comes before its first timeout.
-    bool left_out; // It is of another run.
-    int rank;      // Whose output it is, or NONE.
+    bool left_out;    // It is of another run.
+    int rank;         // Whose output it is, or NONE.
 } LogFile;
 
 typedef VEC(LogFile) LogFiles;

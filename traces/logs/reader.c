@@ -190,9 +190,13 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     bool sound = read_lines(source, read_line, reader, &file->cut_short, error);
     Site site = {.file = file->path, .line = reader->line, .column = 1};
     if (sound && reader->stray_rank) {
-        sound = fail_at(error, &site, "this line is of rank %lld, and the limit is %d ranks", (long long)reader->stray_rank, WORLD_LIMIT);
+        sound = fail_at(error, &site, "this line is of rank %lld, and the limit is %d ranks",
+                        (long long)reader->stray_rank, WORLD_LIMIT);
     } else if (sound && is_full(file)) {
-        sound = fail_at(error, &site, "the log has more than %d %s, which is the limit for one file; give each node's output as a file of its own", CLUE_LIMIT,
+        sound = fail_at(error, &site,
+                        "the log has more than %d %s, which is the limit for one file; give each node's output as a "
+                        "file of its own",
+                        CLUE_LIMIT,
                         file->clues.count > CLUE_LIMIT ? "messages about failures" : "processes or communicators");
     }
     for (size_t voice = 0; voice < file->voices.count; voice++) {

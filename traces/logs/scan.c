@@ -77,10 +77,13 @@ const char *after(const char *text, size_t reach, const char *words) {
 const char *last_before(const char *start, const char *end, const char *words) {
     size_t length = strlen(words);
     size_t room = MIN((size_t)(end - start), REACH);
-    for (size_t back = length; back <= room; back++) {
-        if (*(end - back) == *words && memcmp(end - back, words, length) == 0) {
-            return end - back;
+    const char *first = end - room;
+    for (size_t places = room < length ? 0 : room - length + 1; places;) {
+        const char *at = memrchr(first, *words, places);
+        if (!at || memcmp(at, words, length) == 0) {
+            return at;
         }
+        places = (size_t)(at - first);
     }
     return NULL;
 }

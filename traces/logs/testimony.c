@@ -13,7 +13,11 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     Job *job = context;
     InputFile *input = &job->inputs->items[index];
     LogFile *file = &job->files.items[index];
-    *file = (LogFile){.path = input->path, .modified = input->modified, .is_only = job->inputs->count == 1, .is_empty = input->empty, .rank = NONE};
+    *file = (LogFile){.path = input->path,
+                      .modified = input->modified,
+                      .is_only = job->inputs->count == 1,
+                      .is_empty = input->empty,
+                      .rank = NONE};
     Source *source = input_open(input, error);
     bool sound = source && (is_ras(source)        ? read_ras(source, job->interner, file, error)
                             : is_spy_json(source) ? read_spy_json(source, job->interner, file, error)

@@ -68,7 +68,7 @@ static bool seen_before(LogReader *reader, uint64_t key) {
 
 // A timeout is told again by the wrapper, by what() and by Python. Those lines are the ones that get torn.
 static bool is_repeat(LogReader *reader, const Clue *clue, bool whole) {
-    bool any = seen_before(reader, 0);
+    bool any = reader->timeouts_seen.count > 0;
     uint64_t moment = hash_mix(hash_mix((uint64_t)clue->sequence) + (uint64_t)clue->waited);
     bool of_anyone = seen_before(reader, moment);
     bool of_member = seen_before(reader, hash_mix(moment + (uint64_t)clue->member));

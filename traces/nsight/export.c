@@ -39,7 +39,7 @@ static bool map_copy(Source *source, Export *export) {
     }
     export->size = source->offset;
     void *bytes = sound && written && fflush(copy) == 0
-                      ? mmap(NULL, (size_t)export->size, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(copy), 0)
+                      ? mmap(NULL, (size_t) export->size, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(copy), 0)
                       : MAP_FAILED;
     export->bytes = bytes == MAP_FAILED ? NULL : bytes;
     sound = sound && (export->bytes ||
@@ -139,7 +139,8 @@ bool export_open(InputFile *file, Export *export, Error *error) {
         return false;
     }
     if (export->size % page) {
-        return fail(error, file->path, "cannot read this export: it is cut short; write it again with 'nsys export -t sqlite'");
+        return fail(error, file->path,
+                    "cannot read this export: it is cut short; write it again with 'nsys export -t sqlite'");
     }
     sound = in_place ? open_in_place(file->path, &export->database) : open_copy(export);
     // Without this, a damaged file would seem to have no tables.
@@ -150,7 +151,7 @@ bool export_open(InputFile *file, Export *export, Error *error) {
 void export_close(Export *export) {
     sqlite3_close(export->database);
     if (export->bytes) {
-        munmap(export->bytes, (size_t)export->size);
+        munmap(export->bytes, (size_t) export->size);
     }
     vec_free(&export->strings);
     map_free(&export->string_by_id);
