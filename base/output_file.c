@@ -90,9 +90,29 @@ static int replace(const char *path, const struct stat *old, const Text *content
     return reason;
 }
 
+// The text may repeat the input's, as a converted schedule does.
+static bool put_printable(const Text *contents) {
+    Text shown = {0};
+    Text piece = {0};
+    for (const char *at = text_string(contents); *at;) {
+        size_t length = strcspn(at, "\t\r\n");
+        piece.count = 0;
+        text_add_bytes(&piece, at, length);
+        text_add_printable(&shown, piece.items);
+        at += length + starts_with(at + length, "\r\n");
+        if (*at) {
+            text_add_bytes(&shown, *at++ == '\t' ? "\t" : "\n", 1);
+        }
+    }
+    bool sound = put(stdout, &shown);
+    vec_free(&shown);
+    vec_free(&piece);
+    return sound;
+}
+
 bool output_file_write(const char *path, const Text *contents, Error *error) {
     if (strcmp(path, "-") == 0) {
-        return put(stdout, contents) || cannot_write("standard output", errno, error);
+        return put_printable(contents) || cannot_write("standard output", errno, error);
     }
     struct stat old;
     bool exists = stat(path, &old) == 0;
