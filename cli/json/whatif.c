@@ -27,7 +27,7 @@ static void print_notes_json(FILE *file, const NameVec *notes) {
     }
     yajl_gen_array_close(json);
     yajl_gen_get_buf(json, &text, &length);
-    fwrite(text, 1, length, file);
+    print_json_text(file, (const char *)text);
     yajl_gen_free(json);
 }
 
@@ -35,11 +35,14 @@ void print_sweep_json(FILE *file, const Sweep *sweep, bool searched) {
     int best = sweep_best(sweep);
     int best_printed = NONE;
     int printed = 0;
-    fprintf(file, "{\"baseline\":%s,\"variants\":[", sweep->variants.items[0].description);
+    fputs("{\"baseline\":", file);
+    print_json_text(file, sweep->variants.items[0].description);
+    fputs(",\"variants\":[", file);
     for (int i = 1; i < (int)sweep->variants.count; i++) {
         if (!sweep->variants.items[i].refused) {
             best_printed = i == best ? printed : best_printed;
-            fprintf(file, "%s%s", printed++ ? "," : "", sweep->variants.items[i].description);
+            fputs(printed++ ? "," : "", file);
+            print_json_text(file, sweep->variants.items[i].description);
         }
     }
     fprintf(file, "],\"notes\":");

@@ -5,8 +5,25 @@
 
 #include "base/map.h"
 
+// yajl escapes the controls below a space, and leaves DEL and U+0080 to U+009F, which terminals obey too.
+// It never splits a character between two calls.
 static void write_bytes(void *file, const char *bytes, size_t length) {
-    fwrite(bytes, 1, length, file);
+    const unsigned char *text = (const unsigned char *)bytes;
+    size_t written = 0;
+    for (size_t at = 0; at < length; at++) {
+        bool is_c1 = text[at] == 0xc2 && at + 1 < length && text[at + 1] >= 0x80 && text[at + 1] <= 0x9f;
+        if (is_c1 || text[at] == 0x7f) {
+            fwrite(text + written, 1, at - written, file);
+            at += is_c1;
+            fprintf(file, "\\u%04X", text[at]);
+            written = at + 1;
+        }
+    }
+    fwrite(text + written, 1, length - written, file);
+}
+
+void print_json_text(FILE *file, const char *json) {
+    write_bytes(file, json, strlen(json));
 }
 
 void add_valid_text(Text *valid, const char *text) {

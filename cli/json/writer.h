@@ -12,6 +12,9 @@
 yajl_gen json_begin(FILE *file);
 void json_end(yajl_gen json, FILE *file);
 
+// For JSON that was put together in memory.
+void print_json_text(FILE *file, const char *json);
+
 // Bytes that are not UTF-8 become U+FFFD.
 void add_valid_text(Text *valid, const char *text);
 

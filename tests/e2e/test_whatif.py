@@ -224,3 +224,11 @@ def test_a_best_value_at_an_end_of_its_range_is_pointed_out(lockstep, values, at
     assert (
         "end of its range" in lockstep("whatif", "-", "--best", f"chunks={values}", stdin=CHUNKS).stdout
     ) == at_an_end
+
+
+def test_json_passes_no_control_character_to_the_terminal(lockstep, tmp_path):
+    path = tmp_path / "a\x9b\x7f.sched"
+    path.write_text("world 2\nif rank == 0 { barrier }\n")
+    printed = lockstep("whatif", path, "--set", "world=4", "--json").stdout
+    assert "a\\u009B\\u007F.sched" in printed
+    assert not {"\x9b", "\x7f"} & set(printed)
