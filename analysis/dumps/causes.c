@@ -185,7 +185,7 @@ static void explain_stuck(Inquiry *inquiry, Gathering *gathering, Tally tally) {
     finding->message = report_text(inquiry->report, "%s issued %s, and %s", ranks_phrase(&finding->waiting).text,
                                    gathering->kind == MEET_MESSAGE ? "the two ends of a message" : what.text,
                                    tally.of[PRESENCE_DONE] ? "only some finished it" : "none finished it");
-    const char *unrecorded = first_issuer(gathering)->operation.kind == OP_ALL_TO_ALL
+    const char *unrecorded = op_info(first_issuer(gathering)->operation.kind)->uneven
                                  ? "Dumps do not record split sizes, so first check that they agree. "
                                  : "";
     if (flow == FLOW_FROM_ROOT || flow == FLOW_TO_ROOT) {

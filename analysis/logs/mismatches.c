@@ -7,7 +7,7 @@ static uint64_t hash_of(const char *text) {
 
 // A gather's or a scatter's root has other sizes, and an all-to-all's may all differ.
 static bool has_one_size(const Clue *clue) {
-    return clue->op != OP_ALL_TO_ALL && clue->op != OP_GATHER && clue->op != OP_SCATTER && clue->op != OP_OTHER;
+    return !op_info(clue->op)->uneven && !is_routed(clue->op, ROUTING_STAR) && clue->op != OP_OTHER;
 }
 
 // Stands for all that is compared up to that difference.

@@ -54,7 +54,7 @@ static bool explain_step(Inquest *inquest, const Party *party, const Ballots *ba
     // When a link fails in a large transfer, some ranks finish it and go on to the next of its kind.
     bool next_of_its_kind = odd->op == usual->op && odd->elements_in != 1;
     bool waits = behind ? odd->kind == CLUE_TIMEOUT || is_pending(odd)
-                        : needs_everyone(usual->op) && usual->op != OP_ALL_TO_ALL && !next_of_its_kind;
+                        : needs_everyone(usual->op) && !op_info(usual->op)->uneven && !next_of_its_kind;
     if (!waits || 3 * poll->dissenting.count > poll->agreeing + 1) {
         return false;
     }

@@ -97,7 +97,7 @@ static void explain_timeouts(Inquest *inquest, const Summary *summary) {
         report,
         "The lines do not show %s, so first check that these agree. Then look below the schedule: at the network "
         "(NCCL_DEBUG=WARN) and the GPUs (Xid errors in dmesg), and for an earlier operation of another group.",
-        timeout->op == OP_ALL_TO_ALL   ? "split sizes"
+        op_info(timeout->op)->uneven   ? "split sizes"
         : timeout->elements_in == NONE ? "sizes or dtypes"
         : flow == FLOW_AMONG_ALL       ? "dtypes"
                                        : "roots or dtypes");

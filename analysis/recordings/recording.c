@@ -3,7 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-bool recording_finished(const Schedule *schedule) {
+// Every rank finished, or left no recording.
+static bool recording_finished(const Schedule *schedule) {
     Ranks others = ranks_that_ended(schedule, ~(ENDING(FINISHED) | ENDING(UNRECORDED)));
     bool finished = !others.count;
     vec_free(&others);

@@ -5,8 +5,6 @@
 #include "analysis/check.h"
 #include "analysis/run.h"
 
-// Every rank finished, or left no recording.
-bool recording_finished(const Schedule *schedule);
 // `report` is zeroed, and is the caller's to free. False on bad input.
 bool check_recording(const Schedule *schedule, CheckRequest request, Report *report, Error *error);
 // After a simulation of it: says what the times rest on, and puts what is known of the run in place of the replay's

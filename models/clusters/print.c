@@ -1,4 +1,3 @@
-#include <string.h>
 
 #include "models/clusters/file.h"
 #include "models/costs/corrections.h"

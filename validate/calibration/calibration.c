@@ -1,6 +1,4 @@
 #include <math.h>
-#include <string.h>
-#include <strings.h>
 
 #include "base/output_file.h"
 #include "models/clusters/file.h"

@@ -1,6 +1,5 @@
 // Three things are flagged: a single size far off its neighbours, a run slower than its repeats, and a run slower than
 // the cluster's other runs imply. A slow run's suspects are those of its hosts that no sound run has cleared.
-#include <math.h>
 #include <string.h>
 
 #include "validate/calibration/steps.h"
