@@ -1,7 +1,7 @@
 // The changes that would gain most. The critical path bounds what each can gain, and a run tells what it does.
 #include "analysis/slowness.h"
 #include "base/parallel.h"
-#include "models/framework/framework.h"
+#include "models/framework/wrapper.h"
 #include "traces/profiles/what_ifs.h"
 #include "traces/variant.h"
 
@@ -111,7 +111,7 @@ static void propose_network(const Advisor *advisor, double transfers) {
 static bool can_regroup(const Schedule *schedule) {
     bool can = schedule->origin == FROM_PROFILES && has_buckets(schedule);
     for (size_t i = 0; schedule->framework && i < schedule->framework->models.count; i++) {
-        can |= schedule->framework->models.items[i].wrap == WRAP_DDP;
+        can |= wrapper_takes(schedule->framework->models.items[i].wrapper, "bucket_cap_mb");
     }
     return can;
 }

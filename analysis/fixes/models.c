@@ -1,6 +1,6 @@
 // Repairs for what a wrapper or a layer issues.
 #include "analysis/fixes/repairs.h"
-#include "models/framework/framework.h"
+#include "models/framework/wrapper.h"
 
 // A side of the finding that a model issued.
 typedef struct {
@@ -40,7 +40,7 @@ static void evaluate_quietly(Workshop *workshop, Side side) {
     vec_each (layer, &side.of->model->layers) {
         has_sync_bn |= layer->sync_bn && !call->eval;
     }
-    bool unwraps = side.of->model->wrap == WRAP_DDP && !call->unwrapped;
+    bool unwraps = side.of->model->wrapper == &DDP_WRAPPER && !call->unwrapped;
     if (call->kind != CALL_FORWARD || (!call->no_grad && !call->eval) || (!unwraps && !has_sync_bn)) {
         return;
     }
@@ -141,7 +141,7 @@ static void find_unused(Workshop *workshop, int forward) {
     const Draft *draft = workshop->draft;
     vec_each (model, &workshop->schedule->framework->models) {
         int clause = clause_of(workshop, model->site);
-        if (model->wrap == WRAP_DDP && strcmp(model->name, clause_name(draft, forward)) == 0) {
+        if (model->wrapper == &DDP_WRAPPER && strcmp(model->name, clause_name(draft, forward)) == 0) {
             remove_option(workshop, clause, "static_graph");
             edit_option(&workshop->edits, clause, "find_unused_parameters", "yes");
         }

@@ -1,5 +1,5 @@
 // Where a model, as it is written, would be taken for something that it is not: a refusal or a note.
-#include "models/framework/plan.h"
+#include "models/framework/wrapper.h"
 
 // The innermost STMT_THREAD around the call, or NONE.
 static int thread_of(const Builder *builder, const Call *call) {
@@ -107,13 +107,13 @@ void look_for_caveats(Builder *builder) {
     if (has_threads) {
         refuse_graphs_across_threads(builder);
     }
-    if (has_threads && model->wrap != WRAP_NONE) {
+    if (has_threads && model->wrapper != &NO_WRAPPER) {
         note_wrapper_on_two_threads(builder);
     }
-    if (model->wrap == WRAP_DDP && model->forward_sync_buffers) {
+    if (model->wrapper == &DDP_WRAPPER && model->forward_sync_buffers) {
         note_sync_bn_without_buffers(builder);
     }
-    if (model->wrap != WRAP_NONE && model->pp != NONE) {
+    if (model->wrapper != &NO_WRAPPER && model->pp != NONE) {
         refuse_wrapper_across_stages(builder);
     }
 }

@@ -3,7 +3,7 @@
 #ifndef LOCKSTEP_MODELS_FRAMEWORK_DDP_H
 #define LOCKSTEP_MODELS_FRAMEWORK_DDP_H
 
-#include "models/framework/plan.h"
+#include "models/framework/wrapper.h"
 
 typedef struct {
     int count;

@@ -1,5 +1,5 @@
 // Copies the parsed program, with each call replaced by what it stands for.
-#include "models/framework/plan.h"
+#include "models/framework/wrapper.h"
 
 enum { CALL_NESTING_LIMIT = 8, NO_GRAPH = -1 };
 
@@ -21,7 +21,9 @@ static void expand_construction(Builder *builder) {
     build_if(builder, group_facts(builder, model->group)->is_member);
     for (int stage = 0; stage < plan->stage_count && !builder->failed; stage++) {
         build_if_place(builder, stage % plan->ranks);
-        wrapper_of(model)->construct(builder, &plan->stages[stage]);
+        if (model->wrapper->construct) {
+            model->wrapper->construct(builder, &plan->stages[stage]);
+        }
         build_end(builder);
     }
     build_end(builder);
@@ -39,7 +41,7 @@ static void run_own_stage(Builder *builder, void (*run)(Builder *, Pass), PassKi
 
 static void expand_forward(Builder *builder) {
     const Call *call = builder->call;
-    run_own_stage(builder, call->unwrapped ? run_forward : wrapper_of(builder->model)->forward, PASS_ALONE, call);
+    run_own_stage(builder, call->unwrapped ? run_forward : builder->model->wrapper->forward, PASS_ALONE, call);
     if (!call->no_grad) {
         build_let(builder, graph_store(builder), graph_of(plan_of(builder), call));
     }
@@ -57,7 +59,7 @@ static void expand_backward(Builder *builder) {
     raise_without_graph(builder);
     for (int graph = 0; graph < plan->graph_count && !builder->failed; graph++) {
         build_if(builder, store_is(builder, graph_store(builder), graph));
-        run_own_stage(builder, wrapper_of(builder->model)->backward, PASS_ALONE, plan->graphs[graph]);
+        run_own_stage(builder, builder->model->wrapper->backward, PASS_ALONE, plan->graphs[graph]);
         build_end(builder);
     }
 }

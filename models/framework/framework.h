@@ -42,7 +42,7 @@ typedef struct {
     int choice; // NONE until it is needed.
 } Fork;
 
-typedef enum { WRAP_NONE, WRAP_DDP, WRAP_FSDP } Wrap;
+typedef struct Wrapper Wrapper;
 typedef enum { COMM_HOOK_NONE, COMM_HOOK_FP16, COMM_HOOK_BF16 } CommHook;
 
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
     // Ranks that build different models declare one name in several branches. This is the one before, or NONE.
     int earlier;
     bool has_alternative;
-    int wrap;
+    const Wrapper *wrapper;
     int dtype;
     const Expr *activations; // For the layers that give none.
     bool sequence_parallel;

@@ -2,7 +2,7 @@
 //
 // Whether a unit is gathered is worked out here if every call ends with all units sharded and visits them in a known
 // order. Otherwise each unit has a store.
-#include "models/framework/plan.h"
+#include "models/framework/wrapper.h"
 
 // A unit's forward, which a backward has yet to undo.
 typedef struct {
@@ -309,4 +309,14 @@ static void construct(Builder *builder, Module *module) {
     forget_visits(module);
 }
 
-const Wrapper FSDP_WRAPPER = {construct, forward, backward, unshard, reshard, reduce};
+static const char *objection_to(const Call *call) {
+    if (call->unwrapped) {
+        return "FSDP hooks into the layers themselves, so no forward goes around it";
+    }
+    return call->kind == CALL_GRAD ? "grad is not modelled under FSDP" : NULL;
+}
+
+static const char *const OPTIONS[] = {"mesh", "replicate", "reshard_after_forward", "forward_prefetch", "backward_prefetch",
+ "param_dtype", "reduce_dtype", "reduce", NULL};
+
+const Wrapper FSDP_WRAPPER = {"fsdp", OPTIONS, forward, backward, construct, objection_to, unshard, reshard, reduce};

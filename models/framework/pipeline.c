@@ -1,6 +1,6 @@
 // One step of a schedule of torch.distributed.pipelining. Each place in the pipeline gets a branch of its own.
 #include "models/framework/interleaving.h"
-#include "models/framework/plan.h"
+#include "models/framework/wrapper.h"
 
 // From this release on, only a list of both sends and receives goes out as a batch, and the first step takes a vote.
 enum { UNBATCHED_FROM = TORCH(2, 13) };
@@ -261,7 +261,7 @@ static bool can_run(Builder *builder, PipelineShape shape) {
 
 void expand_pipeline(Builder *builder) {
     const Call *call = builder->call;
-    Pipeline pipeline = {builder, plan_of(builder), wrapper_of(builder->model), call->microbatches};
+    Pipeline pipeline = {builder, plan_of(builder), builder->model->wrapper, call->microbatches};
     PipelineShape shape = {pipeline.plan->ranks, builder->model->stages_per_rank, call->microbatches};
     if (!can_run(builder, shape)) {
         return;

@@ -1,17 +1,5 @@
 #include "models/framework/plan.h"
 
-static void construct_nothing(Builder *builder, Module *module) {
-    (void)builder;
-    (void)module;
-}
-
-const Wrapper *wrapper_of(const Model *model) {
-    static const Wrapper none = {.construct = construct_nothing, .forward = run_forward, .backward = run_backward};
-    static const Wrapper *const wrappers[] = {
-        [WRAP_NONE] = &none, [WRAP_DDP] = &DDP_WRAPPER, [WRAP_FSDP] = &FSDP_WRAPPER};
-    return wrappers[model->wrap];
-}
-
 static int64_t own_params(Builder *builder, const Layer *layer) {
     const Model *model = builder->model;
     int64_t element = dtype_info(model->dtype)->bytes;

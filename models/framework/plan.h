@@ -1,4 +1,4 @@
-// A model as its ranks hold it, and the passes through it. A wrapper is a row of callbacks around those passes.
+// A model as its ranks hold it, and the passes through it. A wrapper adds callbacks to those passes.
 #ifndef LOCKSTEP_MODELS_FRAMEWORK_PLAN_H
 #define LOCKSTEP_MODELS_FRAMEWORK_PLAN_H
 
@@ -56,20 +56,7 @@ struct Pass {
     void *context;
 };
 
-typedef struct {
-    void (*construct)(Builder *builder, Module *module);
-    void (*forward)(Builder *builder, Pass pass);
-    void (*backward)(Builder *builder, Pass pass);
-    // What a pipeline's schedule asks of a stage besides. Each can be NULL.
-    void (*unshard)(Builder *builder, Module *module);
-    void (*reshard)(Builder *builder, Module *module);
-    void (*reduce)(Builder *builder, Module *module);
-} Wrapper;
-
-extern const Wrapper DDP_WRAPPER, FSDP_WRAPPER;
-
 // plan.c
-const Wrapper *wrapper_of(const Model *model);
 // Of the builder's model. It is made when it is first asked for.
 Plan *plan_of(Builder *builder);
 // The place in the plan's `graphs` of what this forward builds.

@@ -92,17 +92,15 @@ static const char *objection_to(const Call *call, const Model *model) {
     if (model->stages_per_rank > 1) {
         return "this model has several stages on a rank, so only 'pipeline' can run it";
     }
-    if (call->kind == CALL_JOIN && (model->wrap != WRAP_DDP || model->pp != NONE)) {
+    if (call->kind == CALL_JOIN && (model->wrapper != &DDP_WRAPPER || model->pp != NONE)) {
         return "join needs wrap=ddp, and no pipeline";
     }
     if (call->kind == CALL_JOIN && model->in_join) {
         return "this is already inside a join of the model";
     }
-    if (model->wrap == WRAP_FSDP && call->unwrapped) {
-        return "FSDP hooks into the layers themselves, so no forward goes around it";
-    }
-    if (model->wrap == WRAP_FSDP && call->kind == CALL_GRAD) {
-        return "grad is not modelled under FSDP";
+    const char *of_wrapper = model->wrapper->objection_to ? model->wrapper->objection_to(call) : NULL;
+    if (of_wrapper) {
+        return of_wrapper;
     }
     return !model->body.end && call->kind != CALL_GRAD ? "only 'grad' can run a model from inside its own layers"
                                                        : NULL;

@@ -3,7 +3,7 @@
 #ifndef LOCKSTEP_TRACES_LANGUAGE_FRAMEWORK_FRAMEWORK_H
 #define LOCKSTEP_TRACES_LANGUAGE_FRAMEWORK_FRAMEWORK_H
 
-#include "models/framework/framework.h"
+#include "models/framework/wrapper.h"
 #include "traces/language/parser.h"
 
 // calls.c
@@ -32,7 +32,8 @@ typedef enum {
     ARGUMENT_MIB,     // int64_t, given in MiB.
     ARGUMENT_FORMULA, // const Expr *
     ARGUMENT_CHOICE,  // int. Where the choices are "no", "yes" and more, a formula can pick between those two.
-    ARGUMENT_GROUP,   // int
+    ARGUMENT_WRAPPER, // const Wrapper *
+    ARGUMENT_GROUP, // int
     ARGUMENT_STREAM,  // int
     ARGUMENT_DTYPE,   // int
     ARGUMENT_LAYERS,  // IntVec
@@ -44,7 +45,7 @@ typedef struct {
     size_t offset;
     const char *const *choices; // Ended by NULL.
     int least;
-    int wrap;                // The wrapper that takes it, or WRAP_NONE if all do.
+    bool of_wrapper; // A model takes it only if its wrapper lists it.
     const char *not_a_count; // Why a switch that PyTorch also takes as a number refuses one above 1. Or NULL.
 } Keyword;
 

@@ -89,6 +89,19 @@ static bool take_choice(Parser *parser, const Keyword *keyword, int *choice) {
     return sound;
 }
 
+static bool take_wrapper(Parser *parser, const Keyword *keyword, const Wrapper **wrapper) {
+    NameVec names = {0};
+    for (size_t i = 0; wrapper_at(i); i++) {
+        vec_push(&names, wrapper_at(i)->name);
+    }
+    vec_push(&names, NULL);
+    int choice = 0;
+    bool sound = take_choice(parser, &(Keyword){keyword->name, ARGUMENT_CHOICE, .choices = names.items}, &choice);
+    *wrapper = wrapper_at(choice);
+    vec_free(&names);
+    return sound;
+}
+
 static bool take_layer(Parser *parser, const Model *model, IntVec *layers) {
     Token name;
     if (!take_name(parser, "a layer's name", &name)) {
@@ -156,6 +169,9 @@ static bool take_keyword(Parser *parser, const Keyword *keyword, Keywords keywor
         }
         return true;
     }
+    if (keyword->type == ARGUMENT_WRAPPER) {
+        return take_wrapper(parser, keyword, place);
+    }
     return keyword->type == ARGUMENT_CHOICE ? take_choice(parser, keyword, place)
                                             : advance(parser) && take_value(parser, keyword, keywords.model, place);
 }
@@ -202,9 +218,8 @@ bool parse_keywords(Parser *parser, const Token *word, Keywords keywords) {
     // wrap= may come last.
     for (const Keyword *keyword = keywords.keywords; keyword->name; keyword++) {
         const Site *site = &given[keyword - keywords.keywords];
-        if (site->line && keyword->wrap && keyword->wrap != keywords.model->wrap) {
-            return fail_at(parser->error, site, "'%s' needs wrap=%s", keyword->name,
-                           keyword->wrap == WRAP_DDP ? "ddp" : "fsdp");
+        if (site->line && keyword->of_wrapper && !wrapper_takes(keywords.model->wrapper, keyword->name)) {
+            return fail_at(parser->error, site, "'%s' needs %s", keyword->name, wrappers_taking(keyword->name).text);
         }
     }
     return true;

@@ -8,13 +8,14 @@
         __VA_ARGS__, NULL                                                                                              \
     }
 #define OF_MODEL(member) .offset = offsetof(Model, member)
+#define OF_WRAPPER(member) OF_MODEL(member), .of_wrapper = true
 #define OF_LAYER(member) .offset = offsetof(Layer, member)
 
 static const Keyword MODEL_KEYWORDS[] = {
-    {"wrap", ARGUMENT_CHOICE, OF_MODEL(wrap), CHOICES("none", "ddp", "fsdp")},
+    {"wrap", ARGUMENT_WRAPPER, OF_MODEL(wrapper)},
     {"group", ARGUMENT_GROUP, OF_MODEL(group)},
-    {"process_group", ARGUMENT_GROUP, OF_MODEL(group), .wrap = WRAP_DDP},
-    {"mesh", ARGUMENT_GROUP, OF_MODEL(group), .wrap = WRAP_FSDP},
+    {"process_group", ARGUMENT_GROUP, OF_WRAPPER(group)},
+    {"mesh", ARGUMENT_GROUP, OF_WRAPPER(group)},
     {"dtype", ARGUMENT_DTYPE, OF_MODEL(dtype)},
     {"activations", ARGUMENT_FORMULA, OF_MODEL(activations)},
     {"sync_bn_group", ARGUMENT_GROUP, OF_MODEL(sync_bn_group)},
@@ -24,23 +25,23 @@ static const Keyword MODEL_KEYWORDS[] = {
     {"stages_per_rank", ARGUMENT_COUNT, OF_MODEL(stages_per_rank), .least = 1},
     {"ep", ARGUMENT_GROUP, OF_MODEL(ep)},
     {"edp", ARGUMENT_GROUP, OF_MODEL(edp)},
-    {"find_unused_parameters", ARGUMENT_SWITCH, OF_MODEL(find_unused_parameters), .wrap = WRAP_DDP},
-    {"broadcast_buffers", ARGUMENT_SWITCH, OF_MODEL(broadcast_buffers), .wrap = WRAP_DDP},
-    {"forward_sync_buffers", ARGUMENT_CHOICE, OF_MODEL(forward_sync_buffers), CHOICES("no", "yes"), .wrap = WRAP_DDP},
-    {"skip_all_reduce_unused_params", ARGUMENT_SWITCH, OF_MODEL(skip_all_reduce_unused_params), .wrap = WRAP_DDP},
-    {"static_graph", ARGUMENT_SWITCH, OF_MODEL(static_graph), .wrap = WRAP_DDP},
-    {"init_sync", ARGUMENT_SWITCH, OF_MODEL(init_sync), .wrap = WRAP_DDP},
-    {"bucket_cap_mb", ARGUMENT_MIB, OF_MODEL(bucket_cap), .wrap = WRAP_DDP},
-    {"gradient_as_bucket_view", ARGUMENT_SWITCH, OF_MODEL(gradient_as_bucket_view), .wrap = WRAP_DDP},
-    {"comm_hook", ARGUMENT_CHOICE, OF_MODEL(comm_hook), CHOICES("none", "fp16", "bf16"), .wrap = WRAP_DDP},
+    {"find_unused_parameters", ARGUMENT_SWITCH, OF_WRAPPER(find_unused_parameters)},
+    {"broadcast_buffers", ARGUMENT_SWITCH, OF_WRAPPER(broadcast_buffers)},
+    {"forward_sync_buffers", ARGUMENT_CHOICE, OF_WRAPPER(forward_sync_buffers), CHOICES("no", "yes")},
+    {"skip_all_reduce_unused_params", ARGUMENT_SWITCH, OF_WRAPPER(skip_all_reduce_unused_params)},
+    {"static_graph", ARGUMENT_SWITCH, OF_WRAPPER(static_graph)},
+    {"init_sync", ARGUMENT_SWITCH, OF_WRAPPER(init_sync)},
+    {"bucket_cap_mb", ARGUMENT_MIB, OF_WRAPPER(bucket_cap)},
+    {"gradient_as_bucket_view", ARGUMENT_SWITCH, OF_WRAPPER(gradient_as_bucket_view)},
+    {"comm_hook", ARGUMENT_CHOICE, OF_WRAPPER(comm_hook), CHOICES("none", "fp16", "bf16")},
     {"reduce", ARGUMENT_CHOICE, OF_MODEL(reduces_after_backward), CHOICES("in_backward", "after_backward")},
-    {"replicate", ARGUMENT_GROUP, OF_MODEL(replicate), .wrap = WRAP_FSDP},
-    {"reshard_after_forward", ARGUMENT_SWITCH, OF_MODEL(reshard_after_forward), .wrap = WRAP_FSDP,
+    {"replicate", ARGUMENT_GROUP, OF_WRAPPER(replicate)},
+    {"reshard_after_forward", ARGUMENT_SWITCH, OF_WRAPPER(reshard_after_forward),
      .not_a_count = "resharding to a smaller group is not modelled"},
-    {"forward_prefetch", ARGUMENT_COUNT, OF_MODEL(forward_prefetch), .wrap = WRAP_FSDP},
-    {"backward_prefetch", ARGUMENT_COUNT, OF_MODEL(backward_prefetch), .wrap = WRAP_FSDP},
-    {"param_dtype", ARGUMENT_DTYPE, OF_MODEL(param_dtype), .wrap = WRAP_FSDP},
-    {"reduce_dtype", ARGUMENT_DTYPE, OF_MODEL(reduce_dtype), .wrap = WRAP_FSDP},
+    {"forward_prefetch", ARGUMENT_COUNT, OF_WRAPPER(forward_prefetch)},
+    {"backward_prefetch", ARGUMENT_COUNT, OF_WRAPPER(backward_prefetch)},
+    {"param_dtype", ARGUMENT_DTYPE, OF_WRAPPER(param_dtype)},
+    {"reduce_dtype", ARGUMENT_DTYPE, OF_WRAPPER(reduce_dtype)},
     {0},
 };
 
@@ -201,8 +202,8 @@ static bool check_model(Parser *parser, const Model *model) {
         lack = "stages_per_rank= needs pp=GROUP";
     } else if (model->edp != NONE && model->ep == NONE) {
         lack = "edp= needs ep=GROUP";
-    } else if (model->reduces_after_backward && model->wrap == WRAP_NONE) {
-        lack = "reduce= needs wrap=ddp or wrap=fsdp";
+    } else if (model->reduces_after_backward && !wrapper_takes(model->wrapper, "reduce")) {
+        return fail_at(parser->error, model->site, "reduce= needs %s", wrappers_taking("reduce").text);
     }
     return !lack || fail_at(parser->error, model->site, "%s", lack);
 }
@@ -255,7 +256,8 @@ bool parse_model(Parser *parser, const Token *word) {
                                       .site = formulas->written,
                                       .earlier = earlier,
                                       .has_alternative = earlier != NONE,
-                                      .dtype = DTYPE_FLOAT32,
+                                      .wrapper = &NO_WRAPPER,
+ .dtype = DTYPE_FLOAT32,
                                       .stages_per_rank = 1,
                                       .sync_bn_group = NONE,
                                       .replicate = NONE,
