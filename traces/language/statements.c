@@ -163,8 +163,11 @@ bool parse_action(Parser *parser, const Token *word, bool *known) {
     }
     Formulas *formulas = NULL;
     Statement statement = begin_statement(parser, action ? action->kind : STMT_COMMUNICATE, word, &formulas);
-    statement.operation.kind = action ? OP_ALL_REDUCE : kind;
-    statement.activity = action ? action->activity : ACTIVITY_NONE;
+    if (action) {
+        statement.activity = action->activity;
+    } else {
+        statement.operation.kind = kind;
+    }
     bool sound =
         kind == OP_BARRIER || take_argument(parser, action ? action->argument : TAKES_SIZE, &statement, formulas);
     if (in_recording(parser) && !formulas->amount) {
