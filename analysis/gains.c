@@ -231,7 +231,7 @@ void find_gains(const Schedule *schedule, Conditions conditions, const Timing *t
                        .repeats = timing->statements <= MOST_STATEMENTS_REPEATED};
     vec_each (stretch, &slowness->path) {
         double part = (double)stretch->time / advisor.span;
-        bool reduces = stretch->operation == OP_ALL_REDUCE || stretch->operation == OP_REDUCE_SCATTER;
+        bool reduces = op_info(stretch->operation)->reduces && !has_root(stretch->operation);
         advisor.uses[stretch->use] += part;
         advisor.reducing += stretch->group != NONE && reduces ? part : 0;
     }

@@ -99,7 +99,7 @@ void loads_of(const Cluster *cluster, const int *ranks, int count, bool on_host,
     if (count < 2 || ranks[0] == ranks[1]) {
         return;
     }
-    bool exchange = kind == OP_ALL_TO_ALL || kind == OP_GATHER || kind == OP_SCATTER;
+    bool exchange = is_routed(kind, ROUTING_MESH) || is_routed(kind, ROUTING_STAR);
     follow(&(Route){cluster, ranks, count, on_host, exchange, is_message(kind), loads});
     double bottleneck = 0;
     for (size_t i = first; i < loads->count; i++) {

@@ -41,7 +41,7 @@ void apply_finishing_rules(const Settings *settings, Resolution resolution, Plac
     if (flow == FLOW_AMONG_ALL || flow == FLOW_UNKNOWN) {
         return;
     }
-    int64_t message = part->operation.bytes / (kind == OP_GATHER || kind == OP_SCATTER ? placement.ranks : 1);
+    int64_t message = part->operation.bytes / (has_shares(kind) ? placement.ranks : 1);
     bool can_fit = !placement.on_host && message < NEVER_BUFFERED;
     bool vouched = can_fit && message <= settings->p2p_buffer;
     if ((resolution.unlucky & OPEN_BUFFERING) && !vouched) {

@@ -1,7 +1,7 @@
 #include "models/testimony.h"
 
 int group_size_shown(const Clue *clue) {
-    bool shares = clue->kind == CLUE_TIMEOUT && (clue->op == OP_ALL_GATHER || clue->op == OP_REDUCE_SCATTER);
+    bool shares = clue->kind == CLUE_TIMEOUT && is_routed(clue->op, ROUTING_RING);
     int64_t small = MIN(clue->elements_in, clue->elements_out);
     int64_t large = MAX(clue->elements_in, clue->elements_out);
     bool divides = shares && small > 0 && large > small && large % small == 0;

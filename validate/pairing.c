@@ -70,7 +70,7 @@ static void take_seat(Planner *planner, const JobCommunicator *communicator, int
     }
     operation_absorb(&meeting->model, &other);
     meeting->sides++;
-    if (side->operation.kind == OP_ALL_TO_ALL) {
+    if (op_info(side->operation.kind)->uneven) {
         meeting->sizes = meeting->sizes ? meeting->sizes : arena_new(&plan->arena, int64_t, meeting->size);
         meeting->sizes[place_of(communicator, rank)] = MAX(side->operation.bytes, 0);
     }
@@ -90,7 +90,7 @@ void planner_add_parts(Planner *planner, int rank, const Primitive *primitive, A
         PlannedSide side = {.operation = part->operation, .cost = part->cost, .number = ++end->issued};
         take_seat(planner, communicator, channel, rank, &side);
         planner->plan->meetings.items[side.meeting].open_ended |= part->buffered || part->needs != NEEDS_ALL;
-        communicator->connects_all |= kind == OP_ALL_TO_ALL || kind == OP_GATHER || kind == OP_SCATTER;
+        communicator->connects_all |= is_routed(kind, ROUTING_MESH) || is_routed(kind, ROUTING_STAR);
         vec_push(&own->sides, side);
         vec_push(&own->script.transfers, (ScriptTransfer){.channel = end->number, .buffered = part->buffered});
     }
@@ -151,7 +151,7 @@ static Operation completed(const Planner *planner, const PlannedSide *side) {
 static uint64_t stamp_of(const Operation *operation) {
     bool message = is_message(operation->kind);
     const int64_t traits[] = {message ? OP_SEND : operation->kind,
-                              operation->kind == OP_ALL_TO_ALL ? 0 : operation->bytes,
+                              op_info(operation->kind)->uneven ? 0 : operation->bytes,
                               message ? NONE : operation->peer,
                               operation->dtype,
                               operation->reduce,
@@ -185,7 +185,7 @@ static void stamp_transfer(Planner *planner, RankPlan *own, const JobCommunicato
     transfer->waits_for_all =
         planner->unbuffered && !meeting->open_ended && !needs_everyone(operation.kind) && !is_message(operation.kind);
     transfer->uneven_sizes =
-        side->operation.kind == OP_ALL_TO_ALL ? list_uneven_sizes(&own->script, meeting, operation.bytes) : NONE;
+        op_info(side->operation.kind)->uneven ? list_uneven_sizes(&own->script, meeting, operation.bytes) : NONE;
     planner->plan->largest_bytes = MAX(planner->plan->largest_bytes, operation.bytes);
 }
 

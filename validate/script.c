@@ -72,10 +72,7 @@ void script_free(Script *script) {
 }
 
 int64_t member_share(const ScriptTransfer *transfer, const ScriptCommunicator *communicator) {
-    OpKind kind = transfer->kind;
-    bool divides = kind == OP_ALL_GATHER || kind == OP_REDUCE_SCATTER || kind == OP_ALL_TO_ALL || kind == OP_GATHER ||
-                   kind == OP_SCATTER;
-    return divides ? (transfer->bytes + communicator->size - 1) / communicator->size : transfer->bytes;
+    return has_shares(transfer->kind) ? (transfer->bytes + communicator->size - 1) / communicator->size : transfer->bytes;
 }
 
 // A schedule gives each member's total alone. The smaller of the two shares fits both members' buffers.

@@ -128,8 +128,8 @@ static bool measure_curve(Sweeper *sweeper, Shape shape, OpKind kind, Error *err
 // All-reduce comes first, so that a sweep that is cut short has the most used.
 static bool measure_shape(Sweeper *sweeper, Shape shape, Error *error) {
     int wanted = sweeper->request->kinds;
-    for (OpKind kind = OP_ALL_REDUCE; kind <= OP_SEND; kind++) {
-        bool applies = kind != OP_BARRIER && (kind != OP_SEND || shape_ranks(shape) == 2);
+    for (OpKind kind = OP_ALL_REDUCE; kind < OP_KIND_COUNT; kind++) {
+        bool applies = costed_as(kind) == kind && (kind != OP_SEND || shape_ranks(shape) == 2);
         if (applies && (!wanted || wanted & 1 << kind) && !measure_curve(sweeper, shape, kind, error)) {
             return false;
         }

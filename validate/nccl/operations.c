@@ -77,37 +77,20 @@ static void choose_patterns(Exchange *exchange, Pattern base) {
     const ScriptTransfer *transfer = exchange->transfer;
     int own = exchange->communicator->member;
     int peer = transfer->peer;
-    Content term = reduction_of(transfer->reduce)->content;
-    switch (transfer->kind) {
-    case OP_ALL_GATHER:
-    case OP_GATHER:
-        exchange->sent = pattern_of(base, true, CONTENT_COPY, own, 0);
-        exchange->received = pattern_of(base, transfer->kind != OP_GATHER || own == peer, CONTENT_COPY, EACH_MEMBER, 0);
-        break;
-    case OP_REDUCE_SCATTER:
-        exchange->sent = pattern_of(base, true, term, own, EACH_MEMBER);
-        exchange->received = pattern_of(base, true, CONTENT_RESULT, 0, own);
-        break;
-    case OP_ALL_TO_ALL:
-        exchange->sent = pattern_of(base, true, CONTENT_COPY, own, EACH_MEMBER);
-        exchange->received = pattern_of(base, true, CONTENT_COPY, EACH_MEMBER, own);
-        break;
-    case OP_BROADCAST:
-    case OP_SCATTER:
-        exchange->sent =
-            pattern_of(base, own == peer, CONTENT_COPY, peer, transfer->kind == OP_SCATTER ? EACH_MEMBER : 0);
-        exchange->received = pattern_of(base, true, CONTENT_COPY, peer, transfer->kind == OP_SCATTER ? own : 0);
-        break;
-    case OP_SEND:
-    case OP_RECV:
+    const OpInfo *info = op_info(transfer->kind);
+    if (is_message(transfer->kind)) {
         exchange->sent = pattern_of(base, transfer->kind == OP_SEND, CONTENT_COPY, own, peer);
         exchange->received = pattern_of(base, transfer->kind == OP_RECV, CONTENT_COPY, peer, own);
-        break;
-    default:
-        exchange->sent = pattern_of(base, true, term, own, 0);
-        exchange->received = pattern_of(base, transfer->kind != OP_REDUCE || own == peer, CONTENT_RESULT, 0, 0);
-        break;
+        return;
     }
+    // A barrier runs as an all-reduce.
+    bool reduces = info->reduces || info->routing == ROUTING_RING_TWICE;
+    bool from_root = info->flow == FLOW_FROM_ROOT;
+    int source = info->gathers ? EACH_MEMBER : from_root ? peer : 0;
+    exchange->sent = pattern_of(base, !from_root || own == peer, reduces ? reduction_of(transfer->reduce)->content : CONTENT_COPY,
+                                from_root ? peer : own, info->scatters ? EACH_MEMBER : 0);
+    exchange->received = pattern_of(base, info->flow != FLOW_TO_ROOT || own == peer, reduces ? CONTENT_RESULT : CONTENT_COPY,
+                                    source, info->scatters ? own : 0);
 }
 
 static Exchange exchange_of(const Script *script, const Action *action, int part) {
@@ -139,17 +122,17 @@ void buffer_needs(const Script *script, const Action *action, int64_t *input, in
 
 // All-to-all, gather and scatter: a message to or from each member.
 static bool call_for_each_member(const Exchange *exchange, ncclComm_t handle, cudaStream_t stream, Error *error) {
-    OpKind kind = exchange->transfer->kind;
+    const OpInfo *info = op_info(exchange->transfer->kind);
     int root = exchange->transfer->peer;
     ncclDataType_t type = type_of(exchange->transfer->dtype)->nccl;
     int64_t stride = exchange->sent.share_length * exchange->sent.type.bytes;
     bool sound = true;
     for (int other = 0; sound && other < exchange->communicator->size; other++) {
-        size_t count = kind == OP_ALL_TO_ALL ? all_to_all_count(exchange, other) : exchange->sent.share_length;
-        bool sends = kind == OP_GATHER ? other == root : exchange->sent.shares > 0;
-        bool receives = kind == OP_SCATTER ? other == root : exchange->received.shares > 0;
-        const char *input = exchange->input + (kind == OP_GATHER || !sends ? 0 : other * stride);
-        char *output = exchange->output + (kind == OP_SCATTER || !receives ? 0 : other * stride);
+        size_t count = info->uneven ? all_to_all_count(exchange, other) : exchange->sent.share_length;
+        bool sends = info->scatters ? exchange->sent.shares > 0 : other == root;
+        bool receives = info->gathers ? exchange->received.shares > 0 : other == root;
+        const char *input = exchange->input + (info->scatters && sends ? other * stride : 0);
+        char *output = exchange->output + (info->gathers && receives ? other * stride : 0);
         sound = (!sends || NCCL(ncclSend(input, count, type, other, handle, stream))) &&
                 (!receives || NCCL(ncclRecv(output, count, type, other, handle, stream)));
     }
@@ -163,22 +146,19 @@ static bool call(const Exchange *exchange, ncclComm_t handle, cudaStream_t strea
     size_t count = exchange->sent.share_length;
     ncclDataType_t type = type_of(transfer->dtype)->nccl;
     ncclRedOp_t reduce = reduction_of(transfer->reduce)->nccl;
-    switch (transfer->kind) {
-    case OP_ALL_GATHER:
-        return NCCL(ncclAllGather(input, output, count, type, handle, stream));
-    case OP_REDUCE_SCATTER:
-        return NCCL(ncclReduceScatter(input, output, count, type, reduce, handle, stream));
-    case OP_BROADCAST:
-        return NCCL(ncclBroadcast(input, output, count, type, transfer->peer, handle, stream));
-    case OP_REDUCE:
-        return NCCL(ncclReduce(input, output, count, type, reduce, transfer->peer, handle, stream));
-    case OP_SEND:
-        return NCCL(ncclSend(input, count, type, transfer->peer, handle, stream));
-    case OP_RECV:
-        return NCCL(ncclRecv(output, count, type, transfer->peer, handle, stream));
-    case OP_ALL_TO_ALL:
-    case OP_GATHER:
-    case OP_SCATTER:
+    const OpInfo *info = op_info(transfer->kind);
+    switch (info->routing) {
+    case ROUTING_RING:
+        return info->gathers ? NCCL(ncclAllGather(input, output, count, type, handle, stream))
+                             : NCCL(ncclReduceScatter(input, output, count, type, reduce, handle, stream));
+    case ROUTING_CHAIN:
+        return info->reduces ? NCCL(ncclReduce(input, output, count, type, reduce, transfer->peer, handle, stream))
+                             : NCCL(ncclBroadcast(input, output, count, type, transfer->peer, handle, stream));
+    case ROUTING_PAIR:
+        return transfer->kind == OP_SEND ? NCCL(ncclSend(input, count, type, transfer->peer, handle, stream))
+                                         : NCCL(ncclRecv(output, count, type, transfer->peer, handle, stream));
+    case ROUTING_STAR:
+    case ROUTING_MESH:
         return call_for_each_member(exchange, handle, stream, error);
     default:
         return NCCL(ncclAllReduce(input, output, count, type, reduce, handle, stream));
