@@ -7,7 +7,7 @@ _Static_assert(sizeof(Operation) == 32 && sizeof(Statement) == 80 && sizeof(Site
 
 Statement statement_of(StatementKind kind, const Site *site) {
     return (Statement){.kind = kind,
-                       .operation = {.site = site, .peer = NONE},
+                       .operation = {.site = site, .peer = NONE, .kind = OP_NONE},
                        .duration = NONE,
                        .stream = NONE,
                        .family = NONE,

@@ -249,8 +249,7 @@ double settings_scale(const Settings *settings, ScaleKind kind, int rank) {
 
 int64_t settings_wire_bytes(const Settings *settings, const Operation *operation) {
     bool compresses = settings->wire_element || settings->compression > 1;
-    if (!compresses || operation->bytes <= 0 ||
-        !op_info(operation->kind)->reduces || has_root(operation->kind)) {
+    if (!compresses || operation->bytes <= 0 || !op_info(operation->kind)->reduces || has_root(operation->kind)) {
         return operation->bytes;
     }
     const Dtype *dtype = dtype_info(operation->dtype == DTYPE_UNKNOWN ? DTYPE_FLOAT32 : operation->dtype);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-static const OpInfo OPS[OP_KIND_COUNT] = {
+static const OpInfo OPS[] = {
     [OP_ALL_REDUCE] = {"all_reduce", FLOW_AMONG_ALL, ROUTING_RING_TWICE, .reduces = true},
     [OP_ALL_GATHER] = {"all_gather", FLOW_AMONG_ALL, ROUTING_RING, .gathers = true},
     [OP_REDUCE_SCATTER] = {"reduce_scatter", FLOW_AMONG_ALL, ROUTING_RING, .reduces = true, .scatters = true},
@@ -16,6 +16,7 @@ static const OpInfo OPS[OP_KIND_COUNT] = {
     [OP_SEND] = {"send", FLOW_MESSAGE, .routing = ROUTING_PAIR},
     [OP_RECV] = {"recv", FLOW_MESSAGE, .routing = ROUTING_PAIR},
     [OP_OTHER] = {"collective", FLOW_UNKNOWN, .routing = ROUTING_RING_TWICE},
+    [OP_NONE] = {"nothing", .flow = FLOW_UNKNOWN},
 };
 
 static const Dtype DTYPES[] = {

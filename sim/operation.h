@@ -20,7 +20,8 @@ typedef enum {
     OP_SEND,
     OP_RECV,
     OP_OTHER, // A recorded collective that we do not know. Its label is its name, if it has one.
-    OP_KIND_COUNT
+    OP_KIND_COUNT,
+    OP_NONE = OP_KIND_COUNT // Of a statement that does not communicate.
 } OpKind;
 
 typedef enum {

@@ -72,7 +72,8 @@ void script_free(Script *script) {
 }
 
 int64_t member_share(const ScriptTransfer *transfer, const ScriptCommunicator *communicator) {
-    return has_shares(transfer->kind) ? (transfer->bytes + communicator->size - 1) / communicator->size : transfer->bytes;
+    return has_shares(transfer->kind) ? (transfer->bytes + communicator->size - 1) / communicator->size
+                                      : transfer->bytes;
 }
 
 // A schedule gives each member's total alone. The smaller of the two shares fits both members' buffers.

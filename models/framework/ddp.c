@@ -192,7 +192,17 @@ static void forward(Builder *builder, Pass pass) {
     }
 }
 
-static const char *const OPTIONS[] = {"process_group", "find_unused_parameters", "broadcast_buffers", "forward_sync_buffers",
- "skip_all_reduce_unused_params", "static_graph", "init_sync", "bucket_cap_mb", "gradient_as_bucket_view", "comm_hook", "reduce", NULL};
+static const char *const OPTIONS[] = {"process_group",
+                                      "find_unused_parameters",
+                                      "broadcast_buffers",
+                                      "forward_sync_buffers",
+                                      "skip_all_reduce_unused_params",
+                                      "static_graph",
+                                      "init_sync",
+                                      "bucket_cap_mb",
+                                      "gradient_as_bucket_view",
+                                      "comm_hook",
+                                      "reduce",
+                                      NULL};
 
 const Wrapper DDP_WRAPPER = {"ddp", OPTIONS, forward, ddp_backward, .construct = construct};

@@ -316,7 +316,14 @@ static const char *objection_to(const Call *call) {
     return call->kind == CALL_GRAD ? "grad is not modelled under FSDP" : NULL;
 }
 
-static const char *const OPTIONS[] = {"mesh", "replicate", "reshard_after_forward", "forward_prefetch", "backward_prefetch",
- "param_dtype", "reduce_dtype", "reduce", NULL};
+static const char *const OPTIONS[] = {"mesh",
+                                      "replicate",
+                                      "reshard_after_forward",
+                                      "forward_prefetch",
+                                      "backward_prefetch",
+                                      "param_dtype",
+                                      "reduce_dtype",
+                                      "reduce",
+                                      NULL};
 
 const Wrapper FSDP_WRAPPER = {"fsdp", OPTIONS, forward, backward, construct, objection_to, unshard, reshard, reduce};

@@ -87,10 +87,11 @@ static void choose_patterns(Exchange *exchange, Pattern base) {
     bool reduces = info->reduces || info->routing == ROUTING_RING_TWICE;
     bool from_root = info->flow == FLOW_FROM_ROOT;
     int source = info->gathers ? EACH_MEMBER : from_root ? peer : 0;
-    exchange->sent = pattern_of(base, !from_root || own == peer, reduces ? reduction_of(transfer->reduce)->content : CONTENT_COPY,
-                                from_root ? peer : own, info->scatters ? EACH_MEMBER : 0);
-    exchange->received = pattern_of(base, info->flow != FLOW_TO_ROOT || own == peer, reduces ? CONTENT_RESULT : CONTENT_COPY,
-                                    source, info->scatters ? own : 0);
+    exchange->sent =
+        pattern_of(base, !from_root || own == peer, reduces ? reduction_of(transfer->reduce)->content : CONTENT_COPY,
+                   from_root ? peer : own, info->scatters ? EACH_MEMBER : 0);
+    exchange->received = pattern_of(base, info->flow != FLOW_TO_ROOT || own == peer,
+                                    reduces ? CONTENT_RESULT : CONTENT_COPY, source, info->scatters ? own : 0);
 }
 
 static Exchange exchange_of(const Script *script, const Action *action, int part) {

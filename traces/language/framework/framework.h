@@ -33,7 +33,7 @@ typedef enum {
     ARGUMENT_FORMULA, // const Expr *
     ARGUMENT_CHOICE,  // int. Where the choices are "no", "yes" and more, a formula can pick between those two.
     ARGUMENT_WRAPPER, // const Wrapper *
-    ARGUMENT_GROUP, // int
+    ARGUMENT_GROUP,   // int
     ARGUMENT_STREAM,  // int
     ARGUMENT_DTYPE,   // int
     ARGUMENT_LAYERS,  // IntVec
@@ -45,7 +45,7 @@ typedef struct {
     size_t offset;
     const char *const *choices; // Ended by NULL.
     int least;
-    bool of_wrapper; // A model takes it only if its wrapper lists it.
+    bool of_wrapper;         // A model takes it only if its wrapper lists it.
     const char *not_a_count; // Why a switch that PyTorch also takes as a number refuses one above 1. Or NULL.
 } Keyword;
 

@@ -257,7 +257,7 @@ bool parse_model(Parser *parser, const Token *word) {
                                       .earlier = earlier,
                                       .has_alternative = earlier != NONE,
                                       .wrapper = &NO_WRAPPER,
- .dtype = DTYPE_FLOAT32,
+                                      .dtype = DTYPE_FLOAT32,
                                       .stages_per_rank = 1,
                                       .sync_bn_group = NONE,
                                       .replicate = NONE,
