@@ -191,6 +191,12 @@ static bool add_member(Unpacker *unpacker, struct archive_entry *entry, int64_t 
     return sound;
 }
 
+// libarchive takes a tar file that stops between two members for a whole one.
+static bool lacks_end_mark(struct archive *archive) {
+    return (archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
+           archive_filter_bytes(archive, 0) == archive_read_header_position(archive);
+}
+
 bool add_archive(Survey *survey, Candidate archive, Error *error) {
     survey->spool = survey->spool ? survey->spool : tmpfile();
     if (!survey->spool) {
@@ -218,7 +224,7 @@ bool add_archive(Survey *survey, Candidate archive, Error *error) {
                 (add_member(unpacker, entry, archive.file.modified) && skip_rest_of_member(unpacker));
     }
     // The members that were lost would be taken for ranks that left nothing.
-    sound = sound && (status == ARCHIVE_EOF || complain(archive.file.path, outer, error));
+    sound = sound && ((status == ARCHIVE_EOF && !lacks_end_mark(outer)) || complain(archive.file.path, outer, error));
     archive_read_free(outer);
     source_close(unpacker->stream);
     map_free(&unpacker->members);

@@ -202,6 +202,10 @@ def test_cycles_that_only_some_ranks_wrote_are_never_mixed(lockstep, tmp_path):
 def test_an_archive_that_is_cut_short_blames_no_rank(lockstep, tmp_path):
     archive = Path(shutil.make_archive(tmp_path / "packed", "tar", EXAMPLES / "dumps"))
     assert "cannot unpack it" in lockstep.refuse("check", "-", stdin=archive.read_bytes()[:-15000])
+    with tarfile.open(archive) as whole:
+        last_member = whole.getmembers()[-1].offset
+    os.truncate(archive, last_member)
+    assert "cut short" in lockstep.refuse("check", archive)
 
 
 def test_a_name_in_an_archive_is_no_path(lockstep, tmp_path):
