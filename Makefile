@@ -2,7 +2,7 @@
 # make demo    diagnoses a real hang and replays a real profile
 # make test    runs all the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make lint    runs the formatters' checks and the linters; `make format` applies the formatters
-# make bench   measures speed and memory
+# make bench   measures speed and memory; ROWS and RUNS choose what and how often, see docs/measurements.md
 # make validate-gpu, make bench-network, make bench-verdicts and make portable: see docs/validate.md
 #
 # demo, test, lint and bench first install what they need; see tools/setup.
@@ -104,7 +104,8 @@ format:
 bench:
 	@tools/setup build bench
 	@$(MAKE) -s -j$(JOBS) all
-	python3 -B bench/bench.py build/lockstep $(if $(DUMPS),--dumps '$(DUMPS)') $(if $(PROFILES),--profiles '$(PROFILES)')
+	python3 -B bench/bench.py build/lockstep $(if $(ROWS),--rows '$(ROWS)') $(if $(RUNS),--runs '$(RUNS)') \
+		$(if $(DUMPS),--dumps '$(DUMPS)') $(if $(PROFILES),--profiles '$(PROFILES)')
 
 clean:
 	rm -rf build

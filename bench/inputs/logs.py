@@ -1,4 +1,4 @@
-"""Writes the log of a long job that ends in a hang."""
+"""The log of a long job, which ends with all ranks but the first timing out."""
 
 from pathlib import Path
 
@@ -10,8 +10,8 @@ TIMEOUT = (
 )
 
 
-def write_log(path: Path, ranks: int, steps: int = 200) -> None:
+def write(folder: Path, ranks: int, steps: int) -> None:
     step = "".join(STEP.format(rank) for rank in range(ranks))
-    with path.open("w") as file:
+    with (folder / "job.log").open("w") as file:
         file.writelines(step for _ in range(steps))
         file.writelines(TIMEOUT.format(rank) for rank in range(1, ranks))
