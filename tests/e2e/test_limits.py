@@ -99,7 +99,8 @@ def test_neither_a_file_nor_its_name_can_drive_the_terminal(lockstep, tmp_path, 
     path.write_bytes(data.encode() if isinstance(data, str) else data)
     shown = ""
     for command in commands.split():
-        done = lockstep(*command.split("+"), path)
-        shown += done.stdout + done.stderr
+        for flags in ([], ["--json"]):
+            done = lockstep(*command.split("+"), path, *flags)
+            shown += done.stdout + done.stderr
     assert "]0;t" in shown
     assert not re.findall(".{0,40}[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown)
