@@ -13,13 +13,16 @@ Phrase phrase(const char *format, ...) {
 }
 
 void text_add_list(Text *text, const char *format, va_list arguments) {
+    Phrase first_try;
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    int length = vsnprintf(first_try.text, sizeof first_try.text, format, again);
     va_end(again);
-    if (length >= 0) {
+    if (length >= (int)sizeof first_try.text) {
         vec_reserve(text, text->count + length + 1);
         text->count += vsnprintf(text->items + text->count, (size_t)length + 1, format, arguments);
+    } else if (length >= 0) {
+        text_add_bytes(text, first_try.text, (size_t)length);
     }
 }
 
@@ -98,7 +101,11 @@ char *arena_format(Arena *arena, const char *format, ...) {
 }
 
 bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    while (*prefix && *prefix == *text) {
+        prefix++;
+        text++;
+    }
+    return !*prefix;
 }
 
 bool ends_with(const char *text, const char *suffix) {

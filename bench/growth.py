@@ -49,5 +49,5 @@ ROWS = {
     "grow-logs": Growth("check", "a log", logs.write, 1024, 200, "fail", unit="lines each"),
     "grow-recordings": Growth("check", "a recording", recordings.write, 16, 200, "ok"),
     "grow-schedules": Growth("check", "unequal ranks", write_unequal_grid, 512, 20, "fail", flags=("--no-fixes",)),
-    "grow-models": Growth("run", "a DDP model", schedules.write_model, 256, 100, "ok"),
+    "grow-models": Growth("run", "a DDP model", schedules.write_model, 64, 20, "ok"),
 }

@@ -195,3 +195,21 @@ def test_writing_never_replaces_its_input_or_mixes_two_workloads(lockstep, tmp_p
     assert "input" in lockstep.refuse("convert", tmp_path, "--to", "chakra", "-o", tmp_path)
     assert "larger workload" in lockstep.refuse("convert", "-", "--to", "chakra", "-o", tmp_path, stdin="world 2")
     assert "-o PREFIX" in lockstep.refuse("convert", tmp_path, "--to", "chakra")
+
+
+@pytest.mark.parametrize("kinds", [3, 100])
+def test_equal_files_are_read_as_if_each_were_unpacked(lockstep, tmp_path, kinds):
+    """A start time, which is not used, makes each rank's bytes its own."""
+    rng = random.Random(kinds)
+    durations = [1000 + rng.randrange(kinds) for _ in range(200)]
+
+    def run(start_of):
+        ranks = [
+            [node(0, COMPUTE, micros=micros, extra=field(6, start_of(rank))), all_reduce(1, [0])]
+            for rank, micros in enumerate(durations)
+        ]
+        return lockstep.run(save(tmp_path, ranks))
+
+    shared = run(lambda rank: 0)
+    assert [rank["compute_us"] for rank in shared["ranks"]] == durations
+    assert shared == run(lambda rank: rank)

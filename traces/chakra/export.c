@@ -105,7 +105,7 @@ static int put_part(Exporter *exporter, const Primitive *primitive, const Part *
     // ASTRA-sim has no barrier, and NCCL's is this.
     OpKind kind = operation->kind == OP_BARRIER ? OP_ALL_REDUCE : operation->kind;
     int64_t bytes = operation->kind == OP_BARRIER ? 4 : MAX(settings_wire_bytes(&schedule->settings, operation), 0);
-    if (kind == OP_OTHER || operation->bytes == SIZE_UNKNOWN || (is_message(kind) && operation->peer == NONE)) {
+    if (operation->bytes == SIZE_UNKNOWN || (is_message(kind) ? operation->peer : comm_type_of(kind)) == NONE) {
         exporter->export->drops_peers = true;
         return put_work(exporter, primitive, part->cost, needs);
     }
@@ -114,7 +114,8 @@ static int put_part(Exporter *exporter, const Primitive *primitive, const Part *
     begin_node(&draft, is_message(kind) ? type : ET__NODE_TYPE__COLLECTIVE, op_info(operation->kind)->name,
                operation->site, false);
     draft.node.duration_micros = (uint64_t)((part->cost + MICROSECOND / 2) / MICROSECOND);
-    add_int64(&draft, "comm_size", states_one_share(kind) ? (bytes + group->size - 1) / group->size : bytes);
+    // Chakra states what one member puts in.
+    add_int64(&draft, "comm_size", takes_one_share(kind) ? (bytes + group->size - 1) / group->size : bytes);
     if (is_message(kind)) {
         add_int32(&draft, "comm_src", kind == OP_SEND ? exporter->rank : operation->peer);
         add_int32(&draft, "comm_dst", kind == OP_SEND ? operation->peer : exporter->rank);

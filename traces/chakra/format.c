@@ -25,32 +25,55 @@ typedef struct {
 } Contents;
 
 typedef struct {
+    Text bytes;
+    const Graph *graph;
+} Unpacked;
+
+typedef struct {
     InputFiles *files;
     Contents *contents;
     Interner graphs;
 
-    // Most ranks' files are the same, byte for byte, and are unpacked once.
+    // Most ranks' files are one of a few, byte for byte, which are unpacked once.
     pthread_mutex_t lock;
-    Text last_bytes;
-    const Graph *last_graph;
+    VEC(Unpacked) recent; // The newest last.
+    size_t recent_bytes;
 } Reading;
 
-static const Graph *unpack(Reading *reading, const char *path, Text *bytes, Arena *scratch, Error *error) {
+static const Graph *recall(Reading *reading, const Text *bytes) {
+    const Graph *graph = NULL;
     pthread_mutex_lock(&reading->lock);
-    bool repeats = reading->last_graph && reading->last_bytes.count == bytes->count &&
-                   memcmp(reading->last_bytes.items, bytes->items, bytes->count) == 0;
-    const Graph *graph = reading->last_graph;
-    pthread_mutex_unlock(&reading->lock);
-    if (repeats) {
-        return graph;
+    for (size_t i = reading->recent.count; i-- > 0 && !graph;) {
+        const Unpacked *known = &reading->recent.items[i];
+        if (known->bytes.count == bytes->count && memcmp(known->bytes.items, bytes->items, bytes->count) == 0) {
+            graph = known->graph;
+        }
     }
-    graph = graph_read(path, bytes, &reading->graphs, scratch, error);
-    pthread_mutex_lock(&reading->lock);
-    Text older = reading->last_bytes;
-    reading->last_bytes = *bytes;
-    reading->last_graph = graph;
     pthread_mutex_unlock(&reading->lock);
-    *bytes = older;
+    return graph;
+}
+
+// Takes the bytes.
+static void remember(Reading *reading, Text *bytes, const Graph *graph) {
+    enum { MOST_FILES = 64, MOST_BYTES = 16 * MIB };
+    pthread_mutex_lock(&reading->lock);
+    vec_push(&reading->recent, (Unpacked){*bytes, graph});
+    reading->recent_bytes += bytes->count;
+    while (reading->recent.count > (reading->recent_bytes > MOST_BYTES ? 1 : MOST_FILES)) {
+        reading->recent_bytes -= reading->recent.items[0].bytes.count;
+        vec_free(&reading->recent.items[0].bytes);
+        vec_remove(&reading->recent, 0);
+    }
+    pthread_mutex_unlock(&reading->lock);
+    *bytes = (Text){0};
+}
+
+static const Graph *unpack(Reading *reading, const char *path, Text *bytes, Arena *scratch, Error *error) {
+    const Graph *graph = recall(reading, bytes);
+    if (!graph) {
+        graph = graph_read(path, bytes, &reading->graphs, scratch, error);
+        remember(reading, bytes, graph);
+    }
     return graph;
 }
 
@@ -235,7 +258,7 @@ static bool can_take(const TraceJob *job, const Assignments *overrides, Error *e
     // The sizes of these, and recorded times, hold for one world only.
     for (int i = 0; i < graph->count; i++) {
         const GraphNode *node = &graph->nodes[i];
-        alike &= node->kind != NODE_COLLECTIVE || (job->world > 1 && !states_one_share(node->operation));
+        alike &= node->kind != NODE_COLLECTIVE || (job->world > 1 && !takes_one_share(node->operation));
     }
     vec_each (override, overrides) {
         if (!alike && strcasecmp(override->key, "world") == 0) {
@@ -261,7 +284,10 @@ static bool read_traces(InputFiles *files, const Assignments *overrides, Schedul
     }
     job_free(&job);
     free(reading.contents);
-    vec_free(&reading.last_bytes);
+    vec_each (known, &reading.recent) {
+        vec_free(&known->bytes);
+    }
+    vec_free(&reading.recent);
     interner_free(&reading.graphs);
     sound = sound && parse_schedule(CHAKRA_NAME, text.items, overrides, schedule, error);
     vec_free(&text);

@@ -129,7 +129,17 @@ static bool add_node(Unpacking *unpacking, const Et__Node *stated) {
     unpacking->graph.names_streams |= node.stream != NONE;
     unpacking->graph.has_messages |= node.kind == NODE_MESSAGE;
     unpacking->graph.has_collectives |= node.kind == NODE_COLLECTIVE;
-    return vec_push(&unpacking->nodes, node) < NODE_LIMIT ||
+    vec_push(&unpacking->nodes, node);
+    return true;
+}
+
+// Before any is unpacked, so that too many are refused quickly.
+static bool count_nodes(Unpacking *unpacking, Wire wire) {
+    size_t count = 0;
+    for (Wire frame; count <= NODE_LIMIT && wire_take_frame(&wire, &frame);) {
+        count++;
+    }
+    return count <= NODE_LIMIT ||
            fail(unpacking->error, unpacking->path, "it has more than %d nodes, which is the limit", NODE_LIMIT);
 }
 
@@ -138,6 +148,9 @@ static bool unpack_nodes(Unpacking *unpacking, const Text *bytes, Arena *scratch
     Wire wire = {start, start + bytes->count};
     Wire frame;
     unpacking->graph.is_cut = wire_opens_header(wire) && !wire_take_frame(&wire, &frame);
+    if (!count_nodes(unpacking, wire)) {
+        return false;
+    }
     while (wire.at < wire.end && !unpacking->graph.is_cut) {
         if (!wire_take_frame(&wire, &frame)) {
             unpacking->graph.is_cut = true;

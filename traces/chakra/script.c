@@ -123,7 +123,7 @@ static void write_collective(Script *script, const GraphNode *node) {
     const TraceGroup *group = group_named(script->job, node->group);
     // A schedule's barrier would hold up the host too.
     OpKind kind = node->operation == OP_BARRIER ? OP_ALL_REDUCE : node->operation;
-    int64_t bytes = node->operation == OP_BARRIER ? 4 : node->bytes * (states_one_share(kind) ? group->true_size : 1);
+    int64_t bytes = node->operation == OP_BARRIER ? 4 : node->bytes * (takes_one_share(kind) ? group->true_size : 1);
     text_add(script->text, "%s %s", op_info(kind)->name, exact_size(bytes).text);
     if (!needs_everyone(kind)) {
         text_add(script->text, " root=%d",

@@ -25,9 +25,4 @@ bool wire_opens_node(Wire wire);
 OpKind kind_of_comm_type(int64_t type);
 int comm_type_of(OpKind kind);
 
-// Chakra states what one member puts in, and a schedule the larger of its buffers.
-static inline bool states_one_share(OpKind kind) {
-    return kind == OP_ALL_GATHER || kind == OP_GATHER;
-}
-
 #endif

@@ -53,9 +53,10 @@ void read_size(const Fields *entry, LocalGroup *group, Statement *statement) {
     operation->bytes = input;
     operation->by_elements = true;
     operation->dtype = dtype_of(entry->of[FIELD_INPUT_DTYPES], 0);
-    statement->size_is_share = operation->kind == OP_ALL_GATHER;
-    bool two_sided = operation->kind == OP_GATHER || operation->kind == OP_SCATTER;
-    if (!two_sided && input != SIZE_UNKNOWN && !(group->on_host && operation->kind == OP_ALL_GATHER)) {
+    bool two_sided = is_routed(operation->kind, ROUTING_STAR);
+    bool gathers_on_all = !two_sided && takes_one_share(operation->kind);
+    statement->size_is_share = gathers_on_all;
+    if (!two_sided && input != SIZE_UNKNOWN && !(group->on_host && gathers_on_all)) {
         return;
     }
     int64_t output = bytes_of(entry->of[FIELD_OUTPUT_SIZES], entry->of[FIELD_OUTPUT_DTYPES]);
@@ -64,7 +65,7 @@ void read_size(const Fields *entry, LocalGroup *group, Statement *statement) {
     }
     if (two_sided) {
         size_rooted_share(statement, input, output, group->on_host);
-    } else if (operation->kind != OP_ALL_GATHER) {
+    } else if (!gathers_on_all) {
         operation->bytes = output;
     } else if (input > 0 && output / input <= WORLD_LIMIT) {
         group->size_hint = MAX(group->size_hint, (int)(output / input));

@@ -69,10 +69,10 @@ static int add_comm(Timeline *timeline, const Event *event, bool named, Interner
     int64_t out = event_number(event, KEY_OUT_ELEMENTS, NONE);
     int64_t elements = MAX(in, out);
     // The root's sizes rightly differ from the others', and so may those that stand for a coalesced block.
-    bool comparable = elements > 0 && elements < TIME_MAX / 16 && name.kind != OP_GATHER && name.kind != OP_SCATTER &&
+    bool comparable = elements > 0 && elements < TIME_MAX / 16 && !is_routed(name.kind, ROUTING_STAR) &&
                       name.kind != OP_BARRIER && !strstr(text, "coalesced");
     // The forms that take a list allow tensors of uneven sizes.
-    comparable &= (name.kind != OP_ALL_GATHER && name.kind != OP_REDUCE_SCATTER) || strstr(text, "base");
+    comparable &= !is_routed(name.kind, ROUTING_RING) || strstr(text, "base");
     int group_size = small_number(event_number(event, KEY_GROUP_SIZE, 0));
     CommInfo info = {.operation = {.kind = name.kind,
                                    .dtype = comparable ? dtype : DTYPE_UNKNOWN,
