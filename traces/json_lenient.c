@@ -330,7 +330,7 @@ static inline bool take_value(Scanner *scanner) {
     if (c != '"') {
         return take_word(scanner);
     }
-    Token string;
+    Token string = {0};
     bool sound = take_string(scanner, false, &string) &&
                  (scanner->skipped_at ||
                   obey(scanner, listener->callbacks->yajl_string(listener->context, (const unsigned char *)string.bytes,
@@ -341,7 +341,7 @@ static inline bool take_value(Scanner *scanner) {
 
 static inline bool take_key(Scanner *scanner) {
     JsonListener *listener = scanner->listener;
-    Token key;
+    Token key = {0};
     if (!take_string(scanner, true, &key)) {
         return false;
     }
