@@ -2,7 +2,8 @@
 // given only where that order decides nothing. It could decide:
 //
 // - how times are rounded, once a link is full or overlap slows compute;
-// - who is blamed for a timeout, and how a circle or a race is told;
+// - who is blamed for a wait or a timeout, and how a circle or a race is told;
+// - through which kind of rank the critical path runs;
 // - where exactly the hosts of a stuck job were paused. That lies between a run whose hosts are never paused and one
 //   whose hosts are paused as early as can be, so it decides nothing if those two agree.
 #include "analysis/brief.h"
@@ -11,6 +12,8 @@
 #include "analysis/framework/explain.h"
 #include "analysis/windows.h"
 #include "models/folding/fold.h"
+
+enum { LEAST_WORLD = 32, LEAST_GAIN = 4 };
 
 typedef struct {
     RunOutcome outcome; // RUN_BAD_INPUT also where the fold cannot stand for the job.
@@ -51,10 +54,10 @@ static void folded_run_free(FoldedRun *run) {
 }
 
 // Until no pause has mattered, if that fits in memory.
-static void run_unhindered(const Fold *fold, Conditions conditions, FoldedRun *run) {
+static void run_unhindered(const Fold *fold, Conditions conditions, bool follows_path, FoldedRun *run) {
     int far_enough = far_window(fold->kinds.ranks.count);
     for (int window = first_window(fold->kinds.ranks.count);;) {
-        run_folded(fold, conditions, (EngineOptions){.window = window}, run);
+        run_folded(fold, conditions, (EngineOptions){.window = window, .follows_path = follows_path}, run);
         if ((run->outcome != RUN_STUCK_OR_PAUSED && run->outcome != RUN_PAUSED_TOO_LONG) || window >= far_enough) {
             return;
         }
@@ -197,17 +200,20 @@ static bool treats_ranks_alike(const Schedule *schedule, Conditions conditions) 
            (!conditions.witness || !conditions.witness->late.pass) && !conditions.record && !conditions.shows_marks;
 }
 
+// Free the fold either way.
+static bool fold_for(const Schedule *schedule, Conditions conditions, int most_kinds, Fold *fold) {
+    *fold = (Fold){0};
+    return treats_ranks_alike(schedule, conditions) && schedule->settings.cluster.overlap_slowdown == 1 &&
+           fold_init(fold, schedule, most_kinds);
+}
+
 bool trial_folded(const Schedule *schedule, Conditions conditions, Trial *trial) {
-    enum { LEAST_GAIN = 4 };
-    *trial = (Trial){0};
-    if (!treats_ranks_alike(schedule, conditions) || schedule->settings.cluster.overlap_slowdown != 1) {
-        return false;
-    }
     Fold fold;
-    bool answered = fold_init(&fold, schedule, schedule->world / LEAST_GAIN);
+    bool answered = fold_for(schedule, conditions, schedule->world / LEAST_GAIN, &fold);
+    *trial = (Trial){0};
     if (answered) {
         FoldedRun run;
-        run_unhindered(&fold, conditions, &run);
+        run_unhindered(&fold, conditions, false, &run);
         if (run.outcome == RUN_FINISHED) {
             *trial = (Trial){.finished = true,
                              .statements = run.execution.statements,
@@ -225,7 +231,67 @@ bool trial_folded(const Schedule *schedule, Conditions conditions, Trial *trial)
 }
 
 bool trial_in_brief(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
-    enum { LEAST_WORLD = 32 };
     return (schedule->world >= LEAST_WORLD && trial_folded(schedule, conditions, trial)) ||
            trial_run(schedule, conditions, trial, error);
+}
+
+static bool nobody_waits(const Metrics *metrics) {
+    for (int kind = 0; kind < metrics->world; kind++) {
+        if (metrics->ranks[kind].waited > 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Int64Vec copy_of(const Int64Vec *times) {
+    Int64Vec copy = {0};
+    vec_each (time, times) {
+        vec_push(&copy, *time);
+    }
+    return copy;
+}
+
+static void unfold_metrics(const Fold *fold, const Metrics *folded, Metrics *whole) {
+    metrics_init(whole, fold->schedule->world);
+    whole->total = folded->total;
+    whole->longest_operation = folded->longest_operation;
+    whole->largest_buffered = folded->largest_buffered;
+    whole->worst_cost_grade = folded->worst_cost_grade;
+    for (int rank = 0; rank < whole->world; rank++) {
+        const RankMetrics *kind = &folded->ranks[fold->kinds.ranks.of[rank]];
+        whole->ranks[rank] = *kind;
+        whole->ranks[rank].meter.figures.steps = copy_of(&kind->meter.figures.steps);
+        whole->ranks[rank].paces = copy_of(&kind->paces);
+    }
+    vec_each (each, &folded->path) {
+        Stretch stretch = *each;
+        stretch.group = stretch.group == NONE ? NONE : fold->whole_groups[stretch.group].items[0];
+        vec_push(&whole->path, stretch);
+    }
+}
+
+bool trial_unfolded(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial) {
+    Fold fold;
+    bool answered = fold_for(schedule, conditions, follows_path ? 1 : schedule->world / LEAST_GAIN, &fold);
+    *trial = (Trial){0};
+    if (answered) {
+        FoldedRun run;
+        run_unhindered(&fold, conditions, follows_path, &run);
+        answered = run.outcome == RUN_FINISHED && nobody_waits(&run.metrics);
+        if (answered) {
+            *trial = (Trial){.finished = true, .statements = run.execution.statements, .weight = 1};
+            unfold_metrics(&fold, &run.metrics, &trial->metrics);
+            explain_models(folded_execution_unfold(&run.execution), &trial->report);
+        }
+        folded_run_free(&run);
+    }
+    fold_free(&fold);
+    return answered;
+}
+
+bool trial_for_figures(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error) {
+    return (schedule->world >= LEAST_WORLD && !extras.chronicle &&
+            trial_unfolded(schedule, conditions, extras.follows_path, trial)) ||
+           trial_with(schedule, conditions, extras, trial, error);
 }

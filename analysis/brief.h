@@ -1,4 +1,4 @@
-// A trial for those who need no rank's figures, so that equal ranks can be run once.
+// Trials that run equal ranks once, where that gives the same answer.
 #ifndef LOCKSTEP_ANALYSIS_BRIEF_H
 #define LOCKSTEP_ANALYSIS_BRIEF_H
 
@@ -8,7 +8,11 @@
 // and the metrics' `total` and `largest_buffered`. The rest may be empty.
 bool trial_in_brief(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error);
 
-// The short cut alone. False, with nothing to free, where it cannot promise that answer.
+// As trial_with. Where several paths are equally long, the critical one may be another of them.
+bool trial_for_figures(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error);
+
+// The short cuts alone, of the first and of the second. False, with nothing to free, where they cannot promise that.
 bool trial_folded(const Schedule *schedule, Conditions conditions, Trial *trial);
+bool trial_unfolded(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial);
 
 #endif

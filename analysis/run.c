@@ -1,5 +1,6 @@
 #include "analysis/run.h"
 
+#include "analysis/brief.h"
 #include "analysis/cost_notes.h"
 #include "analysis/passes.h"
 #include "analysis/recordings/recording.h"
@@ -84,7 +85,7 @@ static bool run(const Schedule *schedule, Conditions conditions, Extras extras, 
                     "use 'lockstep check' on them, or give 'run' the traces of torch.profiler");
     }
     Trial trial;
-    bool sound = trial_with(schedule, conditions, extras, &trial, error);
+    bool sound = trial_for_figures(schedule, conditions, extras, &trial, error);
     timing->metrics = trial.metrics;
     timing->finished = trial.finished;
     timing->statements = trial.statements;

@@ -1,24 +1,12 @@
 // Holds the run of one rank of each kind to the run of all ranks.
 // LOCKSTEP_FOLDS=N tries more random schedules, and LOCKSTEP_FOLD_WORLD=N another size.
-#include "tests/unit/unit.h"
-
-#include <stdlib.h>
+#include "tests/unit/author.h"
 
 #include "analysis/brief.h"
 #include "analysis/passes.h"
 #include "models/folding/kinds.h"
-#include "traces/language/parser.h"
 
 typedef enum { DECLINED, FINISHED, STUCK, ANSWER_COUNT } Answer;
-
-static void parse(const char *text, Schedule *schedule) {
-    Error error;
-    schedule_init(schedule);
-    if (!parse_schedule("test", text, &(Assignments){0}, schedule, &error)) {
-        print_error("%s\n%s\n", text, error.message);
-        abort();
-    }
-}
 
 static void write_ranks(Text *text, const Ranks *ranks) {
     vec_each (rank, ranks) {
@@ -82,25 +70,55 @@ static Answer compare(const char *source) {
     return compare_under(source, slowest(PERMISSIVE));
 }
 
-typedef struct {
-    uint64_t state;
-    Text text;
-} Author;
-
-static int roll(Author *author, size_t sides) {
-    return (int)(hash_mix(++author->state) % sides);
+// All that `run` reports. The critical path's stretches come in no set order.
+static Text figures(const Schedule *schedule, const Trial *trial) {
+    const Metrics *metrics = &trial->metrics;
+    Text text = promised(trial);
+    uint64_t path = 0;
+    vec_each (stretch, &metrics->path) {
+        char line[200];
+        int length = snprintf(line, sizeof line, "%p %s %d %d %d", (const void *)stretch->site,
+                              stretch->group == NONE ? "" : schedule->groups.items[stretch->group].name,
+                              stretch->late_rank, stretch->use, stretch->operation);
+        path += hash_bytes(line, (size_t)length) * (uint64_t)stretch->time;
+    }
+    text_add(&text, "%llx %lld %d\n", (unsigned long long)path, (long long)metrics->longest_operation,
+             metrics->worst_cost_grade);
+    for (const RankMetrics *rank = metrics->ranks; rank < metrics->ranks + metrics->world; rank++) {
+        const Figures *own = &rank->meter.figures;
+        const int64_t times[] = {rank->end, own->gpu_span, own->compute, own->comm, own->overlapped, own->wait};
+        text_add(&text, "%llx %g %g", (unsigned long long)hash_bytes(times, sizeof times), rank->waited, rank->waited_for);
+        for (size_t step = 0; step < own->steps.count; step++) {
+            text_add(&text, " %lld %lld", (long long)own->steps.items[step], (long long)rank->paces.items[step]);
+        }
+        text_add(&text, "\n");
+    }
+    return text;
 }
 
-// Adds one of the alternatives, which bars keep apart.
-static void add_one_of(Author *author, const char *alternatives) {
-    size_t count = 1;
-    for (const char *bar = strchr(alternatives, '|'); bar; bar = strchr(bar + 1, '|')) {
-        count++;
+// Whether the short cut has answered.
+static bool compare_figures(const char *source, bool follows_path) {
+    Schedule schedule;
+    Trial folded;
+    parse(source, &schedule);
+    bool answered = trial_unfolded(&schedule, slowest(MOST_LIKELY), follows_path, &folded);
+    if (answered) {
+        Trial whole;
+        Error error;
+        assert_true(trial_with(&schedule, slowest(MOST_LIKELY), (Extras){.follows_path = follows_path}, &whole, &error));
+        Text ours = figures(&schedule, &folded);
+        Text plain = figures(&schedule, &whole);
+        if (strcmp(text_string(&ours), text_string(&plain)) != 0) {
+            print_error("%s\n", source);
+        }
+        assert_string_equal(text_string(&ours), text_string(&plain));
+        vec_free(&ours);
+        vec_free(&plain);
+        trial_free(&whole);
+        trial_free(&folded);
     }
-    for (int skipped = roll(author, count); skipped; skipped--) {
-        alternatives += strcspn(alternatives, "|") + 1;
-    }
-    text_add(&author->text, "%.*s ", (int)strcspn(alternatives, "|"), alternatives);
+    schedule_free(&schedule);
+    return answered;
 }
 
 static void add_collective(Author *author) {
@@ -154,16 +172,11 @@ static Text random_schedule(int seed, int world) {
     return author.text;
 }
 
-static int setting(const char *name, int usual) {
-    const char *value = getenv(name);
-    return value ? (int)strtol(value, NULL, 10) : usual;
-}
-
 TEST(random_schedules_get_the_plain_answer) {
-    int schedules = setting("LOCKSTEP_FOLDS", 400);
+    int schedules = environment_number("LOCKSTEP_FOLDS", 400);
     int answers[ANSWER_COUNT] = {0};
     for (int seed = 0; seed < schedules; seed++) {
-        Text source = random_schedule(seed, setting("LOCKSTEP_FOLD_WORLD", 64 + 32 * (seed % 3)));
+        Text source = random_schedule(seed, environment_number("LOCKSTEP_FOLD_WORLD", 64 + 32 * (seed % 3)));
         Conditions conditions = slowest((Resolution){.unlucky = seed % 2 ? 0 : seed / 2 & RESTRICTIVE.unlucky});
         conditions.shows_buffers = seed % 5 == 0;
         answers[compare_under(text_string(&source), conditions)]++;
@@ -174,7 +187,45 @@ TEST(random_schedules_get_the_plain_answer) {
     assert_true(answers[STUCK] > schedules / 10);
 }
 
-#define GRID "group tp = split (rank / 8)\ngroup dp = split (rank % 8)\n"
+#define  GRID "group tp = split (rank / 8)\ngroup dp = split (rank % 8)\n"
+
+// Its times are such that no two paths are equally long.
+static Text random_even_schedule(int seed) {
+    Author author = {.state = hash_mix((uint64_t)seed)};
+    text_add(&author.text, "world 64\n%sgroup host = all backend=gloo\nset ", GRID);
+    add_one_of(&author, "init=warm|init=lazy|init=warm launch=0us|init=warm launch=1003us");
+    text_add(&author.text, "\nrecord e stream=side\nall_reduce 4 async=h\nrepeat %d { step {\n", 1 + roll(&author, 30));
+    for (int statements = 2 + roll(&author, 8); statements; statements--) {
+        int choice = roll(&author, 6);
+        if (choice < 2) {
+            int where = roll(&author, 3);
+            text_add(&author.text, "%s %dns %s", where ? "compute" : "cpu", 500000 + roll(&author, 1000000),
+                     where == 2 ? "stream=side" : "");
+        } else if (choice < 4) {
+            add_one_of(&author, "sync|wait h|wait_stream side|wait_stream main stream=side|record e|wait_event e");
+        } else {
+            add_one_of(&author, "all_reduce|all_gather|all_to_all");
+            text_add(&author.text, "%d ", 256 * (10000 + roll(&author, 100000)));
+            add_one_of(&author, "|group=tp|group=dp|group=host");
+            add_one_of(&author, "||async=h|stream=side");
+        }
+        text_add(&author.text, "\n");
+    }
+    text_add(&author.text, "} }\n");
+    return author.text;
+}
+
+TEST(random_schedules_get_the_plain_figures) {
+    int schedules = environment_number("LOCKSTEP_FOLDS", 200);
+    int answered = 0;
+    for (int seed = 0; seed < schedules; seed++) {
+        Text source = seed % 2 ? random_schedule(seed, 64) : random_even_schedule(seed);
+        answered += compare_figures(text_string(&source), seed % 2 == 0);
+        vec_free(&source);
+    }
+    print_message("%d of %d answered\n", answered, schedules);
+    assert_true(answered > schedules / 4);
+}
 
 TEST(one_odd_rank_makes_four_kinds) {
     Schedule schedule;
@@ -231,6 +282,7 @@ int main(void) {
         cmocka_unit_test(models_are_folded_with_their_troubles),
         cmocka_unit_test(what_the_order_of_events_could_decide_is_declined),
         cmocka_unit_test(random_schedules_get_the_plain_answer),
+        cmocka_unit_test(random_schedules_get_the_plain_figures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
