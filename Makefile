@@ -12,6 +12,8 @@ STANDARD := -std=c11 -D_GNU_SOURCE -I.
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARIES := -lyajl -lz -lgsl -lgslcblas -linih -lexpat -larchive -lprotobuf-c -lsqlite3 -lmd -lm -pthread
+# On x86, GCC clears small structs with `rep stos`, which is slow to start and took a tenth of the engine's time.
+TUNING := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && echo -mstringop-strategy=libcall)
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 VENV := build/venv/bin
 
@@ -37,7 +39,7 @@ build/lockstep: $(SOURCES:%.c=build/release/%.o)
 
 build/release/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
-	$(CC) $(STANDARD) $(WARNINGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(STANDARD) $(WARNINGS) $(TUNING) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 build/sanitized/lockstep: $(SOURCES:%.c=build/sanitized/%.o)
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LIBRARIES) -o $@
