@@ -4,24 +4,27 @@
 #include "analysis/framework/explain.h"
 #include "analysis/windows.h"
 #include "models/sharing.h"
-#include "sim/engine.h"
 
 static double find_route(const void *context, int group, const int *ranks, int count, OpKind kind, Loads *loads) {
     const Schedule *schedule = context;
     return route_of(&schedule->settings.cluster, ranks, count, schedule->groups.items[group].on_host, kind, loads);
 }
 
+EngineOptions engine_options_for(const Schedule *schedule, Resolution resolution) {
+    return (EngineOptions){.serial_gpu = holds_gpu_work_back(schedule, resolution),
+                           .overlap_slowdown = schedule->settings.cluster.overlap_slowdown,
+                           .find_route = find_route,
+                           .route_context = schedule};
+}
+
 static RunOutcome attempt(const Schedule *schedule, Conditions conditions, int window, Extras extras, Trial *trial,
                           Error *error) {
     RaceWatch races = {0};
-    EngineOptions options = {.serial_gpu = holds_gpu_work_back(schedule, conditions.resolution),
-                             .races = conditions.shows_buffers ? &races : NULL,
-                             .overlap_slowdown = schedule->settings.cluster.overlap_slowdown,
-                             .window = window,
-                             .find_route = find_route,
-                             .route_context = schedule,
-                             .follows_path = extras.follows_path,
-                             .chronicle = extras.chronicle};
+    EngineOptions options = engine_options_for(schedule, conditions.resolution);
+    options.races = conditions.shows_buffers ? &races : NULL;
+    options.window = window;
+    options.follows_path = extras.follows_path;
+    options.chronicle = extras.chronicle;
     Execution execution;
     Standstill standstill;
     execution_init(&execution, schedule, conditions);

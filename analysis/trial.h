@@ -4,7 +4,7 @@
 
 #include "analysis/report.h"
 #include "models/execution.h"
-#include "sim/metrics.h"
+#include "sim/engine.h"
 
 typedef struct {
     bool finished;
@@ -31,5 +31,8 @@ void trial_free(Trial *trial);
 static inline bool holds_gpu_work_back(const Schedule *schedule, Resolution resolution) {
     return (resolution.unlucky & OPEN_OVERLAP) && !schedule->settings.overlap;
 }
+
+// Those that follow from the schedule. The window is left to the caller.
+EngineOptions engine_options_for(const Schedule *schedule, Resolution resolution);
 
 #endif

@@ -13,10 +13,11 @@ static double uniform(const Draws *draws, uint64_t drawer, uint64_t pass) {
     return (double)(hash_mix(hash_mix(hash_mix(draws->seed + 1) + drawer) + pass) >> 11) * 0x1p-53;
 }
 
-double draw_fraction(const Draws *draws, Cursor *cursor, ScaleKind scale) {
+Time draw_time(const Draws *draws, Cursor *cursor, const DrawnTime *drawn) {
     int rank = cursor->scope.rank;
-    return draws->extremes ? goes_slow(draws, rank, scale == SCALE_CPU)
-                           : uniform(draws, key_of_pair(cursor->slot, rank), ++cursor->draws);
+    double fraction = draws->extremes ? goes_slow(draws, rank, drawn->scale == SCALE_CPU)
+                                      : uniform(draws, key_of_pair(cursor->slot, rank), ++cursor->draws);
+    return time_scale(time_add(drawn->shortest, time_scale(drawn->spread, fraction)), cursor->scales[drawn->scale]);
 }
 
 static bool maybe_question(const Cursor *cursor, const Formulas *formulas, Question *question, Error *error) {
@@ -107,29 +108,48 @@ static int extreme_branch(Execution *execution, const Cursor *cursor, Pick pick)
     return settled->items[pick.pass - 1] != 0;
 }
 
-static int draw_option(Execution *execution, const Cursor *cursor, const Question *question, Pick pick) {
-    const Draws *draws = &execution->conditions.draws;
-    bool is_maybe = question->chance > 0;
-    if (draws->extremes) {
-        return is_maybe ? extreme_branch(execution, cursor, pick) : question->usual;
-    }
+static double rarer_chance(const Question *question) {
+    return MIN(question->chance, 1 - question->chance);
+}
+
+static double boosted_chance(const Draws *draws, const AskedChoice *choice) {
+    double rare = rarer_chance(&choice->question);
+    return draws->boosts ? MAX(rare, draws->boosts[choice->pick.choice]) : rare;
+}
+
+int draw_option(const Draws *draws, const AskedChoice *choice) {
+    const Question *question = &choice->question;
+    Pick pick = choice->pick;
     double drawn = uniform(draws, hash_mix(key_of_pair(pick.thread, pick.choice)) + 1, (uint64_t)pick.pass);
-    if (!is_maybe) {
-        uint64_t options = question->options;
-        for (int skipped = (int)(drawn * __builtin_popcountll(options)); skipped; skipped--) {
-            options &= options - 1;
-        }
-        return __builtin_ctzll(options);
+    if (question->chance > 0) {
+        return drawn < boosted_chance(draws, choice) ? !question->usual : question->usual;
     }
-    double rare = MIN(question->chance, 1 - question->chance);
-    double boosted = draws->boosts ? MAX(rare, draws->boosts[pick.choice]) : rare;
-    bool deviates = drawn < boosted;
-    if (pick.thread != NONE || pick.pass > execution->shared_passes[pick.choice]) {
+    uint64_t options = question->options;
+    for (int skipped = (int)(drawn * __builtin_popcountll(options)); skipped; skipped--) {
+        options &= options - 1;
+    }
+    return __builtin_ctzll(options);
+}
+
+void weigh_option(Execution *execution, const AskedChoice *choice, int option) {
+    const Question *question = &choice->question;
+    Pick pick = choice->pick;
+    if (question->chance > 0 && (pick.thread != NONE || pick.pass > execution->shared_passes[pick.choice])) {
+        double rare = rarer_chance(question);
+        double boosted = boosted_chance(&execution->conditions.draws, choice);
         execution->shared_passes[pick.choice] = pick.pass;
         execution->draws_made[pick.choice]++;
-        execution->weight *= deviates ? rare / boosted : (1 - rare) / (1 - boosted);
+        execution->weight *= option != question->usual ? rare / boosted : (1 - rare) / (1 - boosted);
     }
-    return deviates ? !question->usual : question->usual;
+}
+
+static int settle_by_draws(Execution *execution, const Cursor *cursor, const AskedChoice *choice) {
+    if (execution->conditions.draws.extremes) {
+        return choice->question.chance > 0 ? extreme_branch(execution, cursor, choice->pick) : choice->question.usual;
+    }
+    int option = draw_option(&execution->conditions.draws, choice);
+    weigh_option(execution, choice, option);
+    return option;
 }
 
 static bool has_several(uint64_t options) {
@@ -160,11 +180,14 @@ bool cursor_choose(Execution *execution, Cursor *cursor, int *option, Error *err
     }
     Pick pick = {.thread = formulas->same ? NONE : (int)(cursor - execution->cursors), .choice = formulas->choice};
     pick.pass = ++(formulas->same ? main_cursor(cursor) : cursor)->choice_passes[pick.choice];
+    if (execution->chances) {
+        vec_push(&execution->chances->choices, (AskedChoice){question, pick});
+    }
     if (conditions->witness) {
         int forced = witness_option(conditions->witness, pick.thread, pick.choice, pick.pass);
         *option = forced != NONE && (question.options >> forced & 1) ? forced : question.usual;
     } else if (!outlook) {
-        *option = draw_option(execution, cursor, &question, pick);
+        *option = settle_by_draws(execution, cursor, &(AskedChoice){question, pick});
     }
     if (conditions->record && *option != question.usual) {
         pick.option = *option;

@@ -71,8 +71,11 @@ bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error);
 // choices.c
 // In a run of extreme draws.
 bool goes_slow(const Draws *draws, int rank, bool on_host);
-// Where a drawn time falls in its range, from 0 to 1.
-double draw_fraction(const Draws *draws, Cursor *cursor, ScaleKind scale);
+Time draw_time(const Draws *draws, Cursor *cursor, const DrawnTime *drawn);
+// At random.
+int draw_option(const Draws *draws, const AskedChoice *choice);
+// Counts a drawn option in the run's weight.
+void weigh_option(Execution *execution, const AskedChoice *choice, int option);
 bool choice_question(const Execution *execution, const Cursor *cursor, Question *question, Error *error);
 // Settles the `maybe` or `any_order` at the cursor. NONE if it is for the search, which has not answered yet.
 bool cursor_choose(Execution *execution, Cursor *cursor, int *option, Error *error);

@@ -7,11 +7,15 @@ bool cursor_duration(Execution *execution, Cursor *cursor, const Statement *stat
         !expr_time(statement->formulas->time, &cursor->scope, &time, error)) {
         return false;
     }
-    if (time.spread) {
-        time.whole =
-            time_add(time.whole, time_scale(time.spread, draw_fraction(&execution->conditions.draws, cursor, scale)));
+    if (!time.spread) {
+        *duration = time_scale(time.whole, cursor->scales[scale]);
+        return true;
     }
-    *duration = time_scale(time.whole, cursor->scales[scale]);
+    DrawnTime drawn = {time.whole, time.spread, scale, (int)execution->parts.count};
+    if (execution->chances) {
+        vec_push(&execution->chances->times, drawn);
+    }
+    *duration = draw_time(&execution->conditions.draws, cursor, &drawn);
     return true;
 }
 

@@ -30,8 +30,26 @@ static inline Conditions conditions_of(const Witness *witness) {
 }
 
 typedef struct {
+    Time shortest, spread;
+    ScaleKind scale;
+    int part; // If it is the time of communication.
+} DrawnTime;
+
+typedef struct {
+    Question question;
+    Pick pick;
+} AskedChoice;
+
+// All that a run has left to chance, in the order in which its cursors came to it.
+typedef struct {
+    VEC(DrawnTime) times;
+    VEC(AskedChoice) choices;
+} Chances;
+
+typedef struct {
     const Schedule *schedule;
     Conditions conditions;
+    Chances *chances; // Is added to, if it is not NULL.
     Workload workload;
     Arena arena;
     struct Cursor *cursors;

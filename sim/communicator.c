@@ -1,12 +1,8 @@
 // Finds communicators, sequences and connections, making each at its first use.
 #include "sim/state.h"
 
-typedef enum { ENTRY_PAIR, ENTRY_MESSAGES, ENTRY_CONNECTING, ENTRY_CONNECTION } EntryKind;
-
-// Ranks take 20 bits each, which leaves 22 for the communicator.
-static void **directory_entry(Engine *engine, EntryKind kind, int owner, int a, int b) {
-    uint64_t key = (uint64_t)kind << 62 | (uint64_t)owner << 40 | (uint64_t)a << 20 | (uint64_t)b;
-    size_t index = map_number(&engine->directory, key);
+static void **directory_entry(Engine *engine, DirectoryKind kind, int owner, int a, int b) {
+    size_t index = map_number(&engine->directory, directory_key(kind, owner, a, b));
     if (index == engine->entries.count) {
         vec_push(&engine->entries, NULL);
     }

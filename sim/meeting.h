@@ -61,6 +61,14 @@ struct Sequence {
     VEC(Meeting *) meetings;
 };
 
+// What two ranks have between them is looked up by a key. Ranks take 20 bits each, which leaves 22 for the
+// communicator.
+typedef enum { ENTRY_PAIR, ENTRY_MESSAGES, ENTRY_CONNECTING, ENTRY_CONNECTION } DirectoryKind;
+
+static inline uint64_t directory_key(DirectoryKind kind, int owner, int a, int b) {
+    return (uint64_t)kind << 62 | (uint64_t)owner << 40 | (uint64_t)a << 20 | (uint64_t)b;
+}
+
 // Gives the member its next meeting. Without `create`, NULL if nobody has come to that one yet.
 Meeting *sequence_next(Sequence *sequence, int member, bool create);
 void meeting_close(Meeting *meeting);

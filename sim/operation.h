@@ -105,6 +105,12 @@ Difference operation_difference(const Operation *a, const Operation *b);
 // Fills in what `model` leaves unknown, so that one comparison with it stands for all the earlier sides.
 void operation_absorb(Operation *model, const Operation *other);
 
+// It leaves nothing open. Otherwise, whether three sides match can depend on which of them came first.
+static inline bool operation_is_definite(const Operation *operation) {
+    return operation->kind != OP_OTHER && operation->bytes != SIZE_UNKNOWN && operation->dtype != DTYPE_UNKNOWN &&
+           (!operation->by_elements || operation->bytes % dtype_info(operation->dtype)->bytes == 0);
+}
+
 static inline bool needs_everyone(OpKind kind) {
     return op_info(kind)->flow == FLOW_AMONG_ALL;
 }

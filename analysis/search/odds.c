@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analysis/search/explore.h"
+#include "analysis/search/sample.h"
 #include "base/parallel.h"
 
 enum { RUNS_A_JOB = 8, MOST_JOBS = 256, LEAST_FAILURES = 30 };
@@ -25,6 +26,7 @@ typedef struct {
     Resolution resolution;
     bool counts_hangs, counts_timeouts;
     double *boosts; // Or NULL.
+    Tape tape;
     int64_t first_run;
     int runs_a_job;
     Tally total;
@@ -37,8 +39,15 @@ static Conditions conditions_for(const Sampling *sampling, int64_t run) {
 }
 
 // In statements, of which starting a run is worth some.
-static int64_t work_of(const Schedule *schedule, const Trial *trial) {
-    return trial->statements + 100 + 10 * (int64_t)schedule->threads.count;
+static int64_t work_of(const Schedule *schedule, const Sample *sample) {
+    enum { SHORT_CUT_GAIN = 4 };
+    return (sample->statements + 100 + 10 * (int64_t)schedule->threads.count) /
+           (sample->took_short_cut ? SHORT_CUT_GAIN : 1);
+}
+
+static void sampling_free(Sampling *sampling) {
+    free(sampling->boosts);
+    tape_free(&sampling->tape);
 }
 
 static bool sample_some(void *context, size_t job, Arena *scratch, Error *error) {
@@ -49,16 +58,14 @@ static bool sample_some(void *context, size_t job, Arena *scratch, Error *error)
     *tally = (Tally){0};
     for (; sound && tally->runs < sampling->runs_a_job; tally->runs++) {
         int64_t run = sampling->first_run + (int64_t)job * sampling->runs_a_job + tally->runs;
-        Trial trial;
-        sound = trial_run(sampling->schedule, conditions_for(sampling, run), &trial, error);
-        if ((sampling->counts_hangs && !trial.finished) ||
-            (sampling->counts_timeouts && trial.metrics.timeout.fires_at)) {
+        Sample sample;
+        sound = sample_run(sampling->schedule, &sampling->tape, conditions_for(sampling, run), &sample, error);
+        if (sample.finished ? sampling->counts_timeouts && sample.times_out : sampling->counts_hangs) {
             tally->first_failure = tally->failures++ ? tally->first_failure : run;
-            tally->sum += trial.weight;
-            tally->squares += trial.weight * trial.weight;
+            tally->sum += sample.weight;
+            tally->squares += sample.weight * sample.weight;
         }
-        tally->statements += work_of(sampling->schedule, &trial);
-        trial_free(&trial);
+        tally->statements += work_of(sampling->schedule, &sample);
     }
     return sound;
 }
@@ -119,10 +126,14 @@ static bool boost(Sampling *sampling, size_t deviations, bool *boosted) {
 }
 
 bool sample_for_hang(Check *check, const Schedule *schedule, Resolution resolution, Witness *witness, bool *found) {
+    *found = false;
+    if (!schedule->choices.count) {
+        return true;
+    }
     Sampling sampling = {.check = check, .schedule = schedule, .resolution = resolution, .counts_hangs = true};
-    bool sound = !schedule->choices.count || boost(&sampling, 2, &(bool){false});
-    while (sound && schedule->choices.count && !sampling.total.failures &&
-           sampling.total.statements < statement_budget(&sampling) / 8) {
+    bool sound = boost(&sampling, 2, &(bool){false});
+    tape_record(&sampling.tape, schedule, resolution);
+    while (sound && !sampling.total.failures && sampling.total.statements < statement_budget(&sampling) / 8) {
         sound = sample_more(&sampling);
     }
     *found = sound && sampling.total.failures;
@@ -134,7 +145,7 @@ bool sample_for_hang(Check *check, const Schedule *schedule, Resolution resoluti
         sound = trial_run(schedule, conditions, &trial, check->error);
         trial_free(&trial);
     }
-    free(sampling.boosts);
+    sampling_free(&sampling);
     return sound;
 }
 
@@ -143,21 +154,21 @@ bool sample_open_points(Check *check) {
     Sampling sampling = {.check = check, .schedule = check->schedule};
     bool sound = boost(&sampling, 1, &(bool){false});
     int64_t statements = 0;
+    tape_record(&sampling.tape, check->schedule, RESTRICTIVE);
     for (int run = 0;
          sound && !check->points_decide && run < MOST_RUNS && statements < statement_budget(&sampling) / 16; run++) {
         Conditions conditions = conditions_for(&sampling, run);
-        Trial restrictive;
-        Trial permissive = {0};
+        Sample restrictive;
+        Sample permissive = {0};
         conditions.resolution = RESTRICTIVE;
-        sound = trial_run(check->schedule, conditions, &restrictive, check->error);
+        sound = sample_run(check->schedule, &sampling.tape, conditions, &restrictive, check->error);
         conditions.resolution = PERMISSIVE;
-        sound = sound && (restrictive.finished || trial_run(check->schedule, conditions, &permissive, check->error));
+        sound = sound && (restrictive.finished ||
+                          sample_run(check->schedule, &(Tape){0}, conditions, &permissive, check->error));
         check->points_decide = permissive.finished;
         statements += work_of(check->schedule, &restrictive) + work_of(check->schedule, &permissive);
-        trial_free(&restrictive);
-        trial_free(&permissive);
     }
-    free(sampling.boosts);
+    sampling_free(&sampling);
     return sound;
 }
 
@@ -208,6 +219,7 @@ static bool estimate(Check *check) {
     Tally *total = &sampling.total;
     bool sound = true;
     bool boosted = false;
+    tape_record(&sampling.tape, sampling.schedule, sampling.resolution);
     while (sound && total->runs < PILOT_RUNS && total->statements < statement_budget(&sampling) / 4) {
         sound = sample_more(&sampling);
     }
@@ -227,7 +239,7 @@ static bool estimate(Check *check) {
                     "value. --budget raises it.",
                     (long long)total->runs);
     }
-    free(sampling.boosts);
+    sampling_free(&sampling);
     return sound;
 }
 

@@ -115,12 +115,6 @@ double fold_route(const void *context, int group, const int *ranks, int count, O
     return 1; // Bandwidths only decide how a full link is shared.
 }
 
-// With a side that leaves something open, whether three sides match can depend on which came first.
-static bool matches_in_any_order(const Operation *operation) {
-    return operation->kind != OP_OTHER && operation->bytes != SIZE_UNKNOWN && operation->dtype != DTYPE_UNKNOWN &&
-           (!operation->by_elements || operation->bytes % dtype_info(operation->dtype)->bytes == 0);
-}
-
 static bool fold_part(const Fold *fold, int group_kind, Part *part) {
     Operation *operation = &part->operation;
     if (operation->peer != NONE) {
@@ -132,7 +126,7 @@ static bool fold_part(const Fold *fold, int group_kind, Part *part) {
         }
     }
     // A side that takes no time leaves it to the order of events whether the others load their links.
-    return matches_in_any_order(operation) && (part->cost > 0 || part->intensity == 0);
+    return operation_is_definite(operation) && (part->cost > 0 || part->intensity == 0);
 }
 
 static bool next_folded(void *context, int thread, Primitive *primitive, Error *error) {

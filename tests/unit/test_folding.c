@@ -87,7 +87,8 @@ static Text figures(const Schedule *schedule, const Trial *trial) {
     for (const RankMetrics *rank = metrics->ranks; rank < metrics->ranks + metrics->world; rank++) {
         const Figures *own = &rank->meter.figures;
         const int64_t times[] = {rank->end, own->gpu_span, own->compute, own->comm, own->overlapped, own->wait};
-        text_add(&text, "%llx %g %g", (unsigned long long)hash_bytes(times, sizeof times), rank->waited, rank->waited_for);
+        text_add(&text, "%llx %g %g", (unsigned long long)hash_bytes(times, sizeof times), rank->waited,
+                 rank->waited_for);
         for (size_t step = 0; step < own->steps.count; step++) {
             text_add(&text, " %lld %lld", (long long)own->steps.items[step], (long long)rank->paces.items[step]);
         }
@@ -105,7 +106,8 @@ static bool compare_figures(const char *source, bool follows_path) {
     if (answered) {
         Trial whole;
         Error error;
-        assert_true(trial_with(&schedule, slowest(MOST_LIKELY), (Extras){.follows_path = follows_path}, &whole, &error));
+        assert_true(
+            trial_with(&schedule, slowest(MOST_LIKELY), (Extras){.follows_path = follows_path}, &whole, &error));
         Text ours = figures(&schedule, &folded);
         Text plain = figures(&schedule, &whole);
         if (strcmp(text_string(&ours), text_string(&plain)) != 0) {
@@ -187,7 +189,7 @@ TEST(random_schedules_get_the_plain_answer) {
     assert_true(answers[STUCK] > schedules / 10);
 }
 
-#define  GRID "group tp = split (rank / 8)\ngroup dp = split (rank % 8)\n"
+#define GRID "group tp = split (rank / 8)\ngroup dp = split (rank % 8)\n"
 
 // Its times are such that no two paths are equally long.
 static Text random_even_schedule(int seed) {
