@@ -139,8 +139,9 @@ TEST(what_needs_an_agenda_is_declined) {
         "world 8\ngroup other = all\nset init=warm\nall_reduce 1GiB async=h\nall_reduce 1GiB group=other\n",
         "world 8\nset overlap_slowdown=1.2\nall_reduce 1GiB async=h\ncompute 1ms\n",
         "world 2\nthread saver { barrier }\n",
-        "world 2\nset init=warm\ngroup g = all\n"
-        "if rank { all_reduce 4 async=h; all_reduce 4 group=g } else { all_reduce 4 group=g async=h; all_reduce 4 }\n",
+        ("world 2\nset init=warm\ngroup g = all\n"
+         "if rank { all_reduce 4 async=h; all_reduce 4 group=g } else { all_reduce 4 group=g async=h; all_reduce 4 "
+         "}\n"),
         "world 2\nall_reduce (4 + 4 * rank)\nbroadcast 4 root=(2 + rank)\n",
     };
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
