@@ -19,7 +19,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("--rows", default="*", help=f"names or patterns, between commas: {', '.join(ROWS)}")
-    parser.add_argument("--runs", type=int, default=5, help="of each command (default 5)")
+    parser.add_argument("--runs", type=int, default=3, help="of each command (default 3)")
     parser.add_argument("--dumps", type=Path, help="a folder of pickle dumps, in place of generated ones")
     parser.add_argument("--profiles", type=Path, help="a folder of profiles, in place of generated ones")
     options = parser.parse_args()
