@@ -13,7 +13,6 @@
 
 // No real log or profile shrinks by this much.
 enum { RATIO_LIMIT = 500 };
-#define ALWAYS_UNPACKED (4 * MIB)
 
 static const char STANDARD_INPUT[] = "<stdin>";
 
@@ -101,10 +100,10 @@ bool source_is_plain_file(const Source *source) {
     return source->descriptor != NONE && source->length != NONE;
 }
 
-bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *error) {
-    if (unpacked > ALWAYS_UNPACKED && packed > 0 && unpacked / packed >= RATIO_LIMIT) {
+bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, int64_t allowance, Error *error) {
+    if (unpacked > allowance && packed > 0 && unpacked / packed >= RATIO_LIMIT) {
         return fail(error, path, "it unpacks to more than %d times its size, which is the limit past %s", RATIO_LIMIT,
-                    format_size(ALWAYS_UNPACKED).text);
+                    format_size(allowance).text);
     }
     return unpacked <= UNPACKED_LIMIT ||
            fail(error, path, "unpacked, it is larger than %s, which is the limit", format_size(UNPACKED_LIMIT).text);
@@ -175,7 +174,7 @@ bool source_advance(Source *source, Error *error) {
     // A file of any size may be told by its first chunk, and skipped.
     const Inflater *inflater = source->inflater;
     return !source->offset || check_unpacking(source->path, inflater ? inflater->taken - inflater->stream.avail_in : 0,
-                                              MAX(source->offset, source->length), error);
+                                              MAX(source->offset, source->length), ALWAYS_UNPACKED, error);
 }
 
 bool source_is_cut(const Source *source) {

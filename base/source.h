@@ -48,8 +48,10 @@ bool source_read_text(Source *source, int64_t limit, Text *text, Error *error);
 Text source_chunk_text(const Source *source);
 void source_close(Source *source);
 
-// Refuses a bomb long before it has unpacked to the limit.
-bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, Error *error);
+#define ALWAYS_UNPACKED (4 * MIB)
+
+// Refuses a bomb long before it has unpacked to the limit. Up to `allowance` bytes may be packed however well.
+bool check_unpacking(const char *path, int64_t packed, int64_t unpacked, int64_t allowance, Error *error);
 
 bool source_chunk_has(const Source *source, const char *needle);
 // Whether this chunk is text, if with a few stray bytes.

@@ -14,6 +14,7 @@ typedef struct {
     bool started;
     struct archive *outer;
     int64_t unpacked;
+    int64_t member_start; // How much had been unpacked before the present member.
     int64_t entries;
     Map members;               // By the hash of their names, for links.
     char passed[SOURCE_CHUNK]; // From the outer archive to the reader of a member.
@@ -73,11 +74,19 @@ static bool complain(const char *path, struct archive *archive, Error *error) {
     return fail(error, path, "cannot unpack it: %s", reason ? reason : "it is cut short or damaged");
 }
 
-static bool is_within_limits(const Unpacker *unpacker) {
-    // Headers count too, unless the archive is only sought through.
+// Headers count too, unless the archive is only sought through.
+static int64_t unpacked_so_far(const Unpacker *unpacker) {
     bool packed = archive_filter_count(unpacker->outer) > 1;
-    int64_t unpacked = MAX(unpacker->unpacked, packed ? archive_filter_bytes(unpacker->outer, 0) : 0);
-    return check_unpacking(unpacker->path, archive_filter_bytes(unpacker->outer, -1), unpacked, unpacker->error) &&
+    return MAX(unpacker->unpacked, packed ? archive_filter_bytes(unpacker->outer, 0) : 0);
+}
+
+static bool is_within_limits(const Unpacker *unpacker) {
+    // The files of equal ranks shrink to almost nothing together.
+    const int64_t allowance_for_all = 256 * MIB;
+    int64_t packed = archive_filter_bytes(unpacker->outer, -1);
+    int64_t unpacked = unpacked_so_far(unpacker);
+    return check_unpacking(unpacker->path, packed, unpacked - unpacker->member_start, ALWAYS_UNPACKED, unpacker->error) &&
+           check_unpacking(unpacker->path, packed, unpacked, allowance_for_all, unpacker->error) &&
            (unpacker->entries <= FILE_LIMIT ||
             fail(unpacker->error, unpacker->path, "there are more than %d files, which is the limit", FILE_LIMIT));
 }
@@ -220,6 +229,7 @@ bool add_archive(Survey *survey, Candidate archive, Error *error) {
     while (sound && status >= ARCHIVE_WARN && (status = archive_read_next_header(outer, &entry)) != ARCHIVE_EOF) {
         status = status == ARCHIVE_RETRY ? ARCHIVE_FATAL : status;
         unpacker->entries++;
+        unpacker->member_start = unpacker->unpacked = unpacked_so_far(unpacker);
         sound = status < ARCHIVE_WARN ||
                 (add_member(unpacker, entry, archive.file.modified) && skip_rest_of_member(unpacker));
     }

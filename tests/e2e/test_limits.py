@@ -38,7 +38,7 @@ PAST = {
     "gzip": ("check", lambda: gzip.compress(BOMB), "500 times its size"),
     "xz": ("check", lambda: lzma.compress(BOMB, preset=0), "500 times its size"),
     "skipped-member": ("check", lambda: lzma.compress(member("x.pt", 5 * MIB), preset=0), "500 times its size"),
-    "headers": ("check", lambda: lzma.compress(member(".x") * 9000, preset=0), "500 times its size"),
+    "members": ("check", lambda: lzma.compress(member("x.pt", 3 * MIB), preset=0) * 90, "the limit past 256 MiB"),
     "columns": ("calibrate", lambda: POINTS[:-1] + b",x" * 4096, "4096 columns"),
     "row": ("calibrate", lambda: POINTS + b"x" * (MIB + 1), "2:1: error: this line is longer than 1 MiB"),
     "nesting": ("calibrate", lambda: b'{"results":' + b"[" * 256, "256 deep"),
@@ -50,6 +50,16 @@ PAST = {
 def test_a_pipe_past_a_limit(lockstep, case):
     command, make, words = PAST[case]
     assert words in lockstep.refuse(*command.split(), "-", stdin=make())
+
+
+def test_the_files_of_equal_ranks_are_no_bomb(lockstep, tmp_path):
+    trace = HEADER + b"".join(node(number, COMPUTE, [number - 1] * (number > 0), 5) for number in range(4000))
+    padded = trace + bytes(-len(trace) % 512)
+    members = b"".join(member(f"job.{rank}.et", len(trace))[:512] + padded for rank in range(128))
+    packed = lzma.compress(members + bytes(1024), preset=1)
+    assert len(members) > max(4 * MIB, 500 * len(packed))
+    (tmp_path / "traces.tar.xz").write_bytes(packed)
+    assert lockstep.check(tmp_path / "traces.tar.xz")["world"] == 128
 
 
 @pytest.mark.parametrize("case", ["gzip", "xz", "skipped-member"])
