@@ -49,30 +49,38 @@ static bool held_only_by_messages(const Inquiry *inquiry, const Attendee *attend
     return attendee->hold_count > 0;
 }
 
-// An unfinished isend or irecv does not explain a rank's absence, if most of its peers have as many and came anyway.
-static bool stopped_despite_messages(const Inquiry *inquiry, const Gathering *gathering, const Attendee *attendee) {
-    if (gathering->kind != MEET_COLLECTIVE || attendee->presence != PRESENCE_LATER ||
-        !held_only_by_messages(inquiry, attendee)) {
-        return false;
-    }
-    int alike = 0;
-    for (int i = 0; i < gathering->size; i++) {
+// As many unfinished messages as most members have that came to the collective anyway, and nothing else held them up.
+static int64_t messages_that_hold_nobody(const Inquiry *inquiry, const Gathering *gathering) {
+    Int64Vec counts = {0};
+    for (int i = 0; gathering->kind == MEET_COLLECTIVE && i < gathering->size; i++) {
         const Attendee *peer = &gathering->attendees[i];
-        alike += peer->presence == PRESENCE_QUEUED && peer->hold_count >= attendee->hold_count &&
-                 held_only_by_messages(inquiry, peer);
+        if (peer->presence == PRESENCE_QUEUED && held_only_by_messages(inquiry, peer)) {
+            vec_push(&counts, peer->hold_count);
+        }
     }
-    return 2 * alike > gathering->size;
+    vec_sort(&counts, compare_int64s);
+    size_t majority = (size_t)gathering->size / 2 + 1;
+    int64_t harmless = counts.count >= majority ? counts.items[counts.count - majority] : 0;
+    vec_free(&counts);
+    return harmless;
+}
+
+// An unfinished isend or irecv does not explain a rank's absence, if most of its peers have as many and came anyway.
+static bool stopped_despite_messages(const Inquiry *inquiry, const Attendee *attendee, int64_t harmless) {
+    return attendee->presence == PRESENCE_LATER && attendee->hold_count <= harmless &&
+           held_only_by_messages(inquiry, attendee);
 }
 
 typedef enum { IDLE_RANKS, RANKS_WITH_OPEN_MESSAGES } Suspects;
 
 static Ranks unexplained_absentees(const Inquiry *inquiry, const Gathering *gathering, Suspects suspects) {
     Ranks absent = {0};
+    int64_t harmless = suspects == IDLE_RANKS ? 0 : messages_that_hold_nobody(inquiry, gathering);
     for (int i = 0; i < gathering->size; i++) {
         const Attendee *attendee = &gathering->attendees[i];
         bool stopped = suspects == IDLE_RANKS
                            ? attendee->presence == PRESENCE_NEVER && !may_be_victim(inquiry, attendee->rank)
-                           : !gathering->explained && stopped_despite_messages(inquiry, gathering, attendee);
+                           : !gathering->explained && stopped_despite_messages(inquiry, attendee, harmless);
         if (stopped && !inquiry->accounted_for[attendee->rank]) {
             vec_push(&absent, attendee->rank);
         }

@@ -36,30 +36,35 @@ static const char *stated_ranks(const Timeline *timeline, const CommInfo *info) 
     return ranks && strpbrk(ranks, "0123456789") ? ranks : NULL;
 }
 
+// What a rank's profile says of a group's members.
+typedef struct {
+    IntVec ranks; // Empty if they are not all listed.
+    double stride;
+} MemberList;
+
+static MemberList read_members(const char *text, int world) {
+    const char *second = text ? strchr(text, ',') : NULL;
+    MemberList list = {.stride = second ? fabs(strtod(second + 1, NULL) - strtod(text + 1, NULL)) : 1};
+    for (const char *at = text && *text && !strstr(text, "...") ? text : NULL; at; at = strchr(at + 1, ',')) {
+        long rank = strtol(at + 1, NULL, 10);
+        vec_push(&list.ranks, rank >= 0 && rank < world ? (int)rank : NONE);
+    }
+    return list;
+}
+
 // The global rank at a place in the group, or NONE.
-static int member_at(const Timeline *timeline, const CommInfo *info, int place, int world) {
-    const char *ranks = stated_ranks(timeline, info);
-    if (place == NONE || !ranks || strstr(ranks, "...")) {
+static int member_at(const Timeline *timeline, const CommInfo *info, const MemberList *list, int place, int world) {
+    if (place == NONE || !list->ranks.count) {
         bool whole_world = info->group_size == world || (!info->group_size && timeline->groups.count <= 1);
         return whole_world && place < world ? place : NONE;
     }
-    for (; place > 0 && ranks; place--) {
-        ranks = strchr(ranks + 1, ',');
-    }
-    long rank = ranks ? strtol(ranks + 1, NULL, 10) : NONE;
-    return rank >= 0 && rank < world ? (int)rank : NONE;
+    return (size_t)place < list->ranks.count ? list->ranks.items[place] : NONE;
 }
 
 // How many ranks take part, profiled or not, and how far apart they are.
-static void measure_group(const Timeline *timeline, CommInfo *info, int world) {
-    const char *ranks = stated_ranks(timeline, info);
-    const char *second = ranks ? strchr(ranks, ',') : NULL;
-    int listed = ranks && !strstr(ranks, "...") ? 1 : 0;
-    for (const char *comma = second; listed && comma; comma = strchr(comma + 1, ',')) {
-        listed++;
-    }
-    double stride = second ? fabs(strtod(second + 1, NULL) - strtod(ranks + 1, NULL)) : 1;
-    int size = info->group_size ? info->group_size : listed ? listed : world;
+static void measure_group(const Timeline *timeline, CommInfo *info, const MemberList *list, int world) {
+    double stride = list->stride;
+    int size = info->group_size ? info->group_size : list->ranks.count ? (int)list->ranks.count : world;
     if (is_message(info->operation.kind) || info->operation.kind == OP_OTHER) {
         size = 2;
         stride = info->operation.peer == NONE ? stride : abs(info->operation.peer - timeline->rank);
@@ -68,13 +73,24 @@ static void measure_group(const Timeline *timeline, CommInfo *info, int world) {
     info->stride = stride * (size - 1) < world ? (int)MIN(stride, world) : 1;
 }
 
-// Without a group's name, each of a rank's NCCL streams is taken for one communicator of all the ranks.
-static int stream_ordinal(const Timeline *timeline, const bool *has_nameless, int stream) {
-    int ordinal = 0;
-    for (size_t other = 0; other < timeline->stream_ids.count; other++) {
-        ordinal += has_nameless[other] && timeline->stream_ids.items[other] < timeline->stream_ids.items[stream];
+// Without a group's name, each of a rank's NCCL streams is taken for one communicator of all the ranks. This numbers
+// those streams in the order of their ids. The caller frees the result.
+static int *number_nameless_streams(const Timeline *timeline) {
+    size_t count = timeline->stream_ids.count;
+    bool *has_nameless = memory_zeroed(count, sizeof *has_nameless);
+    int *ordinals = memory_zeroed(count, sizeof *ordinals);
+    vec_each (transfer, &timeline->transfers) {
+        has_nameless[transfer->stream] |=
+            !transfer->info.group_name && !transfer->info.on_host && !is_message(transfer->info.operation.kind);
     }
-    return ordinal;
+    for (size_t stream = 0; stream < count; stream++) {
+        for (size_t other = 0; has_nameless[stream] && other < count; other++) {
+            ordinals[stream] +=
+                has_nameless[other] && timeline->stream_ids.items[other] < timeline->stream_ids.items[stream];
+        }
+    }
+    free(has_nameless);
+    return ordinals;
 }
 
 static void add_to_channel(Matcher *matcher, Timeline *timeline, int index, uint64_t key) {
@@ -94,22 +110,25 @@ static void add_to_channel(Matcher *matcher, Timeline *timeline, int index, uint
 }
 
 static void sort_into_channels(Matcher *matcher, Timeline *timeline) {
-    bool *has_nameless = memory_zeroed(timeline->stream_ids.count, sizeof *has_nameless);
-    vec_each (transfer, &timeline->transfers) {
-        has_nameless[transfer->stream] |=
-            !transfer->info.group_name && !transfer->info.on_host && !is_message(transfer->info.operation.kind);
-    }
+    int world = matcher->schedule->world;
+    int *ordinals = number_nameless_streams(timeline);
+    VEC(MemberList) lists = {0};
+    Map list_by_group = {0};
     vec_each (transfer, &timeline->transfers) {
         CommInfo *info = &transfer->info;
         OpKind kind = info->operation.kind;
         uint64_t key = hash_mix((uintptr_t)info->group_name) + hash_mix((uintptr_t)info->group_ranks + 1);
-        int peer = info->operation.peer = member_at(timeline, info, info->operation.peer, matcher->schedule->world);
-        measure_group(timeline, info, matcher->schedule->world);
+        size_t list = map_number(&list_by_group, key);
+        if (list == lists.count) {
+            vec_push(&lists, read_members(stated_ranks(timeline, info), world));
+        }
+        int peer = info->operation.peer = member_at(timeline, info, &lists.items[list], info->operation.peer, world);
+        measure_group(timeline, info, &lists.items[list], world);
         if (is_message(kind)) {
             key ^=
                 hash_mix(1 + (kind == OP_SEND ? key_of_pair(timeline->rank, peer) : key_of_pair(peer, timeline->rank)));
         } else if (!info->group_name && !info->on_host) {
-            key += stream_ordinal(timeline, has_nameless, transfer->stream);
+            key += ordinals[transfer->stream];
         }
         bool unknown_peers = kind == OP_OTHER || (is_message(kind) && (peer == NONE || peer == timeline->rank)) ||
                              (info->on_host && !info->group_name && timeline->groups.count > 1);
@@ -117,7 +136,12 @@ static void sort_into_channels(Matcher *matcher, Timeline *timeline) {
             add_to_channel(matcher, timeline, (int)(transfer - timeline->transfers.items), key);
         }
     }
-    free(has_nameless);
+    vec_each (list, &lists) {
+        vec_free(&list->ranks);
+    }
+    vec_free(&lists);
+    map_free(&list_by_group);
+    free(ordinals);
 }
 
 // Large groups first: they tie the most clocks together.
