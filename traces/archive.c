@@ -85,7 +85,8 @@ static bool is_within_limits(const Unpacker *unpacker) {
     const int64_t allowance_for_all = 256 * MIB;
     int64_t packed = archive_filter_bytes(unpacker->outer, -1);
     int64_t unpacked = unpacked_so_far(unpacker);
-    return check_unpacking(unpacker->path, packed, unpacked - unpacker->member_start, ALWAYS_UNPACKED, unpacker->error) &&
+    return check_unpacking(unpacker->path, packed, unpacked - unpacker->member_start, ALWAYS_UNPACKED,
+                           unpacker->error) &&
            check_unpacking(unpacker->path, packed, unpacked, allowance_for_all, unpacker->error) &&
            (unpacker->entries <= FILE_LIMIT ||
             fail(unpacker->error, unpacker->path, "there are more than %d files, which is the limit", FILE_LIMIT));

@@ -39,7 +39,8 @@ static bool read_variable(const char *name, int least, int most, int *number, Er
     return !variable(name) || parse_count(name, variable(name), least, most, number, error);
 }
 
-Phrase first_slurm_host(const char *list) {
+// "gpu03" for "gpu[03-04,07],login".
+static Phrase first_slurm_host(const char *list) {
     Text host = {0};
     for (const char *at = list; *at && *at != ',';) {
         bool range = *at == '[';

@@ -27,6 +27,12 @@ typedef struct {
 bool forecast_make(const RunPlan *plan, Conditions conditions, int forced, Forecast *forecast, Error *error);
 void forecast_free(Forecast *forecast);
 
+// What the prediction finds wrong, with this run if anything and else with some other; or NULL.
+static inline const Finding *predicted_finding(const Forecast *forecast) {
+    const Report *report = forecast->likely.findings.count ? &forecast->likely : &forecast->check;
+    return report->findings.count ? report->findings.items : NULL;
+}
+
 static inline bool forecast_times_out(const Forecast *forecast) {
     return forecast->timing.metrics.timeout.fires_at != 0;
 }

@@ -42,7 +42,5 @@ bool launch_workers(const Launch *launch, int world, IntVec *children, Error *er
 // Fills in all up to the token, if a launcher started this process. `has_mpi` says whether MPI can start under it.
 bool read_launcher(const char *rendezvous, Launch *launch, bool *has_mpi, Error *error);
 bool parse_count(const char *place, const char *text, int least, int most, int *number, Error *error);
-// "gpu03" for "gpu[03-04,07],login".
-Phrase first_slurm_host(const char *list);
 
 #endif

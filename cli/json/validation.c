@@ -1,7 +1,6 @@
 // Each measured figure has its prediction under the same key in the `predicted` object beside it.
 #include "cli/json/validation.h"
 #include "cli/json/result.h"
-#include "cli/text/validation.h"
 
 static void put_site(yajl_gen json, const Site *site) {
     put_string(key(json, "file"), site ? site->file : NULL);
