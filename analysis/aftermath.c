@@ -46,7 +46,7 @@ static void add_stand(const Diagnosis *diagnosis, Finding *table, const Stand *s
         return;
     }
     Phrase action = phrase("%s on %s", describe_side(diagnosis, stand->gathering, stand->attendee).text,
-                           group_of(diagnosis, stand->gathering)->name);
+                           gathering_group(diagnosis, stand->gathering)->name);
     finding_add_row(diagnosis->report, table, stand->rank, action.text, stand->attendee->operation.site);
 }
 

@@ -61,7 +61,7 @@ static Map find_orders(const Schedule *schedule) {
     Map orders = {0};
     const Ledger *ledger = &standing.ledger;
     vec_each (line, &ledger->lines) {
-        for (const Column *column = line->columns; column < line->columns + line->size; column++) {
+        for (const LedgerColumn *column = line->columns; column < line->columns + line->size; column++) {
             for (size_t i = 0; i < column->statements.count; i++) {
                 const Gathering *gathering = standing_gathering(&standing, (int)(line - ledger->lines.items),
                                                                 column_number(ledger, line, column, i));

@@ -18,7 +18,7 @@ static void add_edges(const Diagnosis *diagnosis, const Circle *circle, Finding 
             vec_push(&finding->edges,
                      (CycleEdge){.operation = report_text(diagnosis->report, "%s",
                                                           describe_side(diagnosis, gathering, attendee).text),
-                                 .group = group_of(diagnosis, gathering)->name,
+                                 .group = gathering_group(diagnosis, gathering)->name,
                                  .site = attendee->operation.site});
         }
         vec_push(&finding->edges.items[index].ranks, attendee->rank);
@@ -95,7 +95,7 @@ static void note_short_count(const Diagnosis *diagnosis, const Circle *circle) {
             report_note(diagnosis->report,
                         "In all, rank %d has %lld collectives on group %s and rank %d has %lld: one of them may have "
                         "skipped or added a call before the circle.",
-                        late->rank, (long long)late->total, group_of(diagnosis, gathering)->name, issuer->rank,
+                        late->rank, (long long)late->total, gathering_group(diagnosis, gathering)->name, issuer->rank,
                         (long long)issuer->total);
             return;
         }

@@ -43,7 +43,7 @@ Phrase describe_operation(const Operation *operation, const Group *group) {
 }
 
 Phrase describe_side(const Diagnosis *diagnosis, const Gathering *gathering, const Attendee *attendee) {
-    Phrase operation = describe_operation(&attendee->operation, group_of(diagnosis, gathering));
+    Phrase operation = describe_operation(&attendee->operation, gathering_group(diagnosis, gathering));
     switch (gathering->kind) {
     case MEET_SET_UP:
         return phrase("communicator set-up for %s", operation.text);
@@ -113,7 +113,7 @@ static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const G
         const Gathering *elsewhere = gathering_at(diagnosis, attendee->holds[0]);
         const Attendee *there = attendee_of(diagnosis, attendee->holds[0]);
         action = phrase("held up in %s on group %.40s", op_info(there->operation.kind)->name,
-                        group_of(diagnosis, elsewhere)->name);
+                        gathering_group(diagnosis, elsewhere)->name);
         site = there->operation.site;
     } else if (attendee->previous) {
         action = phrase("absent; last issued %s", op_info(attendee->previous->kind)->name);
@@ -127,7 +127,7 @@ static void add_absent_row(const Diagnosis *diagnosis, Finding *finding, const G
 }
 
 static const char *heading_of(const Diagnosis *diagnosis, const Gathering *gathering) {
-    const char *group = describe_group(diagnosis->report, group_of(diagnosis, gathering));
+    const char *group = describe_group(diagnosis->report, gathering_group(diagnosis, gathering));
     Phrase number = gathering->number ? phrase(" #%lld", (long long)gathering->number) : (Phrase){""};
     if (gathering->kind == MEET_MESSAGE) {
         return report_text(diagnosis->report, "Message%s from rank %d to rank %d on %s", number.text,
@@ -141,7 +141,7 @@ Finding *finding_about(const Diagnosis *diagnosis, FindingKind kind, Gathering *
     Finding *finding = report_add(diagnosis->report, kind, gathering->since);
     ranks_tidy(&culprits);
     finding->culprits = culprits;
-    finding->group = group_of(diagnosis, gathering)->name;
+    finding->group = gathering_group(diagnosis, gathering)->name;
     finding->heading = heading_of(diagnosis, gathering);
     gathering->explained = true;
     bool shows_progress = kind >= FINDING_MISSING_RANK && kind <= FINDING_STUCK_COLLECTIVE;

@@ -11,7 +11,7 @@ typedef struct {
     Report *report;
 } Diagnosis;
 
-static inline const Group *group_of(const Diagnosis *diagnosis, const Gathering *gathering) {
+static inline const Group *gathering_group(const Diagnosis *diagnosis, const Gathering *gathering) {
     return &diagnosis->schedule->groups.items[gathering->group];
 }
 

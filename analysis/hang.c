@@ -26,7 +26,7 @@ static void explain_missing(const Diagnosis *diagnosis, Gathering *gathering) {
     Ranks present = ranks_that(gathering, false);
     bool extra = absent.count > present.count;
     const Operation *operation = &first_issuer(gathering)->operation;
-    Phrase what = describe_operation(operation, group_of(diagnosis, gathering));
+    Phrase what = describe_operation(operation, gathering_group(diagnosis, gathering));
     Report *report = diagnosis->report;
     Finding *finding = finding_about(diagnosis, FINDING_MISSING_COLLECTIVE, gathering, extra ? present : absent);
     if (gathering->kind == MEET_SET_UP) {
@@ -68,7 +68,7 @@ static void explain_unmatched(const Diagnosis *diagnosis, Gathering *message, co
     int end = issuing_end(message);
     const Attendee *issuer = &message->attendees[end];
     int peer = message->attendees[!end].rank;
-    Phrase what = describe_operation(&issuer->operation, group_of(diagnosis, message));
+    Phrase what = describe_operation(&issuer->operation, gathering_group(diagnosis, message));
     // Another rank waits for just such a message from this one: it has gone astray.
     Gathering *meant = ends[issuer->rank].owed[end];
     const Attendee *other = meant && !meant->explained && meant != message ? &meant->attendees[!end] : NULL;
@@ -123,7 +123,7 @@ static void explain_mirrored(const Diagnosis *diagnosis, const IntVec *unmatched
         const Attendee *issuer = &message->attendees[end];
         finding = finding ? finding : report_add(report, FINDING_P2P_UNMATCHED, message->since);
         finding->since = MIN(finding->since, message->since);
-        finding->group = group_of(diagnosis, message)->name;
+        finding->group = gathering_group(diagnosis, message)->name;
         finding_add_row(report, finding, issuer->rank, describe_side(diagnosis, message, issuer).text,
                         issuer->operation.site);
         vec_push(&finding->waiting, issuer->rank);

@@ -2,12 +2,12 @@
 
 #include "traces/variant.h"
 
-const char *share_name(Share share) {
+const char *share_name(PathShare share) {
     return (const char *[]){"compute", "transfer", "waiting", "host"}[share];
 }
 
-Share share_of(const Stretch *stretch) {
-    static const Share shares[] = {
+PathShare share_of(const Stretch *stretch) {
+    static const PathShare shares[] = {
         [USE_COMPUTE] = SHARE_COMPUTE,  [USE_COPY] = SHARE_COMPUTE, [USE_TRANSFER] = SHARE_TRANSFER,
         [USE_SHARING] = SHARE_TRANSFER, [USE_HOST] = SHARE_HOST,    [USE_LAUNCH] = SHARE_HOST,
         [USE_START_UP] = SHARE_HOST,    [USE_DELAY] = SHARE_COMPUTE};

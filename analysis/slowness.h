@@ -5,10 +5,10 @@
 #include "analysis/run.h"
 
 // Waiting is the part of the path that other ranks spend idle, for the rank that the path runs through.
-typedef enum { SHARE_COMPUTE, SHARE_TRANSFER, SHARE_WAITING, SHARE_HOST, SHARES } Share;
+typedef enum { SHARE_COMPUTE, SHARE_TRANSFER, SHARE_WAITING, SHARE_HOST, SHARES } PathShare;
 
-const char *share_name(Share share);
-Share share_of(const Stretch *stretch);
+const char *share_name(PathShare share);
+PathShare share_of(const Stretch *stretch);
 // As in "all_reduce on group world".
 Phrase stretch_name(const Schedule *schedule, const Stretch *stretch);
 

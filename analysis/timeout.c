@@ -65,7 +65,7 @@ typedef struct {
 
     Trial first_fired;
     Witness witness; // Of that run.
-} Sampler;
+} TimeoutSampler;
 
 // A rank that is late in one draw and not in the next is no culprit.
 static void keep_common(Ranks *ranks, const Ranks *others) {
@@ -78,7 +78,7 @@ static void keep_common(Ranks *ranks, const Ranks *others) {
     ranks->count = kept;
 }
 
-static bool sample(Sampler *sampler, Draws draws, Error *error) {
+static bool sample(TimeoutSampler *sampler, Draws draws, Error *error) {
     Trial trial;
     Witness witness = {.resolution = MOST_LIKELY, .times = draws};
     Conditions conditions = {.resolution = MOST_LIKELY, .draws = draws, .record = &witness};
@@ -108,7 +108,7 @@ static bool sample(Sampler *sampler, Draws draws, Error *error) {
 }
 
 // A wait is longest when its rank's host is quick and all else is slow, or when one rank alone is slow.
-static bool sample_extremes(Sampler *sampler, int mask, int bits, Error *error) {
+static bool sample_extremes(TimeoutSampler *sampler, int mask, int bits, Error *error) {
     Draws draws = {.extremes = true, .has_odd = true, .odd_mask = mask, .odd_bits = bits};
     Draws quick_hosts = draws;
     quick_hosts.slow = quick_hosts.odd_on_host_only = true;
@@ -116,14 +116,14 @@ static bool sample_extremes(Sampler *sampler, int mask, int bits, Error *error) 
 }
 
 // A large schedule is sampled further only while the question is close, and open.
-static bool is_worth_more(const Sampler *sampler) {
+static bool is_worth_more(const TimeoutSampler *sampler) {
     enum { STATEMENT_BUDGET = 10 * 1000 * 1000 };
     bool close = sampler->longest > settings_timeout(&sampler->schedule->settings, false) / 8;
     bool open = sampler->fired == 0 || sampler->fired == sampler->tried;
     return sampler->statements < (close && open ? 10 : 1) * (int64_t)STATEMENT_BUDGET;
 }
 
-static bool sample_draws(Sampler *sampler, uint64_t seed, Error *error) {
+static bool sample_draws(TimeoutSampler *sampler, uint64_t seed, Error *error) {
     enum { RANDOM_DRAWS = 64 };
     int world = sampler->schedule->world;
     bool sound = sample_extremes(sampler, 1, 0, error) &&
@@ -151,7 +151,7 @@ static const char *what_decides(const Schedule *schedule, const Witness *witness
 }
 
 // The finding tells of the shortest story, and names only those whom every draw blames.
-static bool explain_chance(Check *check, Sampler *sampler) {
+static bool explain_chance(Check *check, TimeoutSampler *sampler) {
     Report *report = check->report;
     Trial trial = {0};
     bool sound = shorten_witness(check, &sampler->witness, times_out) &&
@@ -176,7 +176,7 @@ bool check_timeouts(Check *check) {
     const Schedule *schedule = check->schedule;
     Report *report = check->report;
     Error *error = check->error;
-    Sampler sampler = {.schedule = schedule};
+    TimeoutSampler sampler = {.schedule = schedule};
     bool sound = sample(&sampler, (Draws){.extremes = true, .slow = true}, error);
     // No wait is longer than the slowest run, give or take the order of things.
     bool order_is_open = schedule->choices.count || schedule->slots.count;

@@ -9,7 +9,7 @@
 #include "base/parallel.h"
 #include "traces/variant.h"
 
-bool sweep_add_axis(Sweep *sweep, const Assignment *given, bool ranges, Error *error) {
+bool sweep_add_axis(WhatifSweep *sweep, const Assignment *given, bool ranges, Error *error) {
     vec_each (axis, &sweep->axes) {
         if (setting_exists(given->key) ? strcasecmp(axis->given.key, given->key) == 0
                                        : strcmp(axis->given.key, given->key) == 0) {
@@ -60,14 +60,14 @@ static void summarise(Variant *variant, const Schedule *schedule, const Report *
     vec_free(&stragglers);
 }
 
-typedef enum { PREDICTED, REFUSED, NOT_KEPT } Outcome;
+typedef enum { PREDICTED, REFUSED, NOT_KEPT } VariantOutcome;
 
-static Outcome predict(const Sweep *sweep, const Schedule *schedule, Variant *variant, Error *error) {
+static VariantOutcome predict(const WhatifSweep *sweep, const Schedule *schedule, Variant *variant, Error *error) {
     const SweepStore *store = sweep->store;
     Report ran = {0};
     Report checked = {0};
     Timing timing;
-    Outcome outcome = REFUSED;
+    VariantOutcome outcome = REFUSED;
     if (run_schedule(schedule, sweep->request.seed, &timing, &ran, error) &&
         check_schedule(schedule, sweep->request, &checked, error)) {
         note_doubts(&checked, schedule, &timing);
@@ -96,7 +96,7 @@ static void name_in_error(const Variant *variant, Error *error) {
 // A mistyped value should not have to wait for the runs before it.
 static bool read_variant(void *context, size_t index, Arena *scratch, Error *error) {
     (void)scratch;
-    const Sweep *sweep = context;
+    const WhatifSweep *sweep = context;
     const Variant *variant = &sweep->variants.items[index + 1];
     Schedule varied;
     bool sound = vary_schedule(sweep->base, &variant->settings, &varied, error);
@@ -107,24 +107,24 @@ static bool read_variant(void *context, size_t index, Arena *scratch, Error *err
     return sound;
 }
 
-static Outcome vary_and_predict(const Sweep *sweep, Variant *variant, Error *error) {
+static VariantOutcome vary_and_predict(const WhatifSweep *sweep, Variant *variant, Error *error) {
     if (!variant->settings.count) {
         return predict(sweep, sweep->base, variant, error);
     }
     Schedule varied;
-    Outcome outcome = vary_schedule(sweep->base, &variant->settings, &varied, error)
-                          ? predict(sweep, &varied, variant, error)
-                          : REFUSED;
+    VariantOutcome outcome = vary_schedule(sweep->base, &variant->settings, &varied, error)
+                                 ? predict(sweep, &varied, variant, error)
+                                 : REFUSED;
     schedule_free(&varied);
     return outcome;
 }
 
-static bool is_shared(const Sweep *sweep) {
+static bool is_shared(const WhatifSweep *sweep) {
     return sweep->store && sweep->store->shares > 1;
 }
 
 typedef struct {
-    Sweep *sweep;
+    WhatifSweep *sweep;
     bool searches; // A value that the input refuses is then passed over.
     atomic_size_t done;
 } Batch;
@@ -132,11 +132,11 @@ typedef struct {
 static bool try_variant(void *context, size_t index, Arena *scratch, Error *error) {
     (void)scratch;
     Batch *batch = context;
-    Sweep *sweep = batch->sweep;
+    WhatifSweep *sweep = batch->sweep;
     const SweepStore *store = sweep->store;
     size_t place = sweep->predicted + index;
     Variant *variant = &sweep->variants.items[place];
-    Outcome outcome = PREDICTED;
+    VariantOutcome outcome = PREDICTED;
     if (is_shared(sweep) && place % (size_t)store->shares != (size_t)store->share) {
         variant->refused = true;
     } else if (!store || !store->recall(store->context, place, variant)) {
@@ -151,7 +151,7 @@ static bool try_variant(void *context, size_t index, Arena *scratch, Error *erro
     return outcome == PREDICTED || (outcome == REFUSED && batch->searches && place > 0);
 }
 
-static void choose_times(Sweep *sweep) {
+static void choose_times(WhatifSweep *sweep) {
     vec_each (variant, &sweep->variants) {
         sweep->by_pace |= runs_ahead(variant->step, variant->pace);
     }
@@ -160,7 +160,7 @@ static void choose_times(Sweep *sweep) {
     }
 }
 
-static bool predict_new_variants(Sweep *sweep, bool searches, Error *error) {
+static bool predict_new_variants(WhatifSweep *sweep, bool searches, Error *error) {
     size_t count = sweep->variants.count - sweep->predicted;
     bool sound = parallel_for(count, try_variant, &(Batch){.sweep = sweep, .searches = searches}, error);
     sweep->predicted = sweep->variants.count;
@@ -173,7 +173,7 @@ static bool is_range(const Axis *axis) {
 }
 
 // The last axis changes fastest.
-static bool add_grid(Sweep *sweep, int points, Error *error) {
+static bool add_grid(WhatifSweep *sweep, int points, Error *error) {
     size_t axes = sweep->axes.count;
     NameVec *values = memory_zeroed(axes, sizeof *values);
     size_t count = 1;
@@ -211,7 +211,7 @@ bool variants_agree_except_in(const Variant *a, const Variant *b, size_t axis) {
 }
 
 // Adds values between the best one's nearest neighbours along one axis.
-static void look_closer(Sweep *sweep, int best, size_t axis, int points) {
+static void look_closer(WhatifSweep *sweep, int best, size_t axis, int points) {
     Range range = sweep->axes.items[axis].range;
     Assignments around = sweep->variants.items[best].settings;
     double centre = range_number(range, around.items[axis].value);
@@ -244,7 +244,7 @@ static void look_closer(Sweep *sweep, int best, size_t axis, int points) {
 }
 
 // If the input takes none of the values, the first one's error says why.
-static bool takes_some_value(Sweep *sweep, Error *error) {
+static bool takes_some_value(WhatifSweep *sweep, Error *error) {
     for (size_t i = 1; i < sweep->variants.count; i++) {
         if (!sweep->variants.items[i].refused) {
             return true;
@@ -256,7 +256,7 @@ static bool takes_some_value(Sweep *sweep, Error *error) {
 
 enum { CLOSER_LOOKS = 3, CLOSER_POINTS = 9 };
 
-static bool search_on(Sweep *sweep, Error *error) {
+static bool search_on(WhatifSweep *sweep, Error *error) {
     bool sound = takes_some_value(sweep, error);
     for (size_t look = 0; sound && look < CLOSER_LOOKS * sweep->axes.count; look++) {
         size_t axis = look % sweep->axes.count;
@@ -269,7 +269,7 @@ static bool search_on(Sweep *sweep, Error *error) {
     return sound;
 }
 
-bool sweep_run(Sweep *sweep, Error *error) {
+bool sweep_run(WhatifSweep *sweep, Error *error) {
     const SweepStore *store = sweep->store;
     size_t ranges = 0;
     vec_each (axis, &sweep->axes) {
@@ -291,14 +291,14 @@ bool sweep_run(Sweep *sweep, Error *error) {
     return sound;
 }
 
-bool variant_passes(const Sweep *sweep, const Variant *variant) {
+bool variant_passes(const WhatifSweep *sweep, const Variant *variant) {
     // Profiles that lack a rank are `unknown` under any setting.
     bool as_good_as_recorded = sweep->base->recorded && variant->verdict == VERDICT_UNKNOWN &&
                                sweep->variants.items[0].verdict == VERDICT_UNKNOWN;
     return !variant->refused && variant->total != NONE && (variant->verdict == VERDICT_OK || as_good_as_recorded);
 }
 
-int sweep_best(const Sweep *sweep) {
+int sweep_best(const WhatifSweep *sweep) {
     const Variant *variants = sweep->variants.items;
     int best = NONE;
     for (int i = 1; i < (int)sweep->variants.count; i++) {
@@ -309,7 +309,7 @@ int sweep_best(const Sweep *sweep) {
     return best;
 }
 
-void sweep_free(Sweep *sweep) {
+void sweep_free(WhatifSweep *sweep) {
     vec_each (axis, &sweep->axes) {
         vec_free(&axis->values);
     }

@@ -71,17 +71,17 @@ typedef struct {
     bool by_pace; // In some variant the host runs ahead of its GPU, so a step is timed until its GPU work is done.
     NameVec notes;
     Arena arena;
-} Sweep;
+} WhatifSweep;
 
 // Takes KEY=V1,V2,..., and with `ranges` also KEY=LOW..HIGH.
-bool sweep_add_axis(Sweep *sweep, const Assignment *given, bool ranges, Error *error);
+bool sweep_add_axis(WhatifSweep *sweep, const Assignment *given, bool ranges, Error *error);
 // Predicts the baseline and every combination of the axes' values. A range is searched.
-bool sweep_run(Sweep *sweep, Error *error);
+bool sweep_run(WhatifSweep *sweep, Error *error);
 // The place of the fastest variant that passes `check`, the baseline aside; or NONE.
-int sweep_best(const Sweep *sweep);
-void sweep_free(Sweep *sweep);
+int sweep_best(const WhatifSweep *sweep);
+void sweep_free(WhatifSweep *sweep);
 
-bool variant_passes(const Sweep *sweep, const Variant *variant);
+bool variant_passes(const WhatifSweep *sweep, const Variant *variant);
 
 bool variants_agree_except_in(const Variant *a, const Variant *b, size_t axis);
 

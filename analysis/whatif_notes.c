@@ -12,11 +12,11 @@ static bool end_alike(const Variant *a, const Variant *b) {
 }
 
 // The baseline, which only `other` can be, is one more value of an axis that stands alone.
-static bool differ_only_in(const Sweep *sweep, const Variant *variant, const Variant *other, size_t axis) {
+static bool differ_only_in(const WhatifSweep *sweep, const Variant *variant, const Variant *other, size_t axis) {
     return other == sweep->variants.items ? sweep->axes.count == 1 : variants_agree_except_in(variant, other, axis);
 }
 
-static bool changes_nothing(const Sweep *sweep, size_t axis) {
+static bool changes_nothing(const WhatifSweep *sweep, size_t axis) {
     const Variant *baseline = sweep->variants.items;
     bool compared = false;
     vec_each (variant, &sweep->variants) {
@@ -34,7 +34,7 @@ static bool changes_nothing(const Sweep *sweep, size_t axis) {
     return compared;
 }
 
-static bool uses_cost_model(const Sweep *sweep) {
+static bool uses_cost_model(const WhatifSweep *sweep) {
     bool uses = sweep->base->origin != FROM_TEXT || is_from_recorder(sweep->base);
     vec_each (variant, &sweep->variants) {
         uses |= !variant->refused && variant->basis != NONE;
@@ -42,7 +42,7 @@ static bool uses_cost_model(const Sweep *sweep) {
     return uses;
 }
 
-static bool stays_on_one_node(const Sweep *sweep) {
+static bool stays_on_one_node(const WhatifSweep *sweep) {
     bool stays = true;
     vec_each (variant, &sweep->variants) {
         stays &= variant->nodes <= 1;
@@ -50,7 +50,7 @@ static bool stays_on_one_node(const Sweep *sweep) {
     return stays;
 }
 
-static const char *likely_reason(const Sweep *sweep, const char *name) {
+static const char *likely_reason(const WhatifSweep *sweep, const char *name) {
     const KeySet network = KEY_BIT(KEY_INTER) | KEY_BIT(KEY_NICS_PER_NODE) | KEY_BIT(KEY_NIC_GBPS) |
                            KEY_BIT(KEY_OVERSUBSCRIPTION) | KEY_BIT(KEY_NODES_PER_SWITCH) | KEY_BIT(KEY_NIC_LATENCY) |
                            KEY_BIT(KEY_NIC_EFFICIENCY) | KEY_BIT(KEY_NIC_RAMP);
@@ -74,7 +74,7 @@ static bool changes_gpu(const Axis *axis) {
 }
 
 // A change in percent means little to somebody who does not know what it is a change from.
-static void note_baseline(Sweep *sweep) {
+static void note_baseline(WhatifSweep *sweep) {
     const Cluster *cluster = &sweep->base->settings.cluster;
     KeySet varied = 0;
     bool replaced = false;
@@ -100,7 +100,7 @@ static void note_baseline(Sweep *sweep) {
     vec_push(&sweep->notes, arena_take_text(&sweep->arena, &text));
 }
 
-static bool is_slower_with_more(const Sweep *sweep, size_t axis) {
+static bool is_slower_with_more(const WhatifSweep *sweep, size_t axis) {
     const double margin = 1.01;
     int key = cluster_key_named(sweep->axes.items[axis].given.key);
     if (key != KEY_NIC_GBPS && key != KEY_NVLINK_GBPS && key != KEY_NICS_PER_NODE) {
@@ -125,7 +125,7 @@ static bool is_slower_with_more(const Sweep *sweep, size_t axis) {
 }
 
 // It is at an end of the range, and no other value does as well.
-static bool wants_wider_range(const Sweep *sweep, const Variant *best, size_t axis) {
+static bool wants_wider_range(const WhatifSweep *sweep, const Variant *best, size_t axis) {
     const double alike = 1.001;
     Range range = sweep->axes.items[axis].range;
     double number = range_number(range, best->settings.items[axis].value);
@@ -137,7 +137,7 @@ static bool wants_wider_range(const Sweep *sweep, const Variant *best, size_t ax
     return wants;
 }
 
-void note_sweep(Sweep *sweep) {
+void note_sweep(WhatifSweep *sweep) {
     int best = sweep_best(sweep);
     bool other_gpus = false;
     note_baseline(sweep);

@@ -4,6 +4,6 @@
 
 #include "analysis/whatif.h"
 
-void note_sweep(Sweep *sweep);
+void note_sweep(WhatifSweep *sweep);
 
 #endif

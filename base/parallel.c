@@ -13,10 +13,10 @@ typedef struct {
     ParallelJob *job;
     void *context;
     Error *error;
-} Queue;
+} JobQueue;
 
 static void *work(void *argument) {
-    Queue *queue = argument;
+    JobQueue *queue = argument;
     Arena scratch = {0};
     Error error;
     pthread_mutex_lock(&queue->lock);
@@ -42,7 +42,7 @@ static size_t usable_cores(void) {
 }
 
 bool parallel_for(size_t count, ParallelJob *job, void *context, Error *error) {
-    Queue queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .end = count, .job = job, .context = context, .error = error};
+    JobQueue queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .end = count, .job = job, .context = context, .error = error};
     pthread_t helpers[MOST_WORKERS];
     size_t cores = usable_cores();
     size_t workers = MIN(count, MIN(cores, MOST_WORKERS));

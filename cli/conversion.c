@@ -47,7 +47,7 @@ static bool read_unchanged(const Options *options, bool plain, Schedule *schedul
         }
     }
     bool sound = read_evidence(&bare, schedule, messages, error);
-    if (sound && schedule->testimony && !schedule->threads.count) {
+    if (sound && schedule->log_facts && !schedule->threads.count) {
         sound = fail(
             error, options->arguments.items[0],
             "logs hold no schedule, so only 'lockstep check' and 'lockstep info' can use them; "
@@ -148,7 +148,7 @@ bool convert_input(const Options *options, bool plain, Conversion *conversion, S
     bool sound = (made_plain ? convert_plainly : convert_schedule)(input, &bare, &caveat, error) &&
                  add_settings(options, made_plain, &bare, conversion, error) &&
                  (!hostfile || add_machines(hostfile, conversion, error));
-    if (sound && input->testimony) {
+    if (sound && input->log_facts) {
         screen_warning(messages, "a schedule cannot hold what the logs beside the dumps say, so 'check' may know more "
                                  "of the folder than of this file");
     }

@@ -21,7 +21,7 @@ typedef struct {
     const char *cluster; // The file to write.
     int world;
     Assignments known; // What the user says of the hardware.
-    SweepRequest sweep;
+    SizeSweepRequest sweep;
     Arena arena;
 } Errand;
 
@@ -38,7 +38,7 @@ static bool read_operations(const char *list, int *kinds, Error *error) {
     return true;
 }
 
-static bool read_extent(const Options *options, SweepRequest *request, Error *error) {
+static bool read_extent(const Options *options, SizeSweepRequest *request, Error *error) {
     const char *size = option_value(options, &FLAG_MAX_SIZE);
     if (size && (!parse_quantity(size, UNIT_BYTES, &request->max_bytes) || request->max_bytes < KIB)) {
         return fail(error, FLAG_MAX_SIZE.name, "expected a size of 1KiB or more, such as 256MiB, not '%s'", size);
@@ -82,7 +82,7 @@ static bool read_paths(const Options *options, Errand *errand, Error *error) {
 }
 
 // The times of ranks that share a GPU say nothing of any cluster.
-static bool write_launch_alone(const Errand *errand, const Team *team, const SweepResult *result, Error *error) {
+static bool write_launch_alone(const Errand *errand, const Team *team, const SizeSweepResult *result, Error *error) {
     int gpu = gpu_named(team->members[0].hello.device.model);
     Text text = {0};
     text_add(&text,
@@ -113,7 +113,7 @@ static bool fit(const Options *options, const Errand *errand, Screen *screen, Sc
     return sound;
 }
 
-static bool conclude(const Options *options, Errand *errand, const Team *team, const SweepResult *result,
+static bool conclude(const Options *options, Errand *errand, const Team *team, const SizeSweepResult *result,
                      Screen *messages, Error *error) {
     Screen screen = screen_for(stdout);
     bool shared = team->ranks_per_gpu > 1;
@@ -143,7 +143,7 @@ bool sweep_and_fit(const Options *options, const Launch *launch, int repeats, Te
                    Error *error) {
     ProgressLine progress = progress_on(stderr);
     Errand errand = {.sweep = {.repeats = repeats == NONE ? USUAL_REPEATS : MAX(repeats, 1), .progress = &progress}};
-    SweepResult result = {0};
+    SizeSweepResult result = {0};
     bool sound = read_paths(options, &errand, error) && read_extent(options, &errand.sweep, error) &&
                  read_settings(options, launch, &errand, error) && team_open(team, launch, errand.world, error) &&
                  run_sweep(team, &errand.sweep, &result, error);

@@ -25,17 +25,17 @@ static bool uses_tcp(const Cluster *cluster, Placement placement) {
 }
 
 CostPlans plans_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes) {
-    Span span = span_of(cluster, placement, kind, bytes);
-    return uses_tcp(cluster, placement) ? (CostPlans){{tcp_quote(&span).plan}, 1} : tuner_plans(&span);
+    ClusterSlice slice = slice_of(cluster, placement, kind, bytes);
+    return uses_tcp(cluster, placement) ? (CostPlans){{tcp_quote(&slice).plan}, 1} : tuner_plans(&slice);
 }
 
 Quote quote_with(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes, CostPlan plan) {
-    Span span = span_of(cluster, placement, kind, bytes);
-    Quote quote = plan.protocol == PROTO_TCP ? tcp_quote(&span) : nccl_quote(&span, plan);
+    ClusterSlice slice = slice_of(cluster, placement, kind, bytes);
+    Quote quote = plan.protocol == PROTO_TCP ? tcp_quote(&slice) : nccl_quote(&slice, plan);
     quote.correction = 1;
     quote.basis = BASIS_UNCALIBRATED;
     if (cluster->corrections && (cluster->gpu == GPU_NONE || !placement.on_host)) {
-        quote.correction = correction_at(cluster->corrections, placement, span.kind, bytes, &quote.basis);
+        quote.correction = correction_at(cluster->corrections, placement, slice.kind, bytes, &quote.basis);
         quote.latency *= quote.correction;
         quote.transfer *= quote.correction;
         quote.basis = MAX(quote.basis, cluster->altered ? BASIS_EXTRAPOLATED : BASIS_CALIBRATED);

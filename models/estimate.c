@@ -10,11 +10,11 @@ typedef struct {
     bool exited;
     bool timed;    // It adds up nanoseconds, not statements.
     Error ignored; // The run itself reports bad formulas.
-} Survey;
+} Estimator;
 
-static double count_block(Survey *survey, int from, int to);
+static double count_block(Estimator *survey, int from, int to);
 
-static double count_loop(Survey *survey, int at) {
+static double count_loop(Estimator *survey, int at) {
     const Statement *statement = &survey->statements[at];
     const Formulas *formulas = statement->formulas;
     Loop loop = {.value = 1};
@@ -29,7 +29,7 @@ static double count_loop(Survey *survey, int at) {
     return survey->exited ? body : rounds * body;
 }
 
-static double weight_of(Survey *survey, const Statement *statement) {
+static double weight_of(Estimator *survey, const Statement *statement) {
     Value time = {0};
     if (survey->timed && statement->formulas && statement->formulas->time) {
         expr_time(statement->formulas->time, &survey->scope, &time, &survey->ignored);
@@ -38,7 +38,7 @@ static double weight_of(Survey *survey, const Statement *statement) {
 }
 
 // The larger branch counts. Gives the statement that ends the last.
-static int count_chance(Survey *survey, int at, double *count) {
+static int count_chance(Estimator *survey, int at, double *count) {
     int middle = survey->statements[at].jump;
     int end = survey->statements[middle].kind == STMT_ELSE ? survey->statements[middle].jump : middle;
     double taken = count_block(survey, at + 1, middle);
@@ -50,7 +50,7 @@ static int count_chance(Survey *survey, int at, double *count) {
     return end;
 }
 
-static double count_block(Survey *survey, int from, int to) {
+static double count_block(Estimator *survey, int from, int to) {
     double count = 0;
     for (int at = from; at < to && !survey->exited; at++) {
         const Statement *statement = &survey->statements[at];
@@ -74,7 +74,7 @@ static double count_block(Survey *survey, int from, int to) {
     return count;
 }
 
-static double survey_from(Survey survey, int loop_depth, int from, int to) {
+static double survey_from(Estimator survey, int loop_depth, int from, int to) {
     survey.loops = memory_zeroed(loop_depth, sizeof(Loop));
     survey.scope.loops = memcpy(survey.loops, survey.scope.loops, loop_depth * sizeof(Loop));
     double count = count_block(&survey, from, to);
@@ -83,12 +83,12 @@ static double survey_from(Survey survey, int loop_depth, int from, int to) {
 }
 
 double estimate_time(Program program, const Scope *scope, int loop_depth, int from, int to) {
-    return survey_from((Survey){.statements = program.statements, .scope = *scope, .timed = true}, loop_depth, from,
+    return survey_from((Estimator){.statements = program.statements, .scope = *scope, .timed = true}, loop_depth, from,
                        to);
 }
 
 double estimate_loop(Program program, const Scope *scope, int loop_depth, int at) {
-    return survey_from((Survey){.statements = program.statements, .scope = *scope}, loop_depth, at, at + 1);
+    return survey_from((Estimator){.statements = program.statements, .scope = *scope}, loop_depth, at, at + 1);
 }
 
 double estimate_statements(const Schedule *schedule) {
@@ -98,7 +98,7 @@ double estimate_statements(const Schedule *schedule) {
     double least = 0;
     double most = 0;
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
-        Survey survey = {
+        Estimator survey = {
             .statements = program->statements, .scope = {samples[i], schedule->world, loops, NULL}, .loops = loops};
         double count = count_block(&survey, 0, program->count);
         least = i ? MIN(least, count) : count;

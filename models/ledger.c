@@ -3,9 +3,10 @@
 #include <assert.h>
 
 static void add_line(Ledger *ledger, MeetingKind kind, int group, const int *ranks, int size) {
-    Line line = {.kind = kind, .group = group, .size = size, .columns = memory_zeroed(size, sizeof(Column))};
+    LedgerLine line = {
+        .kind = kind, .group = group, .size = size, .columns = memory_zeroed(size, sizeof(LedgerColumn))};
     for (int i = 0; i < size; i++) {
-        line.columns[i] = (Column){.rank = ranks[i], .issued = NONE, .completed = NONE};
+        line.columns[i] = (LedgerColumn){.rank = ranks[i], .issued = NONE, .completed = NONE};
     }
     vec_push(&ledger->lines, line);
 }
@@ -38,7 +39,7 @@ static void enter_program(Ledger *ledger, int rank, Map *message_lines) {
     }
 }
 
-static void number_column(const Ledger *ledger, const Line *line, Column *column) {
+static void number_column(const Ledger *ledger, const LedgerLine *line, LedgerColumn *column) {
     const Recorded *recorded = &ledger->schedule->recorded[column->rank];
     size_t count = column->statements.count;
     size_t finished = 0;
@@ -62,7 +63,7 @@ static void number_column(const Ledger *ledger, const Line *line, Column *column
     }
 }
 
-static void number_line(const Ledger *ledger, Line *line) {
+static void number_line(const Ledger *ledger, LedgerLine *line) {
     const Schedule *schedule = ledger->schedule;
     line->by_sequence = line->kind == MEET_COLLECTIVE && !schedule->groups.items[line->group].unnumbered;
     for (int i = 0; !line->by_sequence && i < line->size; i++) {
@@ -104,7 +105,7 @@ void ledger_free(Ledger *ledger) {
     free(ledger->programs);
 }
 
-int column_find(const Ledger *ledger, const Line *line, const Column *column, int64_t number) {
+int column_find(const Ledger *ledger, const LedgerLine *line, const LedgerColumn *column, int64_t number) {
     size_t low = 0;
     for (size_t high = column->statements.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -118,9 +119,9 @@ int column_find(const Ledger *ledger, const Line *line, const Column *column, in
 }
 
 // Ranks that share a program and use the same part of it cannot differ, unless each names itself the root.
-static bool repeats_neighbour(const Ledger *ledger, const Line *line, int member) {
-    const Column *column = &line->columns[member];
-    const Column *neighbour = column - 1;
+static bool repeats_neighbour(const Ledger *ledger, const LedgerLine *line, int member) {
+    const LedgerColumn *column = &line->columns[member];
+    const LedgerColumn *neighbour = column - 1;
     return member > 1 && line->by_sequence && column->statements.count && neighbour->statements.count &&
            column_statement(ledger, column, 0) == column_statement(ledger, neighbour, 0) &&
            ledger->programs[column->rank].statements == ledger->programs[neighbour[-1].rank].statements;
@@ -130,12 +131,12 @@ static void note_first(int64_t *first, int64_t number) {
     *first = *first == NONE ? number : MIN(*first, number);
 }
 
-Divergence line_divergence(const Ledger *ledger, const Line *line) {
+Divergence line_divergence(const Ledger *ledger, const LedgerLine *line) {
     Divergence first = {NONE, NONE};
     VEC(Operation) models = {0};
     Map model_of_number = {0};
     for (int member = 0; member < line->size; member++) {
-        const Column *column = &line->columns[member];
+        const LedgerColumn *column = &line->columns[member];
         size_t count = repeats_neighbour(ledger, line, member) ? 0 : column->statements.count;
         for (size_t i = 0; i < count; i++) {
             int64_t number = column_number(ledger, line, column, i);

@@ -13,7 +13,7 @@ typedef struct {
     int64_t offset;    // Where the statements have no numbers: that of the first.
     int64_t issued;    // The number of its latest, or NONE if that is not known.
     int64_t completed; // By its counters, or NONE.
-} Column;
+} LedgerColumn;
 
 typedef struct {
     MeetingKind kind;
@@ -21,13 +21,13 @@ typedef struct {
     bool by_sequence; // The statements' own numbers line it up.
     bool approximate; // The start is lost, so it is lined up on each member's first unfinished operation.
     int size;
-    Column *columns;
-} Line;
+    LedgerColumn *columns;
+} LedgerLine;
 
 typedef struct {
     const Schedule *schedule;
     Program *programs; // By rank.
-    VEC(Line) lines;
+    VEC(LedgerLine) lines;
     int unplaced; // Unfinished messages whose peer is not known.
     bool has_entries;
     bool has_host_groups;
@@ -40,15 +40,17 @@ typedef struct {
 void ledger_init(Ledger *ledger, const Schedule *schedule);
 void ledger_free(Ledger *ledger);
 
-static inline const Statement *column_statement(const Ledger *ledger, const Column *column, size_t index) {
+static inline const Statement *column_statement(const Ledger *ledger, const LedgerColumn *column, size_t index) {
     return &ledger->programs[column->rank].statements[column->statements.items[index]];
 }
 
-static inline int64_t column_number(const Ledger *ledger, const Line *line, const Column *column, size_t index) {
+static inline int64_t column_number(const Ledger *ledger, const LedgerLine *line, const LedgerColumn *column,
+                                    size_t index) {
     return line->by_sequence ? column_statement(ledger, column, index)->sequence : column->offset + (int64_t)index;
 }
 
-static inline Operation column_operation(const Ledger *ledger, const Line *line, const Column *column, size_t index) {
+static inline Operation column_operation(const Ledger *ledger, const LedgerLine *line, const LedgerColumn *column,
+                                         size_t index) {
     return recorded_operation(column_statement(ledger, column, index), &ledger->schedule->groups.items[line->group],
                               column->rank);
 }
@@ -58,13 +60,13 @@ static inline bool is_unfinished(const Statement *statement) {
 }
 
 // The index of the column's operation with this number, or NONE.
-int column_find(const Ledger *ledger, const Line *line, const Column *column, int64_t number);
+int column_find(const Ledger *ledger, const LedgerLine *line, const LedgerColumn *column, int64_t number);
 
 // The first numbers, or NONE, at which the members' operations differ, and at which only their stacks do.
 typedef struct {
     int64_t mismatch, call_sites;
 } Divergence;
 
-Divergence line_divergence(const Ledger *ledger, const Line *line);
+Divergence line_divergence(const Ledger *ledger, const LedgerLine *line);
 
 #endif

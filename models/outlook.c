@@ -17,9 +17,9 @@ typedef struct {
     bool *family_on_host;
     bool *handle_on_gpu, *handle_has_barrier;
     bool queues_differ; // Some GPU work is not behind all the earlier anyway.
-} Survey;
+} ProgramScan;
 
-static uint64_t bit_of(const Survey *survey, Shared kind, int index) {
+static uint64_t bit_of(const ProgramScan *survey, Shared kind, int index) {
     return (uint64_t)1 << (survey->first_bit[kind] + index) % 64;
 }
 
@@ -27,15 +27,15 @@ static bool communicates(const Statement *statement) {
     return statement->kind == STMT_COMMUNICATE || statement->kind == STMT_BATCH;
 }
 
-static Survey survey_of(const Schedule *schedule, Focus focus, Arena *arena) {
+static ProgramScan survey_of(const Schedule *schedule, Focus focus, Arena *arena) {
     const Program *program = &schedule->programs.items[0];
-    Survey survey = {.schedule = schedule,
-                     .statements = program->statements,
-                     .focus = focus,
-                     .family_on_host = arena_new(arena, bool, schedule->families.count),
-                     .handle_on_gpu = arena_new(arena, bool, schedule->events.count),
-                     .handle_has_barrier = arena_new(arena, bool, schedule->events.count),
-                     .queues_differ = schedule->streams.count > 1};
+    ProgramScan survey = {.schedule = schedule,
+                          .statements = program->statements,
+                          .focus = focus,
+                          .family_on_host = arena_new(arena, bool, schedule->families.count),
+                          .handle_on_gpu = arena_new(arena, bool, schedule->events.count),
+                          .handle_has_barrier = arena_new(arena, bool, schedule->events.count),
+                          .queues_differ = schedule->streams.count > 1};
     const size_t counts[] = {1,
                              schedule->streams.count,
                              CHANNELS * schedule->families.count,
@@ -63,7 +63,7 @@ static Survey survey_of(const Schedule *schedule, Focus focus, Arena *arena) {
     return survey;
 }
 
-static uint64_t channels_of(const Survey *survey, int family) {
+static uint64_t channels_of(const ProgramScan *survey, int family) {
     uint64_t bits = 0;
     for (int channel = 0; channel < CHANNELS; channel++) {
         bits |= bit_of(survey, A_CHANNEL, CHANNELS * family + channel);
@@ -72,11 +72,11 @@ static uint64_t channels_of(const Survey *survey, int family) {
 }
 
 // GPU work reads THE_GPU. What waits for all of it writes it.
-static uint64_t barrier_writes(const Survey *survey) {
+static uint64_t barrier_writes(const ProgramScan *survey) {
     return barrier_wait(&survey->schedule->settings, 0) == BARRIER_WAITS_FOR_DEVICE ? bit_of(survey, THE_GPU, 0) : 0;
 }
 
-static Footprint communication_footprint(const Survey *survey, const Statement *statement) {
+static Footprint communication_footprint(const ProgramScan *survey, const Statement *statement) {
     OpKind kind = statement->operation.kind;
     bool async = statement->name != NONE;
     Footprint step = {.writes = async ? bit_of(survey, AN_EVENT, statement->name) : 0};
@@ -94,7 +94,7 @@ static Footprint communication_footprint(const Survey *survey, const Statement *
     return step;
 }
 
-static Footprint footprint_of(const Survey *survey, const Statement *statement) {
+static Footprint footprint_of(const ProgramScan *survey, const Statement *statement) {
     uint64_t gpu = bit_of(survey, THE_GPU, 0);
     uint64_t stream = statement->stream == NONE ? 0 : bit_of(survey, A_STREAM, statement->stream);
     int name = statement->name;
@@ -157,7 +157,7 @@ static bool matters_itself(const Statement *statement, Footprint step) {
 }
 
 // A lock is idle if none of its sections holds anything that matters: it then holds nobody up for good.
-static void find_steps(Outlook *outlook, const Survey *survey, uint64_t idle_locks) {
+static void find_steps(Outlook *outlook, const ProgramScan *survey, uint64_t idle_locks) {
     int next_that_matters = outlook->length;
     for (int at = outlook->length - 1; at >= 0; at--) {
         const Statement *statement = &survey->statements[at];
@@ -176,7 +176,7 @@ static void find_steps(Outlook *outlook, const Survey *survey, uint64_t idle_loc
     }
 }
 
-static void find_what_matters(Outlook *outlook, const Survey *survey) {
+static void find_what_matters(Outlook *outlook, const ProgramScan *survey) {
     uint64_t idle_locks = survey->focus.races ? 0 : UINT64_MAX;
     find_steps(outlook, survey, 0);
     for (int at = 0; at < outlook->length; at++) {
@@ -208,7 +208,7 @@ static Effect effect_of(const Outlook *outlook, const Statement *statements, int
 }
 
 // With threads, waiting can keep one out of an order that fails.
-static void find_waiting_branches(Outlook *outlook, const Survey *survey) {
+static void find_waiting_branches(Outlook *outlook, const ProgramScan *survey) {
     const Schedule *schedule = survey->schedule;
     vec_each (at, &schedule->choices) {
         const Statement *statement = &survey->statements[*at];
@@ -249,7 +249,7 @@ static void add(Footprint *sum, Footprint more) {
     sum->shared_choices |= more.shared_choices;
 }
 
-static Footprint after(const Survey *survey, const Footprint *ahead, int at, int rank) {
+static Footprint after(const ProgramScan *survey, const Footprint *ahead, int at, int rank) {
     const Statement *statement = &survey->statements[at];
     Footprint sum = {0};
     int ways = ENTERED;
@@ -283,7 +283,7 @@ static Footprint after(const Survey *survey, const Footprint *ahead, int at, int
     return sum;
 }
 
-static void look_ahead(const Outlook *outlook, const Survey *survey, int rank, int joined, Footprint *ahead) {
+static void look_ahead(const Outlook *outlook, const ProgramScan *survey, int rank, int joined, Footprint *ahead) {
     for (bool changed = true; changed;) {
         changed = false;
         for (int at = outlook->length - 1; at >= 0; at--) {
@@ -300,7 +300,7 @@ static void look_ahead(const Outlook *outlook, const Survey *survey, int rank, i
 }
 
 // Gives a rank of each path.
-static IntVec find_paths(Outlook *outlook, const Survey *survey) {
+static IntVec find_paths(Outlook *outlook, const ProgramScan *survey) {
     const Schedule *schedule = survey->schedule;
     IntVec examples = {0};
     IntVec conditions = {0};
@@ -338,7 +338,7 @@ static Footprint *ahead_of(const Outlook *outlook, size_t path, int name) {
 void outlook_init(Outlook *outlook, const Schedule *schedule, Focus focus) {
     *outlook = (Outlook){.length = schedule->programs.items[0].count, .names = (int)schedule->thread_names.count};
     Arena *arena = &outlook->arena;
-    Survey survey = survey_of(schedule, focus, arena);
+    ProgramScan survey = survey_of(schedule, focus, arena);
     outlook->steps = arena_new(arena, Footprint, outlook->length);
     outlook->matters = arena_new(arena, bool, outlook->length);
     outlook->path_of_rank = arena_new(arena, int, schedule->world);

@@ -234,7 +234,7 @@ typedef struct {
     NameVec notes;        // What was assumed, for the report.
     NameVec warnings;     // What is odd about the input.
 
-    const struct Testimony *testimony; // What logs say, alone or beside dumps; or NULL. It is in the arena.
+    const struct LogFacts *log_facts; // What logs say, alone or beside dumps; or NULL. It is in the arena.
 } Schedule;
 
 void schedule_init(Schedule *schedule);

@@ -19,7 +19,7 @@ static const Primitive *share_primitive(Tape *tape, Primitive *primitive) {
 }
 
 static bool record_rank(Tape *tape, Execution *execution, int rank) {
-    Track track = {tape->entries.count, tape->chances.choices.count, -execution->executed};
+    TapeTrack track = {tape->entries.count, tape->chances.choices.count, -execution->executed};
     Error left_to_the_run;
     Primitive primitive;
     do {
@@ -52,7 +52,7 @@ void tape_record(Tape *tape, const Schedule *schedule, Resolution resolution) {
         fits = record_rank(tape, &execution, rank);
     }
     execution_free(&execution);
-    vec_push(&tape->tracks, (Track){tape->entries.count, tape->chances.choices.count, 0});
+    vec_push(&tape->tracks, (TapeTrack){tape->entries.count, tape->chances.choices.count, 0});
     vec_push(&tape->entries, (TapeEntry){.first_time = tape->chances.times.count});
     tape->tracks.count = fits ? tape->tracks.count : 0;
 }
@@ -94,7 +94,7 @@ static bool play_next(void *context, int rank, Primitive *primitive, Error *erro
     return true;
 }
 
-static bool follows_track(const Tape *tape, Execution *execution, const Track *track) {
+static bool follows_track(const Tape *tape, Execution *execution, const TapeTrack *track) {
     const AskedChoice *choices = tape->chances.choices.items;
     for (size_t i = track->first_choice; i < track[1].first_choice; i++) {
         if (draw_option(&execution->conditions.draws, &choices[i]) != choices[i].question.usual) {
@@ -115,7 +115,7 @@ void playback_init(Playback *playback, const Tape *tape, Execution *execution) {
     playback->workload.context = playback;
     playback->workload.next = play_next;
     for (int rank = 0; tape->tracks.count && rank < world; rank++) {
-        const Track *track = &tape->tracks.items[rank];
+        const TapeTrack *track = &tape->tracks.items[rank];
         playback->next[rank] = follows_track(tape, execution, track) ? &tape->entries.items[track->first_entry] : NULL;
     }
 }

@@ -16,10 +16,10 @@ typedef struct {
 typedef struct {
     size_t first_entry, first_choice; // Likewise.
     int64_t statements;
-} Track;
+} TapeTrack;
 
 typedef struct {
-    VEC(Track) tracks; // One for each rank, and one more. Empty if there is no tape.
+    VEC(TapeTrack) tracks; // One for each rank, and one more. Empty if there is no tape.
     VEC(TapeEntry) entries;
     Chances chances;
     Interner interner;

@@ -93,7 +93,7 @@ void path_resume_host(Engine *engine, const Thread *thread, const Task *wait) {
 }
 
 void path_add_task(Engine *engine, Task *task) {
-    task->trace[0] = (Trace){.site = engine->tracer->site};
+    task->trace[0] = (PathMark){.site = engine->tracer->site};
     path_reach(engine, task, task->time);
 }
 

@@ -9,7 +9,7 @@ typedef struct {
     int *first_node; // Of each gathering.
     int *gathering_of;
     int node_count;
-} Graph;
+} WaitGraph;
 
 void standstill_free(Standstill *standstill) {
     arena_free(&standstill->arena);
@@ -17,8 +17,8 @@ void standstill_free(Standstill *standstill) {
     vec_free(&standstill->parked);
 }
 
-static Graph graph_of(const Standstill *standstill, Arena *arena) {
-    Graph graph = {.standstill = standstill, .first_node = arena_new(arena, int, standstill->gatherings.count)};
+static WaitGraph graph_of(const Standstill *standstill, Arena *arena) {
+    WaitGraph graph = {.standstill = standstill, .first_node = arena_new(arena, int, standstill->gatherings.count)};
     for (size_t i = 0; i < standstill->gatherings.count; i++) {
         graph.first_node[i] = graph.node_count;
         graph.node_count += 1 + standstill->gatherings.items[i].size;
@@ -33,26 +33,26 @@ static Graph graph_of(const Standstill *standstill, Arena *arena) {
 }
 
 // The attendee is NONE for a gathering's own node.
-static Hold place_of(const Graph *graph, int node) {
+static Hold place_of(const WaitGraph *graph, int node) {
     int gathering = graph->gathering_of[node];
     return (Hold){gathering, node - graph->first_node[gathering] - 1};
 }
 
-static const Attendee *attendee_at(const Graph *graph, Hold place) {
+static const Attendee *attendee_at(const WaitGraph *graph, Hold place) {
     return &graph->standstill->gatherings.items[place.gathering].attendees[place.attendee];
 }
 
-static bool is_explained(const Graph *graph, int node) {
+static bool is_explained(const WaitGraph *graph, int node) {
     return graph->standstill->gatherings.items[graph->gathering_of[node]].explained;
 }
 
-static int edge_count(const Graph *graph, int node) {
+static int edge_count(const WaitGraph *graph, int node) {
     Hold place = place_of(graph, node);
     return place.attendee == NONE ? graph->standstill->gatherings.items[place.gathering].size
                                   : attendee_at(graph, place)->hold_count;
 }
 
-static int edge_target(const Graph *graph, int node, int edge) {
+static int edge_target(const WaitGraph *graph, int node, int edge) {
     Hold place = place_of(graph, node);
     if (place.attendee == NONE) {
         return node + 1 + edge; // Those who have arrived have no holds, and so lead nowhere.
@@ -68,7 +68,7 @@ typedef struct {
 
 // Tarjan's algorithm, without recursion: a ring can be as long as the world is large.
 typedef struct {
-    const Graph *graph;
+    const WaitGraph *graph;
     int *order; // From 1.
     int *lowest;
     int *component; // From 1, or 0 while the node is on the stack.
@@ -85,7 +85,7 @@ static void enter(Search *search, int node) {
 }
 
 static void collect_circle(Search *search, size_t from) {
-    const Graph *graph = search->graph;
+    const WaitGraph *graph = search->graph;
     Circle circle = {0};
     for (size_t i = from; i < search->stack.count; i++) {
         int node = search->stack.items[i];
@@ -142,7 +142,7 @@ static void explore(Search *search, int root) {
 
 Circles standstill_circles(const Standstill *standstill) {
     Arena arena = {0};
-    Graph graph = graph_of(standstill, &arena);
+    WaitGraph graph = graph_of(standstill, &arena);
     Search search = {.graph = &graph,
                      .order = arena_new(&arena, int, graph.node_count),
                      .lowest = arena_new(&arena, int, graph.node_count),

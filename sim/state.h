@@ -37,7 +37,7 @@ typedef struct {
     Trail *trail;
     const Site *site;
     int span; // Its number in the chronicle, from 1, or 0.
-} Trace;
+} PathMark;
 
 typedef struct Tracer Tracer;
 typedef struct Chronicler Chronicler;
@@ -61,7 +61,7 @@ struct Task {
     bool in_backlog;
     uint8_t visits; // For the snapshot of a stuck run, as are the next two.
     int mark, walk;
-    Trace trace[]; // One, where the critical path is followed.
+    PathMark trace[]; // One, where the critical path is followed.
 };
 
 // A rank's queue on one communicator.

@@ -4,7 +4,7 @@
 // Each rank reuses its own tasks, which keeps them together in memory.
 static void add_spare_tasks(Engine *engine, RankState *rank) {
     enum { TASKS_AT_A_TIME = 8 };
-    size_t size = sizeof(Task) + (engine->tracer ? sizeof(Trace) : 0);
+    size_t size = sizeof(Task) + (engine->tracer ? sizeof(PathMark) : 0);
     char *block = arena_raw(&engine->arena, TASKS_AT_A_TIME * size);
     engine->tasks_made += TASKS_AT_A_TIME;
     for (int i = TASKS_AT_A_TIME - 1; i >= 0; i--) {

@@ -36,7 +36,7 @@ extern const Format KINETO_FORMAT;
 extern const Format NSIGHT_FORMAT;
 extern const Format RECORDER_FORMAT;
 extern const Format SCHEDULE_FORMAT;
-// These are read together, into a Testimony.
+// These are read together, into LogFacts.
 extern const Format JOB_LOG_FORMAT, NCCL_LOG_FORMAT, INSPECTOR_FORMAT, SPY_FORMAT, RAS_FORMAT;
 
 // NULL past the last.
@@ -47,8 +47,8 @@ const Format *format_of(const Source *source);
 // As in {"1": [0, 1]}, and nothing else. CHAKRA_FORMAT recognises these too.
 bool lists_chakra_groups(const Source *source);
 
-// Sets only the schedule's testimony, for logs that lie beside dumps.
-bool read_testimony(InputFiles *inputs, Schedule *schedule, Error *error);
+// Sets only the schedule's log facts, for logs that lie beside dumps.
+bool read_log_facts(InputFiles *inputs, Schedule *schedule, Error *error);
 
 // For recordings, which have no parameters.
 bool apply_overrides(Schedule *schedule, const Assignments *overrides, Error *error);

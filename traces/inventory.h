@@ -14,11 +14,11 @@ typedef struct {
     const char *contents; // Logs: what they tell of. Otherwise NULL.
     const char *problem;  // Why it cannot be read, or NULL.
     NameVec warnings;
-} Holding;
+} InventoryEntry;
 
 // Ready for use when zeroed.
 typedef struct {
-    VEC(Holding) holdings;
+    VEC(InventoryEntry) entries;
     NameVec skipped; // Files of no known kind.
     Arena arena;
 } Inventory;

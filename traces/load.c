@@ -1,6 +1,6 @@
 #include "traces/load.h"
 
-#include "models/testimony.h"
+#include "models/log_facts.h"
 #include "traces/naming.h"
 
 // In the order in which they are tried, and preferred.
@@ -163,7 +163,7 @@ static void add_logs_beside(Survey *survey, Schedule *schedule) {
         }
     }
     files.count = kept;
-    if (files.count && !read_testimony(&files, schedule, &error)) {
+    if (files.count && !read_log_facts(&files, schedule, &error)) {
         schedule_warn(schedule, "%s: the logs are left out: %s", error.place, error.message);
     }
     list_files(&files, schedule);
@@ -184,8 +184,8 @@ static bool logs_tell_more(Survey *survey, const Format *other) {
     schedule_init(&trial);
     bool failed = false;
     if (!other_is_named && load_format(survey, &JOB_LOG_FORMAT, &(Assignments){0}, &trial, &ignored)) {
-        for (size_t i = 0; i < trial.testimony->clue_count; i++) {
-            const Clue *clue = &trial.testimony->clues[i];
+        for (size_t i = 0; i < trial.log_facts->clue_count; i++) {
+            const Clue *clue = &trial.log_facts->clues[i];
             failed |= clue->certain ? clue->kind != CLUE_WORLD : is_trouble(clue) && clue->kind != CLUE_RAISED;
         }
     }
@@ -224,7 +224,7 @@ static void warn_of_the_rest(const Survey *survey, const Format *format, Schedul
         } else if (candidate->format && candidate->format != format && !is_log(candidate->format)) {
             skipped = candidate->format->name;
         } else if (candidate->file.named && candidate->format != format &&
-                   !(schedule->testimony && (candidate->format || candidate->is_text || candidate->file.empty))) {
+                   !(schedule->log_facts && (candidate->format || candidate->is_text || candidate->file.empty))) {
             schedule_warn(schedule, "%s: skipped, since it is not one of the %s", candidate->file.path, format->name);
         }
     }

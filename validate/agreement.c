@@ -13,7 +13,7 @@ static void decide(Validation *validation, Agreement agreement, const char *comp
     validation->comparison = comparison;
 }
 
-static bool is_known(const RankStanding *standing) {
+static bool is_known(const FinalPosition *standing) {
     return standing->end == RANK_ENDED || standing->end == RANK_STOPPED;
 }
 
@@ -26,7 +26,7 @@ bool stopped_as_predicted(const Validation *validation, int rank) {
 static void find_misplaced(Validation *validation) {
     for (int rank = 0; rank < validation->team.world; rank++) {
         const ForecastStop *bounds = &validation->forecast.stops[rank];
-        const RankStanding *standing = &validation->standings[rank];
+        const FinalPosition *standing = &validation->standings[rank];
         if (is_known(standing) && (standing->stop < bounds->earliest || standing->stop > bounds->latest)) {
             vec_push(&validation->misplaced, rank);
         }

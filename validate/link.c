@@ -18,8 +18,8 @@ typedef struct {
 } FrameHead;
 
 uint64_t link_build(void) {
-    const size_t layout[] = {sizeof(Hello), sizeof(Action), sizeof(ScriptTransfer), sizeof(ScriptCommunicator),
-                             sizeof(Entry), PRIM_END,       sizeof(ScriptShape),    sizeof(JournalHead)};
+    const size_t layout[] = {sizeof(Hello),        sizeof(Action), sizeof(ScriptTransfer), sizeof(ScriptCommunicator),
+                             sizeof(JournalEntry), PRIM_END,       sizeof(ScriptShape),    sizeof(JournalHead)};
     return hash_bytes(layout, sizeof layout) ^ hash_bytes(LOCKSTEP_VERSION, strlen(LOCKSTEP_VERSION));
 }
 

@@ -17,7 +17,7 @@ static Figures figures_of(const Script *script, const Journal *journal) {
     Meter meter = {0};
     for (size_t i = 0; i < script->actions.count; i++) {
         const Action *action = &script->actions.items[i];
-        const Entry *entry = &journal->entries.items[i];
+        const JournalEntry *entry = &journal->entries.items[i];
         if (action->kind == PRIM_WORK || action->kind == PRIM_COMMUNICATE) {
             vec_push(&changes, (Change){entry->begin, action->activity, +1});
             vec_push(&changes, (Change){entry->end, action->activity, -1});

@@ -204,7 +204,7 @@ bool team_load(Team *team, const RunPlan *plan, Error *error) {
     return all_succeed(team, error);
 }
 
-bool team_run(Team *team, PassKind pass, Deadline deadline, Ending *ending, Error *error) {
+bool team_run(Team *team, ScriptPassKind pass, Deadline deadline, Ending *ending, Error *error) {
     send_to_all(team, FRAME_PREPARE, &pass, sizeof pass);
     if (!all_succeed(team, error)) {
         return false;

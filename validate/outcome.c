@@ -42,20 +42,20 @@ Phrase describe_action(const RunPlan *plan, int rank, int action) {
     }
 }
 
-static bool is_unfinished(const Action *action, const Entry *entry) {
+static bool is_unfinished(const Action *action, const JournalEntry *entry) {
     return (action->kind == PRIM_COMMUNICATE || action->kind == PRIM_LEAVE) && entry->reach != REACH_NONE &&
            entry->reach != REACH_DONE;
 }
 
-static RankStanding standing_of(const Script *script, const Member *member) {
+static FinalPosition standing_of(const Script *script, const Member *member) {
     const Journal *journal = &member->journal;
-    RankStanding standing = {.end = journal->head.finished ? RANK_ENDED : RANK_STOPPED, .stop = NO_STOP, .host = NONE};
+    FinalPosition standing = {.end = journal->head.finished ? RANK_ENDED : RANK_STOPPED, .stop = NO_STOP, .host = NONE};
     if (!member->answered || journal->entries.count != script->actions.count) {
         standing.end = member->link == NONE ? RANK_DIED : RANK_SILENT;
         return standing;
     }
     for (int i = (int)script->actions.count - 1; i >= 0; i--) {
-        const Entry *entry = &journal->entries.items[i];
+        const JournalEntry *entry = &journal->entries.items[i];
         if (is_unfinished(&script->actions.items[i], entry)) {
             standing.stop = i;
             standing.reach = entry->reach;
@@ -215,7 +215,7 @@ static void judge_deadline(Validation *validation, Ending ending) {
     }
 }
 
-void judge_outcome(Validation *validation, Ending ending, PassKind pass) {
+void judge_outcome(Validation *validation, Ending ending, ScriptPassKind pass) {
     bool deaths = false;
     for (int rank = 0; rank < validation->team.world; rank++) {
         validation->standings[rank] =

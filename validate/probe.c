@@ -8,13 +8,13 @@
 
 typedef struct {
     Text text;
-    PassKind pass;
+    ScriptPassKind pass;
     bool real_compute;
     // Gives a rank's figure in the pass that has just ended. The largest of them counts.
     Time (*read)(const Script *script, const Journal *journal);
 } Experiment;
 
-static bool run_to_end(Team *team, PassKind pass, Error *error) {
+static bool run_to_end(Team *team, ScriptPassKind pass, Error *error) {
     Ending ending = ENDING_FINISHED;
     if (!team_run(team, pass, PATIENCE, &ending, error)) {
         return false;
@@ -126,7 +126,7 @@ bool probe_launch(const Prober *prober, Time *time, Error *error) {
 
 // In millionths: the second kernel's time over the first's. 0 unless communication lasted throughout the second.
 static Time read_slowdown(const Script *script, const Journal *journal) {
-    Entry kernels[2] = {{0}};
+    JournalEntry kernels[2] = {{0}};
     Time communication_end = 0;
     for (size_t i = 0; i < script->actions.count; i++) {
         if (script->actions.items[i].kind == PRIM_WORK) {

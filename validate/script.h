@@ -95,7 +95,7 @@ typedef enum {
     PASS_CHECKED, // From the state that `init` names, with payloads checked. It is also the warm-up.
     PASS_TIMED,   // With the start and end of all work recorded.
     PASS_BARE,    // With the host's times alone, since recording the others takes time too.
-} PassKind;
+} ScriptPassKind;
 
 typedef enum {
     REACH_NONE,
@@ -111,7 +111,7 @@ typedef struct {
     Time begin, end; // From the start of the pass.
     ActionReach reach;
     bool holds_host;
-} Entry;
+} JournalEntry;
 
 typedef enum { MISHAP_NONE, MISHAP_WRONG_DATA, MISHAP_TIMEOUT, MISHAP_ERROR, MISHAP_SIGNAL } MishapKind;
 
@@ -131,7 +131,7 @@ typedef struct {
 
 typedef struct {
     JournalHead head;
-    VEC(Entry) entries; // One for each action. None unless a pass was run.
+    VEC(JournalEntry) entries; // One for each action. None unless a pass was run.
 } Journal;
 
 void journal_pack(const Journal *journal, Text *bytes);

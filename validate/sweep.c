@@ -16,11 +16,11 @@ enum { FIRST_COUNT = 8, MOST_COUNT = 100 };
 typedef VEC(Shape) Shapes;
 
 typedef struct {
-    const SweepRequest *request;
+    const SizeSweepRequest *request;
     Prober prober;
     int64_t max_bytes;
     FILE *csv;
-    SweepResult *result;
+    SizeSweepResult *result;
 } Sweeper;
 
 int sweep_usual_world(const Launch *launch) {
@@ -89,7 +89,7 @@ static void put_machines(const Sweeper *sweeper, Shape shape) {
 // The file is begun with the first row, so that a sweep that cannot start leaves an earlier one's alone.
 static bool write_row(Sweeper *sweeper, Shape shape, OpKind kind, int64_t bytes, Time time, Error *error) {
     const char *path = sweeper->request->csv;
-    const SweepResult *result = sweeper->result;
+    const SizeSweepResult *result = sweeper->result;
     if (!sweeper->csv) {
         sweeper->csv = fopen(path, "we");
         if (!sweeper->csv) {
@@ -140,14 +140,14 @@ static bool measure_shape(Sweeper *sweeper, Shape shape, Error *error) {
 // A sleep is not slowed by anything, and on a shared GPU the ranks take turns.
 static bool measure_gpu(Sweeper *sweeper, Shape shape, Error *error) {
     const Team *team = sweeper->prober.team;
-    SweepResult *result = sweeper->result;
+    SizeSweepResult *result = sweeper->result;
     result->slowdown = team->gpus ? 0 : 1;
     return probe_launch(&sweeper->prober, &result->launch, error) &&
            (team->ranks_per_gpu != 1 ||
             probe_overlap(&sweeper->prober, shape, MIN(sweeper->max_bytes, 64 * MIB), &result->slowdown, error));
 }
 
-bool run_sweep(Team *team, const SweepRequest *request, SweepResult *result, Error *error) {
+bool run_sweep(Team *team, const SizeSweepRequest *request, SizeSweepResult *result, Error *error) {
     int64_t usual_max = team->ranks_per_gpu == 1 ? GIB : 64 * MIB;
     Sweeper sweeper = {.request = request,
                        .prober = {.team = team, .repeats = request->repeats},

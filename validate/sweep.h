@@ -11,17 +11,17 @@ typedef struct {
     int kinds;         // A bit for each OpKind, or 0 for all.
     int repeats;
     ProgressLine *progress;
-} SweepRequest;
+} SizeSweepRequest;
 
 typedef struct {
     int points;
     Time launch;
     double slowdown; // 0 if it was not measured.
-} SweepResult;
+} SizeSweepResult;
 
 // The ranks to start on this machine if nobody says how many.
 int sweep_usual_world(const Launch *launch);
 // The team is open. On failure, the rows that `result` counts are in the file.
-bool run_sweep(Team *team, const SweepRequest *request, SweepResult *result, Error *error);
+bool run_sweep(Team *team, const SizeSweepRequest *request, SizeSweepResult *result, Error *error);
 
 #endif

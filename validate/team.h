@@ -56,7 +56,7 @@ typedef enum {
 bool team_welcome(Team *team, Error *error);
 bool team_load(Team *team, const RunPlan *plan, Error *error);
 // False if the pass could not begin. Otherwise the journals say where each rank stood.
-bool team_run(Team *team, PassKind pass, Deadline deadline, Ending *ending, Error *error);
+bool team_run(Team *team, ScriptPassKind pass, Deadline deadline, Ending *ending, Error *error);
 // Says what went wrong, for when that is no result of the schedule's.
 void team_explain(const Team *team, Ending ending, Error *error);
 // Has the workers abort at the end, though they have finished.

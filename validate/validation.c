@@ -23,7 +23,7 @@ static Time deadline_for(const Validation *validation) {
     return MAX(SHORTEST_DEADLINE, time_scale(time_add(time_scale(validation->forecast.longest, 4), transfer), sharing));
 }
 
-static bool run_pass(Validation *validation, PassKind pass, Error *error) {
+static bool run_pass(Validation *validation, ScriptPassKind pass, Error *error) {
     Ending ending = ENDING_FINISHED;
     if (!team_run(&validation->team, pass, (Deadline){validation->deadline, .firm = validation->request.deadline != 0},
                   &ending, error)) {
@@ -86,7 +86,7 @@ bool validation_plan(const Schedule *schedule, const Launch *launch, ValidationR
     validation->request = request;
     validation->schedule = *schedule;
     validation->schedule.settings.cluster.overlap_slowdown = 1;
-    validation->standings = memory_zeroed(schedule->world, sizeof(RankStanding));
+    validation->standings = memory_zeroed(schedule->world, sizeof(FinalPosition));
     if (!check_runnable(schedule, launch, error) ||
         !plan_make(&validation->schedule, conditions, &validation->plan, error) ||
         !check_schedule(&validation->schedule, request.check, &validation->forecast.check, error) ||

@@ -37,7 +37,7 @@ typedef struct {
     int stop; // As in a forecast.
     ActionReach reach;
     int host; // The action that its first waiting host thread was in, or NONE.
-} RankStanding;
+} FinalPosition;
 
 typedef struct {
     CheckRequest check;
@@ -58,7 +58,7 @@ typedef struct {
     Outcome outcome;
     Verdict verdict;
     const char *message;
-    RankStanding *standings; // One for each rank.
+    FinalPosition *standings; // One for each rank.
     Measurement measurement;
 
     Agreement agreement;
@@ -80,7 +80,7 @@ void validation_free(Validation *validation);
 
 // outcome.c
 // Reads the outcome and the standings from the team's journals.
-void judge_outcome(Validation *validation, Ending ending, PassKind pass);
+void judge_outcome(Validation *validation, Ending ending, ScriptPassKind pass);
 // "all_reduce 25 MiB", "sync".
 Phrase describe_action(const RunPlan *plan, int rank, int action);
 

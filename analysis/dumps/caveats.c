@@ -1,17 +1,17 @@
 // Says what the dumps leave undecided, and what would decide it.
-#include "analysis/dumps/inquiry.h"
+#include "analysis/dumps/diagnosis.h"
 #include "traces/stack.h"
 
-static void summarise_unknown(Inquiry *inquiry) {
-    const Standing *standing = &inquiry->standing;
-    Report *report = inquiry->report;
+static void summarise_unknown(DumpDiagnosis *dumps) {
+    const Standing *standing = &dumps->standing;
+    Report *report = dumps->report;
     if (!standing->ledger.has_entries || standing->blank_dumps) {
         report->summary = standing->ledger.has_entries
                               ? "some dumps are cut short or hold no entries, so their ranks cannot be compared"
                               : "the dumps hold no entries, so there are no operations to compare";
         report->collect = "Turn the recorder on with TORCH_NCCL_TRACE_BUFFER_SIZE=2000 (from PyTorch 2.8, "
                           "TORCH_FR_BUFFER_SIZE), and run the job again. Let every rank finish writing its dump.";
-    } else if (standing->outdated_dumps || inquiry->moments_differ) {
+    } else if (standing->outdated_dumps || dumps->moments_differ) {
         report->summary = "the dumps are from different moments, so they cannot show who waits for whom";
         report->collect =
             "Dump all ranks while the job is stuck: set TORCH_NCCL_DUMP_ON_TIMEOUT=1, or write to each rank's "
@@ -33,29 +33,29 @@ static void summarise_unknown(Inquiry *inquiry) {
     }
 }
 
-static bool hint_at_call_sites(Inquiry *inquiry, const Line *line, int64_t number) {
-    const Ledger *ledger = &inquiry->standing.ledger;
+static bool hint_at_call_sites(DumpDiagnosis *dumps, const LedgerLine *line, int64_t number) {
+    const Ledger *ledger = &dumps->standing.ledger;
     Callers callers = {0};
     for (int i = 0; i < line->size; i++) {
-        const Column *column = &line->columns[i];
+        const LedgerColumn *column = &line->columns[i];
         int index = column_find(ledger, line, column, number);
         callers_add(&callers, column->rank,
                     index == NONE ? NULL : column_statement(ledger, column, index)->operation.site);
     }
     const char *hint =
-        callers_hint(&callers, number, ledger->schedule->groups.items[line->group].name, &inquiry->report->arena);
+        callers_hint(&callers, number, ledger->schedule->groups.items[line->group].name, &dumps->report->arena);
     if (hint) {
-        vec_push(&inquiry->report->notes, hint);
+        vec_push(&dumps->report->notes, hint);
     }
     return hint != NULL;
 }
 
-static void note_call_sites(Inquiry *inquiry) {
-    const Standing *standing = &inquiry->standing;
+static void note_call_sites(DumpDiagnosis *dumps) {
+    const Standing *standing = &dumps->standing;
     for (size_t i = 0; i < standing->ledger.lines.count; i++) {
         Divergence first = standing->divergences[i];
         if (first.call_sites != NONE && (first.mismatch == NONE || first.call_sites < first.mismatch) &&
-            hint_at_call_sites(inquiry, &standing->ledger.lines.items[i], first.call_sites)) {
+            hint_at_call_sites(dumps, &standing->ledger.lines.items[i], first.call_sites)) {
             return;
         }
     }
@@ -72,15 +72,15 @@ static bool names_a_line(const Report *report) {
     return false;
 }
 
-static void note_ranks(Inquiry *inquiry) {
-    const Schedule *schedule = inquiry->diagnosis.schedule;
-    Report *report = inquiry->report;
+static void note_ranks(DumpDiagnosis *dumps) {
+    const Schedule *schedule = dumps->diagnosis.schedule;
+    Report *report = dumps->report;
     Ranks missing = schedule_missing_ranks(schedule);
     Ranks culprits = report_culprits(report);
     Ranks outdated = {0};
     Ranks waiting = {0};
     for (int rank = 0; rank < schedule->world; rank++) {
-        const RankStanding *standing = &inquiry->standing.ranks[rank];
+        const RankStanding *standing = &dumps->standing.ranks[rank];
         if (standing->outdated) {
             vec_push(&outdated, rank);
         } else if (standing->obstacles.count && !ranks_contain(&culprits, rank)) {
@@ -112,13 +112,13 @@ static bool missing_matters(const Report *report) {
     return kind == FINDING_MISSING_RANK || kind == FINDING_STUCK_COLLECTIVE;
 }
 
-void add_caveats(Inquiry *inquiry) {
-    const Schedule *schedule = inquiry->diagnosis.schedule;
-    Report *report = inquiry->report;
-    bool gloo = inquiry->standing.ledger.has_host_groups;
+void add_caveats(DumpDiagnosis *dumps) {
+    const Schedule *schedule = dumps->diagnosis.schedule;
+    Report *report = dumps->report;
+    bool gloo = dumps->standing.ledger.has_host_groups;
     bool mismatched = report->findings.count && report->findings.items[0].kind <= FINDING_SWAPPED;
     if (report->verdict == VERDICT_UNKNOWN) {
-        summarise_unknown(inquiry);
+        summarise_unknown(dumps);
     } else if (report->verdict == VERDICT_OK) {
         report->summary = "the recorded operations agree on all ranks, and none is unfinished";
         report_note(report,
@@ -130,8 +130,8 @@ void add_caveats(Inquiry *inquiry) {
         report_note(report, "This takes it that the job was stuck when it was dumped. A sound job in the middle of an "
                             "operation looks the same.");
     }
-    note_ranks(inquiry);
-    note_call_sites(inquiry);
+    note_ranks(dumps);
+    note_call_sites(dumps);
     if (report->verdict != VERDICT_OK && !mismatched && schedule->hides_messages) {
         report_note(report, "This job also sends and receives on Gloo, which dumps do not record. An absent rank may "
                             "be blocked in such a call, waiting for another.");

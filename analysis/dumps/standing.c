@@ -17,13 +17,13 @@ typedef struct {
     int64_t least_issued;
     int64_t completed; // The latest operation that needs everybody and that somebody completed,
     int64_t ended;     // or at least retired.
-} Extent;
+} LineProgress;
 
-static Extent extent_of(const Standing *standing, const Line *line) {
+static LineProgress extent_of(const Standing *standing, const LedgerLine *line) {
     const Ledger *ledger = &standing->ledger;
-    Extent extent = {.least_issued = INT64_MAX};
+    LineProgress extent = {.least_issued = INT64_MAX};
     for (int member = 0; member < line->size; member++) {
-        const Column *column = &line->columns[member];
+        const LedgerColumn *column = &line->columns[member];
         if (column->issued != NONE && !standing->ranks[column->rank].outdated) {
             extent.least_issued = MIN(extent.least_issued, column->issued);
         }
@@ -45,11 +45,11 @@ static Extent extent_of(const Standing *standing, const Line *line) {
 
 static void find_outdated(Standing *standing) {
     for (size_t index = 0; index < standing->ledger.lines.count; index++) {
-        const Line *line = &standing->ledger.lines.items[index];
+        const LedgerLine *line = &standing->ledger.lines.items[index];
         int64_t completed = extent_of(standing, line).completed;
         // After a mismatch, what completes on one rank says nothing about another.
         for (int member = 0; member < line->size && standing->divergences[index].mismatch == NONE; member++) {
-            const Column *column = &line->columns[member];
+            const LedgerColumn *column = &line->columns[member];
             RankStanding *rank = &standing->ranks[column->rank];
             if (column->issued != NONE && column->issued < completed && !rank->outdated) {
                 rank->outdated = true;
@@ -60,7 +60,7 @@ static void find_outdated(Standing *standing) {
 }
 
 // The ring buffer may have lost the entry of the first unfinished operation, if the host ran far ahead.
-static bool is_stuck_by_counters(const Ledger *ledger, const Line *line, const Column *column) {
+static bool is_stuck_by_counters(const Ledger *ledger, const LedgerLine *line, const LedgerColumn *column) {
     if (column->completed == NONE || column->issued <= column->completed) {
         return false;
     }
@@ -68,10 +68,10 @@ static bool is_stuck_by_counters(const Ledger *ledger, const Line *line, const C
                                          column_number(ledger, line, column, 0) > column->completed + 1);
 }
 
-static void find_obstacle(Standing *standing, int index, int member, Extent extent, Int64Vec *numbers) {
+static void find_obstacle(Standing *standing, int index, int member, LineProgress extent, Int64Vec *numbers) {
     const Ledger *ledger = &standing->ledger;
-    const Line *line = &ledger->lines.items[index];
-    const Column *column = &line->columns[member];
+    const LedgerLine *line = &ledger->lines.items[index];
+    const LedgerColumn *column = &line->columns[member];
     RankStanding *rank = &standing->ranks[column->rank];
     if (is_stuck_by_counters(ledger, line, column)) {
         vec_push(&rank->obstacles, (Obstacle){index, member, column->completed + 1, NONE, false});
@@ -131,9 +131,9 @@ static void place_absent(Standing *standing, Attendee *attendee) {
     }
 }
 
-static void place_member(Standing *standing, Gathering *gathering, const Line *line, int member, int64_t number) {
+static void place_member(Standing *standing, Gathering *gathering, const LedgerLine *line, int member, int64_t number) {
     const Ledger *ledger = &standing->ledger;
-    const Column *column = &line->columns[member];
+    const LedgerColumn *column = &line->columns[member];
     Attendee *attendee = &gathering->attendees[member];
     int index = column_find(ledger, line, column, number);
     *attendee = (Attendee){.rank = column->rank, .needs = NEEDS_ALL, .operation = {.kind = OP_OTHER, .peer = NONE}};
@@ -202,8 +202,8 @@ static void presume_members(Standing *standing, Gathering *gathering) {
 }
 
 static void open_gatherings(Standing *standing, int index, Int64Vec *gathering_numbers) {
-    const Line *line = &standing->ledger.lines.items[index];
-    Extent extent = extent_of(standing, line);
+    const LedgerLine *line = &standing->ledger.lines.items[index];
+    LineProgress extent = extent_of(standing, line);
     Int64Vec numbers = {0};
     int64_t most_issued = 0;
     for (int member = 0; member < line->size; member++) {
@@ -213,7 +213,7 @@ static void open_gatherings(Standing *standing, int index, Int64Vec *gathering_n
         }
     }
     for (int member = 0; member < line->size; member++) {
-        const Column *column = &line->columns[member];
+        const LedgerColumn *column = &line->columns[member];
         if (column->issued != NONE && column->issued < most_issued && !standing->ranks[column->rank].outdated) {
             vec_push(&numbers, column->issued + 1);
         }
@@ -264,7 +264,7 @@ void standing_init(Standing *standing, const Schedule *schedule) {
     }
     for (size_t i = 0; i < numbers.count; i++) {
         Gathering *gathering = &standing->standstill.gatherings.items[i];
-        const Line *line = &ledger->lines.items[gathering->sequence];
+        const LedgerLine *line = &ledger->lines.items[gathering->sequence];
         for (int member = 0; member < line->size; member++) {
             place_member(standing, gathering, line, member, numbers.items[i]);
         }

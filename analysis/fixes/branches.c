@@ -5,19 +5,19 @@
 static const char AGREEMENT[] = "all_reduce 4 op=max label=\"agree\"; sync stream=main";
 static const char AGREEMENT_IN_PYTHON[] = "dist.all_reduce(flag, op=dist.ReduceOp.MAX), then if flag.item():";
 
-static void agree_on_chance(Workshop *workshop, int clause) {
-    const Draft *draft = workshop->draft;
+static void agree_on_chance(Repairer *repairer, int clause) {
+    const Draft *draft = repairer->draft;
     for (int with_flag = 1; with_flag >= 0; with_flag--) {
         for (int branch = 0; branch < branch_count(draft, clause); branch++) {
             const Branch *words = branch_of(draft, clause, branch);
             if (word_is(&draft->outline, words->first, "maybe") && !word_is(&draft->outline, words->end - 1, "same")) {
-                edit_append(&workshop->edits, clause, branch, "same");
+                edit_append(&repairer->edits, clause, branch, "same");
             }
         }
-        if (with_flag && workshop->edits.list.count) {
-            edit_before(&workshop->edits, clause, AGREEMENT);
+        if (with_flag && repairer->edits.list.count) {
+            edit_before(&repairer->edits, clause, AGREEMENT);
         }
-        propose(workshop,
+        propose(repairer,
                 (Repair){"agree", REPAIR_KEEPS_WORK, "Agree on the branch",
                          with_flag ? AGREEMENT_IN_PYTHON
                                    : "a condition that is equal on all ranks, as from a generator with one seed"});
@@ -63,19 +63,19 @@ static const char *condition_without_rank(Draft *draft, const Branch *words) {
     return rest;
 }
 
-static void agree_on_condition(Workshop *workshop, int clause) {
-    Draft *draft = workshop->draft;
+static void agree_on_condition(Repairer *repairer, int clause) {
+    Draft *draft = repairer->draft;
     const Branch *words = branch_of(draft, clause, 0);
     const char *condition = is_a(draft, clause, "if") ? condition_without_rank(draft, words) : NULL;
     if (condition && *condition) {
-        edit_before(&workshop->edits, clause, AGREEMENT);
-        edit_words(&workshop->edits, words->first + 1, words->end, condition);
-        propose(workshop, (Repair){"agree", REPAIR_CHANGES_WORK, "Agree to stop, so that all ranks leave together",
+        edit_before(&repairer->edits, clause, AGREEMENT);
+        edit_words(&repairer->edits, words->first + 1, words->end, condition);
+        propose(repairer, (Repair){"agree", REPAIR_CHANGES_WORK, "Agree to stop, so that all ranks leave together",
                                    AGREEMENT_IN_PYTHON});
     }
     if (branch_count(draft, clause) == 1 && words->children.count && is_a(draft, vec_last(&words->children), "exit")) {
-        edit_remove(&workshop->edits, clause);
-        propose(workshop, (Repair){"stay", REPAIR_LAST_RESORT, "Let no rank leave alone",
+        edit_remove(&repairer->edits, clause);
+        propose(repairer, (Repair){"stay", REPAIR_LAST_RESORT, "Let no rank leave alone",
                                    "no early return on one rank; after an error, end the whole job"});
     }
 }
@@ -99,76 +99,76 @@ static bool any_steers(const Draft *draft, int clause, int direction) {
 }
 
 // To the side on which it passes no other operation.
-static void hoist(Workshop *workshop, int clause, int branching) {
-    Draft *draft = workshop->draft;
+static void hoist(Repairer *repairer, int clause, int branching) {
+    Draft *draft = repairer->draft;
     bool first = sibling(draft, clause, -1) == NONE;
     if (first && sibling(draft, clause, 1) == NONE && branch_count(draft, branching) == 1) {
-        edit_unwrap(&workshop->edits, branching, 0);
+        edit_unwrap(&repairer->edits, branching, 0);
     } else if (first || !any_steers(draft, sibling(draft, clause, 1), 1)) {
-        edit_remove(&workshop->edits, clause);
-        (first ? edit_before : edit_after)(&workshop->edits, branching, clause_text(draft, clause));
+        edit_remove(&repairer->edits, clause);
+        (first ? edit_before : edit_after)(&repairer->edits, branching, clause_text(draft, clause));
     }
     OpKind kind = operation_of(draft, clause);
-    propose(workshop,
+    propose(repairer,
             (Repair){"every_rank", REPAIR_CHANGES_WORK, "Let every rank take part",
                      op_info(kind)->reduces ? "the call outside the 'if'; a rank with nothing to add passes zeros"
                                             : "the call outside the 'if'"});
 }
 
-static void drop(Workshop *workshop, int clause, int branching) {
-    const Draft *draft = workshop->draft;
+static void drop(Repairer *repairer, int clause, int branching) {
+    const Draft *draft = repairer->draft;
     bool is_all = branch_count(draft, branching) == 1 && branch_of(draft, branching, 0)->children.count == 1;
-    edit_remove(&workshop->edits, is_all ? branching : clause);
-    propose(workshop, (Repair){"drop", REPAIR_CHANGES_WORK,
+    edit_remove(&repairer->edits, is_all ? branching : clause);
+    propose(repairer, (Repair){"drop", REPAIR_CHANGES_WORK,
                                "Leave out the call that the other ranks do not make, if nothing needs it",
                                "no dist call in this branch; use the rank's own value"});
 }
 
-static bool is_minority_call(const Workshop *workshop, int clause) {
-    vec_each (row, &workshop->finding->rows) {
-        if (row->culprit && clause_of(workshop, row->site) == clause) {
+static bool is_minority_call(const Repairer *repairer, int clause) {
+    vec_each (row, &repairer->finding->rows) {
+        if (row->culprit && clause_of(repairer, row->site) == clause) {
             return true;
         }
     }
     return false;
 }
 
-static void propose_around(Workshop *workshop, int clause) {
-    const Draft *draft = workshop->draft;
+static void propose_around(Repairer *repairer, int clause) {
+    const Draft *draft = repairer->draft;
     for (int outer = parent_of(draft, clause); outer != NONE; clause = outer, outer = parent_of(draft, outer)) {
         if (!ranks_can_part(draft, outer)) {
             continue;
         }
-        agree_on_chance(workshop, outer);
-        hoist(workshop, clause, outer);
-        if (communicates(draft, clause) && is_minority_call(workshop, clause)) {
-            drop(workshop, clause, outer);
+        agree_on_chance(repairer, outer);
+        hoist(repairer, clause, outer);
+        if (communicates(draft, clause) && is_minority_call(repairer, clause)) {
+            drop(repairer, clause, outer);
         }
         // The last branch is the usual way, as a rule.
         for (int branch = branch_count(draft, outer) - 1; branch >= 0 && branch_count(draft, outer) > 1; branch--) {
             const IntVec *kept = &branch_of(draft, outer, branch)->children;
             if (kept->count && any_steers(draft, kept->items[0], 1)) {
-                edit_unwrap(&workshop->edits, outer, branch);
+                edit_unwrap(&repairer->edits, outer, branch);
             }
-            propose(workshop, (Repair){"same_branch", REPAIR_LAST_RESORT,
+            propose(repairer, (Repair){"same_branch", REPAIR_LAST_RESORT,
                                        "Let every rank take one branch, and leave out what the others hold",
                                        "no 'if' around these calls"});
         }
     }
 }
 
-void propose_for_branches(Workshop *workshop) {
-    const Draft *draft = workshop->draft;
-    if (!is_hang(workshop->finding)) {
+void propose_for_branches(Repairer *repairer) {
+    const Draft *draft = repairer->draft;
+    if (!is_hang(repairer->finding)) {
         return;
     }
-    vec_each (clause, &workshop->story) {
+    vec_each (clause, &repairer->story) {
         if (ranks_can_part(draft, *clause)) {
-            agree_on_chance(workshop, *clause);
+            agree_on_chance(repairer, *clause);
         }
     }
-    vec_each (clause, &workshop->clauses) {
-        propose_around(workshop, *clause);
+    vec_each (clause, &repairer->clauses) {
+        propose_around(repairer, *clause);
     }
     // A branch shows in no finding when a rank leaves through it, or when what it skips is only missed later.
     for (int clause = 0; (size_t)clause < draft->outline.clauses.count; clause++) {
@@ -177,9 +177,9 @@ void propose_for_branches(Workshop *workshop) {
             continue;
         }
         if (exits) {
-            agree_on_condition(workshop, clause);
+            agree_on_condition(repairer, clause);
         } else if (branch_of(draft, clause, 0)->children.count == 1) {
-            hoist(workshop, branch_of(draft, clause, 0)->children.items[0], clause);
+            hoist(repairer, branch_of(draft, clause, 0)->children.items[0], clause);
         }
     }
 }

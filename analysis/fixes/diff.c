@@ -9,16 +9,16 @@ typedef struct {
     char sign;
     const char *text;
     size_t length; // With its line break.
-} Line;
+} DiffLine;
 
-typedef VEC(Line) Lines;
+typedef VEC(DiffLine) Lines;
 
 static Lines lines_of(const char *text, char sign, Map *numbering, IntVec *numbers) {
     Lines lines = {0};
     for (size_t length = 0; *text; text += length) {
         length = strcspn(text, "\r\n");
         length += (text[length] != '\0') + starts_with(text + length, "\r\n");
-        vec_push(&lines, (Line){sign, text, length});
+        vec_push(&lines, (DiffLine){sign, text, length});
         vec_push(numbers, map_number(numbering, hash_bytes(text, length)));
     }
     return lines;
@@ -45,7 +45,7 @@ static Lines merge(const char *before, const char *after) {
             vec_push(&merged, new.items[added]);
         }
         if (kept < new.count) {
-            vec_push(&merged, (Line){' ', new.items[kept].text, new.items[kept].length});
+            vec_push(&merged, (DiffLine){' ', new.items[kept].text, new.items[kept].length});
             removed++;
             added++;
         }
@@ -78,7 +78,7 @@ void write_diff(const char *path, const char *before, const char *after, Text *d
         size_t old_count = 0;
         size_t new_count = 0;
         for (; at < lines.count && is_near_change(&lines, at); at++) {
-            const Line *line = &lines.items[at];
+            const DiffLine *line = &lines.items[at];
             char last = line->text[line->length - 1];
             old_count += line->sign != '+';
             new_count += line->sign != '-';

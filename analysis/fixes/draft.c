@@ -6,10 +6,10 @@ static size_t offset_of(const Draft *draft, const Token *token, const char *in_i
     return draft->line_starts.items[token->site.line - 1] + (size_t)(in_its_line - token->site.source);
 }
 
-Extent extent_of_words(const Draft *draft, int first, int end) {
+TextRange extent_of_words(const Draft *draft, int first, int end) {
     const Token *head = token_at(draft, first);
     const Token *tail = token_at(draft, end - 1);
-    return (Extent){offset_of(draft, head, head->begin), offset_of(draft, tail, tail->end)};
+    return (TextRange){offset_of(draft, head, head->begin), offset_of(draft, tail, tail->end)};
 }
 
 // Gives the word after the last of the block's clauses, or `word` if it has none.
@@ -51,7 +51,7 @@ void draft_free(Draft *draft) {
     arena_free(&draft->arena);
 }
 
-const char *draft_text(Draft *draft, Extent extent) {
+const char *draft_text(Draft *draft, TextRange extent) {
     return arena_string(&draft->arena, draft->text + extent.begin, extent.end - extent.begin);
 }
 

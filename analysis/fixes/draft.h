@@ -7,10 +7,10 @@
 // Bytes of the text.
 typedef struct {
     size_t begin, end;
-} Extent;
+} TextRange;
 
 typedef struct {
-    Extent extent;
+    TextRange extent;
     int parent; // Or NONE.
     int branch; // Of the parent.
     int place;  // Among its siblings.
@@ -32,8 +32,8 @@ void draft_free(Draft *draft);
 #define draft_format(draft, ...) arena_format(&(draft)->arena, __VA_ARGS__)
 
 // Of the words from `first` up to `end`.
-Extent extent_of_words(const Draft *draft, int first, int end);
-const char *draft_text(Draft *draft, Extent extent);
+TextRange extent_of_words(const Draft *draft, int first, int end);
+const char *draft_text(Draft *draft, TextRange extent);
 // The innermost clause that holds the site, which is one of `schedule`, a parse of the same text. Or NONE.
 int clause_at(const Draft *draft, const Schedule *schedule, const Site *site);
 

@@ -36,11 +36,11 @@ static const char *indent_at(Draft *draft, size_t offset) {
     while (offset && !strchr("\r\n", draft->text[offset - 1])) {
         offset--;
     }
-    return draft_text(draft, (Extent){offset, offset + strspn(draft->text + offset, BLANKS)});
+    return draft_text(draft, (TextRange){offset, offset + strspn(draft->text + offset, BLANKS)});
 }
 
 void edit_words(Edits *edits, int first, int end, const char *text) {
-    Extent extent = extent_of_words(edits->draft, first, end);
+    TextRange extent = extent_of_words(edits->draft, first, end);
     add(edits, extent.begin, extent.end, text);
 }
 
@@ -53,7 +53,7 @@ void edit_append(Edits *edits, int clause, int branch, const char *text) {
 static void edit_beside(Edits *edits, int clause, const char *statements, bool after) {
     Draft *draft = edits->draft;
     clause = is_a(draft, parent_of(draft, clause), "batch") ? parent_of(draft, clause) : clause;
-    Extent extent = draft->positions[clause].extent;
+    TextRange extent = draft->positions[clause].extent;
     const char *indent = indent_at(draft, extent.begin);
     bool alone = starts_line(draft, extent.begin) && (!after || ends_line(draft, extent.end));
     if (is_a(draft, parent_of(draft, clause), "any_order")) {
@@ -78,13 +78,13 @@ void edit_after(Edits *edits, int clause, const char *statements) {
 }
 
 void edit_replace(Edits *edits, int clause, const char *statements) {
-    Extent extent = edits->draft->positions[clause].extent;
+    TextRange extent = edits->draft->positions[clause].extent;
     add(edits, extent.begin, extent.end, statements);
 }
 
 void edit_remove(Edits *edits, int clause) {
     const Draft *draft = edits->draft;
-    Extent extent = draft->positions[clause].extent;
+    TextRange extent = draft->positions[clause].extent;
     size_t before = before_blanks(draft, extent.begin);
     size_t after = extent.end + strspn(draft->text + extent.end, BLANKS);
     if (starts_line(draft, extent.begin) && ends_line(draft, extent.end)) {
@@ -105,7 +105,8 @@ void edit_unwrap(Edits *edits, int clause, int branch) {
         edit_remove(edits, clause);
         return;
     }
-    Extent body = {draft->positions[children->items[0]].extent.begin, draft->positions[vec_last(children)].extent.end};
+    TextRange body = {draft->positions[children->items[0]].extent.begin,
+                      draft->positions[vec_last(children)].extent.end};
     const char *inner = indent_at(draft, body.begin);
     const char *outer = indent_at(draft, draft->positions[clause].extent.begin);
     Text text = {0};
@@ -131,7 +132,7 @@ void edit_option(Edits *edits, int clause, const char *key, const char *value) {
     } else if (value) {
         edit_words(edits, word + 2, end, value);
     } else if (word != NONE) {
-        Extent extent = extent_of_words(draft, word, end);
+        TextRange extent = extent_of_words(draft, word, end);
         add(edits, before_blanks(draft, extent.begin), extent.end, "");
     }
 }
@@ -165,7 +166,7 @@ void edit_setting(Edits *edits, const char *key, const char *value) {
     }
 }
 
-static bool apply_within(const Edits *edits, Extent extent, Text *result) {
+static bool apply_within(const Edits *edits, TextRange extent, Text *result) {
     size_t copied = extent.begin;
     vec_each (edit, &edits->list) {
         if (edit->extent.begin < copied) {
@@ -191,5 +192,5 @@ const char *text_without(Draft *draft, int clause, const char *const *keys) {
 }
 
 bool edits_apply(const Edits *edits, Text *result) {
-    return apply_within(edits, (Extent){0, strlen(edits->draft->text)}, result);
+    return apply_within(edits, (TextRange){0, strlen(edits->draft->text)}, result);
 }

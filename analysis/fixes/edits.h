@@ -5,7 +5,7 @@
 #include "analysis/fixes/draft.h"
 
 typedef struct {
-    Extent extent;
+    TextRange extent;
     const char *text;
 } Edit;
 

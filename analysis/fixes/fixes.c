@@ -13,7 +13,7 @@
 #include "traces/chakra/origin.h"
 
 // In the order in which their fixes are shown.
-static void (*const PROPOSERS[])(Workshop *) = {
+static void (*const PROPOSERS[])(Repairer *) = {
     propose_for_models,   propose_for_races,     propose_for_threads,  propose_for_messages,
     propose_for_sequence, propose_for_arguments, propose_for_branches, propose_for_settings,
 };
@@ -208,12 +208,12 @@ static bool is_in_turn(const Mender *mender, const Version *version, const Repai
                                   !fix_named(mender->report, repair->name);
 }
 
-static IntVec clauses_of_rows(const Workshop *workshop, const Row *rows, size_t count) {
+static IntVec clauses_of_rows(const Repairer *repairer, const Row *rows, size_t count) {
     enum { MOST_ROWS = 64 };
     IntVec clauses = {0};
     Map seen = {0};
     for (size_t i = 0; i < MIN(count, MOST_ROWS); i++) {
-        int clause = clause_of(workshop, rows[i].site);
+        int clause = clause_of(repairer, rows[i].site);
         if (clause != NONE && (size_t)map_number(&seen, clause) == clauses.count) {
             vec_push(&clauses, clause);
         }
@@ -225,17 +225,17 @@ static IntVec clauses_of_rows(const Workshop *workshop, const Row *rows, size_t 
 // Whether any repair has passed.
 static bool mend(Mender *mender, Version *version) {
     const Finding *finding = version->report->findings.items;
-    Workshop workshop = {&version->draft, version->schedule, finding, .edits = {.draft = &version->draft}};
-    workshop.clauses = clauses_of_rows(&workshop, finding->rows.items, finding->rows.count);
+    Repairer repairer = {&version->draft, version->schedule, finding, .edits = {.draft = &version->draft}};
+    repairer.clauses = clauses_of_rows(&repairer, finding->rows.items, finding->rows.count);
     if (finding->story) {
-        workshop.story = clauses_of_rows(&workshop, finding->story->rows, finding->story->row_count);
+        repairer.story = clauses_of_rows(&repairer, finding->story->rows, finding->story->row_count);
     }
     for (size_t i = 0; i < COUNT_OF(PROPOSERS); i++) {
-        PROPOSERS[i](&workshop);
+        PROPOSERS[i](&repairer);
     }
     bool passed = false;
     bool wants_several = !version->earlier && mender->round == ROUND_ALIKE;
-    vec_each (proposal, &workshop.proposals) {
+    vec_each (proposal, &repairer.proposals) {
         bool is_wanted = (!passed || (wants_several && mender->report->fixes.count < FIXES_SHOWN)) &&
                          is_in_turn(mender, version, &proposal->repair);
         bool is_affordable = mender->work_left >= mender->work_a_check;
@@ -243,9 +243,9 @@ static bool mend(Mender *mender, Version *version) {
         passed |= is_wanted && is_affordable && try_proposal(mender, version, proposal);
         vec_free(&proposal->edits.list);
     }
-    vec_free(&workshop.proposals);
-    vec_free(&workshop.clauses);
-    vec_free(&workshop.story);
+    vec_free(&repairer.proposals);
+    vec_free(&repairer.clauses);
+    vec_free(&repairer.story);
     return passed;
 }
 

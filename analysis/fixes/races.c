@@ -2,7 +2,7 @@
 #include "analysis/fixes/repairs.h"
 
 typedef struct {
-    Workshop *workshop;
+    Repairer *repairer;
     Draft *draft;
     const Race *race;
     const char *buffer;
@@ -16,12 +16,12 @@ static const char *stream_in_python(const char *stream) {
 
 static void wait_for_handle(const Gap *gap) {
     Draft *draft = gap->draft;
-    const char *handle = gap->workshop->schedule->events.items[gap->race->first.event];
+    const char *handle = gap->repairer->schedule->events.items[gap->race->first.event];
     bool needs_sync = !gap->later && gap->race->first.kind == BY_GPU_COMM;
-    edit_before(&gap->workshop->edits, gap->second,
+    edit_before(&gap->repairer->edits, gap->second,
                 draft_format(draft, "wait %s%s%s", handle, on_stream(draft, gap->later),
                              needs_sync ? "; sync stream=main" : ""));
-    propose(gap->workshop, (Repair){"wait", REPAIR_KEEPS_WORK,
+    propose(gap->repairer, (Repair){"wait", REPAIR_KEEPS_WORK,
                                     draft_format(draft, "Wait for %s before %s is touched", handle, gap->buffer),
                                     draft_format(draft, "%s.wait()%s", handle,
                                                  needs_sync ? "; torch.cuda.current_stream().synchronize()"
@@ -32,19 +32,19 @@ static void wait_for_handle(const Gap *gap) {
 
 static void order_streams(const Gap *gap) {
     Draft *draft = gap->draft;
-    Edits *edits = &gap->workshop->edits;
+    Edits *edits = &gap->repairer->edits;
     const char *earlier = stream_in_python(gap->earlier);
     const char *later = stream_in_python(gap->later);
     edit_before(edits, gap->second,
                 draft_format(draft, "wait_stream %s%s", gap->earlier, on_stream(draft, gap->later)));
-    propose(gap->workshop, (Repair){"wait_stream", REPAIR_KEEPS_WORK,
+    propose(gap->repairer, (Repair){"wait_stream", REPAIR_KEEPS_WORK,
                                     draft_format(draft, "Make stream %s wait for stream %s", gap->later, gap->earlier),
                                     draft_format(draft, "%s.wait_stream(%s)", later, earlier)});
 
     const char *event = unused_name(draft, draft_format(draft, "%s_done", gap->buffer));
     edit_after(edits, gap->first, draft_format(draft, "record %s%s", event, on_stream(draft, gap->earlier)));
     edit_before(edits, gap->second, draft_format(draft, "wait_event %s%s", event, on_stream(draft, gap->later)));
-    propose(gap->workshop,
+    propose(gap->repairer,
             (Repair){"wait_event", REPAIR_KEEPS_WORK,
                      draft_format(draft, "Make stream %s wait for an event that follows the first access", gap->later),
                      draft_format(draft, "%s.record(%s); %s.wait_event(%s)", event, earlier, later, event)});
@@ -55,9 +55,9 @@ static void move_early_wait(const Gap *gap) {
     Draft *draft = gap->draft;
     for (int wait = gap->first; (wait = sibling(draft, wait, -1)) != NONE;) {
         if (is_a(draft, wait, "wait_event") && parent_of(draft, wait) == parent_of(draft, gap->second)) {
-            edit_remove(&gap->workshop->edits, wait);
-            edit_before(&gap->workshop->edits, gap->second, clause_text(draft, wait));
-            propose(gap->workshop, (Repair){"move_wait", REPAIR_KEEPS_WORK,
+            edit_remove(&gap->repairer->edits, wait);
+            edit_before(&gap->repairer->edits, gap->second, clause_text(draft, wait));
+            propose(gap->repairer, (Repair){"move_wait", REPAIR_KEEPS_WORK,
                                             draft_format(draft, "Wait for %s only after it has been recorded",
                                                          clause_name(draft, wait)),
                                             "stream.wait_event(event), after event.record()"});
@@ -72,10 +72,10 @@ static void free_later(const Gap *gap) {
         use = parent_of(gap->draft, use);
     }
     if (use != NONE && use > gap->first) {
-        edit_remove(&gap->workshop->edits, gap->first);
-        edit_after(&gap->workshop->edits, use, clause_text(gap->draft, gap->first));
+        edit_remove(&gap->repairer->edits, gap->first);
+        edit_after(&gap->repairer->edits, use, clause_text(gap->draft, gap->first));
     }
-    propose(gap->workshop, (Repair){"free_later", REPAIR_KEEPS_WORK,
+    propose(gap->repairer, (Repair){"free_later", REPAIR_KEEPS_WORK,
                                     draft_format(gap->draft, "Keep %s until its last use has been issued", gap->buffer),
                                     draft_format(gap->draft, "del %s, after the last use", gap->buffer)});
 }
@@ -83,10 +83,10 @@ static void free_later(const Gap *gap) {
 static void record_stream(const Gap *gap, int free_clause) {
     Draft *draft = gap->draft;
     if (free_clause != NONE) {
-        edit_before(&gap->workshop->edits, free_clause,
+        edit_before(&gap->repairer->edits, free_clause,
                     draft_format(draft, "record_stream %s stream=%s", gap->buffer, gap->earlier));
     }
-    propose(gap->workshop,
+    propose(gap->repairer,
             (Repair){"record_stream", REPAIR_KEEPS_WORK,
                      draft_format(draft, "Tell the allocator that stream %s uses %s", gap->earlier, gap->buffer),
                      draft_format(draft, "%s.record_stream(%s)", gap->buffer, stream_in_python(gap->earlier))});
@@ -94,8 +94,8 @@ static void record_stream(const Gap *gap, int free_clause) {
 
 static void synchronise(const Gap *gap) {
     Draft *draft = gap->draft;
-    edit_before(&gap->workshop->edits, gap->second, draft_format(draft, "sync stream=%s", gap->earlier));
-    propose(gap->workshop,
+    edit_before(&gap->repairer->edits, gap->second, draft_format(draft, "sync stream=%s", gap->earlier));
+    propose(gap->repairer,
             (Repair){"sync", REPAIR_KEEPS_WORK, draft_format(draft, "Make the host wait for stream %s", gap->earlier),
                      draft_format(draft, "%s.synchronize()", stream_in_python(gap->earlier))});
 }
@@ -105,10 +105,10 @@ static void lock_both(const Gap *gap) {
     const char *lock = unused_name(draft, draft_format(draft, "%s_lock", gap->buffer));
     int clauses[] = {gap->first, gap->second};
     for (int i = 0; i < 1 + (gap->first != gap->second); i++) {
-        edit_replace(&gap->workshop->edits, clauses[i],
+        edit_replace(&gap->repairer->edits, clauses[i],
                      draft_format(draft, "lock %s { %s }", lock, clause_text(draft, clauses[i])));
     }
-    propose(gap->workshop, (Repair){"lock", REPAIR_KEEPS_WORK, "Take one lock around both accesses",
+    propose(gap->repairer, (Repair){"lock", REPAIR_KEEPS_WORK, "Take one lock around both accesses",
                                     draft_format(draft, "with %s:, a threading.Lock()", lock)});
 }
 
@@ -116,18 +116,18 @@ static const char *stream_of(const Schedule *schedule, const Access *access) {
     return access->stream == NONE ? NULL : schedule->streams.items[access->stream];
 }
 
-void propose_for_races(Workshop *workshop) {
-    const Race *race = workshop->finding->race;
+void propose_for_races(Repairer *repairer) {
+    const Race *race = repairer->finding->race;
     if (!race) {
         return;
     }
-    const Schedule *schedule = workshop->schedule;
-    Gap gap = {workshop,
-               workshop->draft,
+    const Schedule *schedule = repairer->schedule;
+    Gap gap = {repairer,
+               repairer->draft,
                race,
                schedule->buffers.items[race->buffer],
-               clause_of(workshop, race->first.site),
-               clause_of(workshop, race->second.site),
+               clause_of(repairer, race->first.site),
+               clause_of(repairer, race->second.site),
                stream_of(schedule, &race->first),
                stream_of(schedule, &race->second)};
     if (gap.first == NONE || gap.second == NONE) {
@@ -138,7 +138,7 @@ void propose_for_races(Workshop *workshop) {
         return;
     }
     if (gap.earlier && race->kind != RACE_UNORDERED) {
-        record_stream(&gap, race->kind == RACE_REUSED ? clause_of(workshop, race->first.freed_at) : gap.second);
+        record_stream(&gap, race->kind == RACE_REUSED ? clause_of(repairer, race->first.freed_at) : gap.second);
     }
     if (race->first.event != NONE) {
         wait_for_handle(&gap);

@@ -1,10 +1,10 @@
 #include "analysis/fixes/repairs.h"
 
-void propose(Workshop *workshop, Repair repair) {
-    if (workshop->edits.list.count) {
-        vec_push(&workshop->proposals, (Proposal){repair, workshop->edits});
+void propose(Repairer *repairer, Repair repair) {
+    if (repairer->edits.list.count) {
+        vec_push(&repairer->proposals, (Proposal){repair, repairer->edits});
     }
-    workshop->edits = (Edits){.draft = workshop->draft};
+    repairer->edits = (Edits){.draft = repairer->draft};
 }
 
 const char *on_stream(Draft *draft, const char *stream) {

@@ -31,13 +31,13 @@ typedef struct {
     IntVec story;   // Likewise, of its story.
     Edits edits;    // Those of the proposal in the making.
     VEC(Proposal) proposals;
-} Workshop;
+} Repairer;
 
 // Offers the edits that have been made, if there are any. The texts must live as long as the draft.
-void propose(Workshop *workshop, Repair repair);
+void propose(Repairer *repairer, Repair repair);
 
-static inline int clause_of(const Workshop *workshop, const Site *site) {
-    return clause_at(workshop->draft, workshop->schedule, site);
+static inline int clause_of(const Repairer *repairer, const Site *site) {
+    return clause_at(repairer->draft, repairer->schedule, site);
 }
 
 // Whether operations fail to meet.
@@ -50,13 +50,13 @@ const char *on_stream(Draft *draft, const char *stream);
 // " group=tp" as the clause or its batch has it, or nothing.
 const char *on_group_of(Draft *draft, int clause);
 
-void propose_for_models(Workshop *workshop);
-void propose_for_races(Workshop *workshop);
-void propose_for_threads(Workshop *workshop);
-void propose_for_messages(Workshop *workshop);
-void propose_for_arguments(Workshop *workshop);
-void propose_for_sequence(Workshop *workshop);
-void propose_for_branches(Workshop *workshop);
-void propose_for_settings(Workshop *workshop);
+void propose_for_models(Repairer *repairer);
+void propose_for_races(Repairer *repairer);
+void propose_for_threads(Repairer *repairer);
+void propose_for_messages(Repairer *repairer);
+void propose_for_arguments(Repairer *repairer);
+void propose_for_sequence(Repairer *repairer);
+void propose_for_branches(Repairer *repairer);
+void propose_for_settings(Repairer *repairer);
 
 #endif

@@ -22,9 +22,9 @@ static Fate fate_of(const Execution *execution, int rank) {
         const Site *site = cursor->place.at < cursor->program.count
                                ? cursor->program.statements[cursor->place.at].operation.site
                                : NULL;
-        const Provenance *provenance = framework_provenance(schedule, site);
+        const SiteRole *role = site_role(schedule, site);
         fate = (Fate){trouble ? &framework->troubles.items[trouble - 1] : NULL,
-                      provenance && provenance->purpose == FOR_RAISING ? site : NULL};
+                      role && role->purpose == FOR_RAISING ? site : NULL};
     }
     return fate;
 }
@@ -140,8 +140,8 @@ void explain_models(const Execution *execution, Report *report) {
 }
 
 static void explain_bucket_race(const Schedule *schedule, Report *report, Finding *finding) {
-    const Provenance *copy = framework_provenance(schedule, finding->race->first.site);
-    const Provenance *reduction = framework_provenance(schedule, finding->race->second.site);
+    const SiteRole *copy = site_role(schedule, finding->race->first.site);
+    const SiteRole *reduction = site_role(schedule, finding->race->second.site);
     if (copy && reduction && copy->purpose == FOR_BUCKET_COPY && reduction->purpose == FOR_GRADIENTS) {
         finding->message = report_text(
             report,

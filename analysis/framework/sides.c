@@ -2,29 +2,29 @@
 #include "analysis/framework/explain.h"
 
 typedef struct {
-    const Row *row;       // NULL if there is no such side.
-    const Provenance *of; // Never NULL. The user's own operation is FOR_COMPUTE.
-} Side;
+    const Row *row;     // NULL if there is no such side.
+    const SiteRole *of; // Never NULL. The user's own operation is FOR_COMPUTE.
+} FindingSide;
 
-static Side side_of(const Schedule *schedule, const Row *row) {
-    static const Provenance own = {FOR_COMPUTE};
-    const Provenance *provenance = row ? framework_provenance(schedule, row->site) : NULL;
-    return (Side){row, provenance ? provenance : &own};
+static FindingSide side_of(const Schedule *schedule, const Row *row) {
+    static const SiteRole own = {FOR_COMPUTE};
+    const SiteRole *role = row ? site_role(schedule, row->site) : NULL;
+    return (FindingSide){row, role ? role : &own};
 }
 
-static const char *pass_of(Side side) {
-    CallKind kind = side.of->call ? side.of->call->kind : CALL_FORWARD;
-    return kind == CALL_FORWARD    ? "forward"
-           : kind == CALL_PIPELINE ? "step"
-           : kind == CALL_GRAD     ? "autograd.grad"
-                                   : "backward";
+static const char *pass_of(FindingSide side) {
+    ModelCallKind kind = side.of->call ? side.of->call->kind : MODEL_CALL_FORWARD;
+    return kind == MODEL_CALL_FORWARD    ? "forward"
+           : kind == MODEL_CALL_PIPELINE ? "step"
+           : kind == MODEL_CALL_GRAD     ? "autograd.grad"
+                                         : "backward";
 }
 
-static const char *layer_of(Side side) {
+static const char *layer_of(FindingSide side) {
     return side.of->layer ? side.of->layer->name : "";
 }
 
-static Phrase noun_for(Side side) {
+static Phrase noun_for(FindingSide side) {
     const char *model = side.of->model ? side.of->model->name : "";
     const char *layer = layer_of(side);
     const char *action = side.of->checked ? side.of->checked : side.row->action;
@@ -60,15 +60,15 @@ static Phrase noun_for(Side side) {
 }
 
 // "rank 0's forward through the DDP wrapper broadcasts its buffers"
-static const char *deed_of(Report *report, Side side) {
+static const char *deed_of(Report *report, FindingSide side) {
     const Ranks *ranks = &side.row->ranks;
     Purpose purpose = side.of->purpose;
-    if (purpose == FOR_BUFFERS && side.of->call->kind == CALL_FORWARD) {
+    if (purpose == FOR_BUFFERS && side.of->call->kind == MODEL_CALL_FORWARD) {
         const char *deed = "forward through the DDP wrapper broadcasts its buffers";
         return ranks->count == 1 ? report_text(report, "%s's %s", ranks_phrase(ranks).text, deed)
                                  : report_text(report, "on %s, a %s", ranks_phrase(ranks).text, deed);
     }
-    bool has_joined = side.of->call && side.of->call->kind == CALL_END_JOIN && purpose != FOR_JOIN;
+    bool has_joined = side.of->call && side.of->call->kind == MODEL_CALL_END_JOIN && purpose != FOR_JOIN;
     if (has_joined || purpose == FOR_REBUILDING || purpose == FOR_FSDP || purpose == FOR_SYNC_BN) {
         const char *pass = has_joined ? "join()" : pass_of(side);
         return ranks->count == 1
@@ -80,37 +80,37 @@ static const char *deed_of(Report *report, Side side) {
                        noun_for(side).text);
 }
 
-static bool evaluates(Side side) {
-    const Call *call = side.of->call;
-    return call && call->kind == CALL_FORWARD && (call->no_grad || call->eval);
+static bool evaluates(FindingSide side) {
+    const ModelCall *call = side.of->call;
+    return call && call->kind == MODEL_CALL_FORWARD && (call->no_grad || call->eval);
 }
 
-static bool is_ddps(Side side) {
+static bool is_ddps(FindingSide side) {
     return side.of->purpose == FOR_BUFFERS || side.of->purpose == FOR_REBUILDING || side.of->purpose == FOR_GRADIENTS;
 }
 
-static bool is_layers_own(Side side) {
+static bool is_layers_own(FindingSide side) {
     Purpose purpose = side.of->purpose;
     return purpose == FOR_SYNC_BN || purpose == FOR_TENSOR_PARALLELISM || purpose == FOR_EXPERTS ||
            purpose == FOR_FORWARD_HOOK || purpose == FOR_BACKWARD_HOOK;
 }
 
-static bool are_parallel(Side a, Side b) {
+static bool are_parallel(FindingSide a, FindingSide b) {
     const Layer *one = a.of->layer;
     const Layer *other = b.of->layer;
     return one && other && a.of->model == b.of->model && one->fork != NONE && one->fork == other->fork &&
-           one->branch != other->branch && a.of->call->kind != CALL_FORWARD;
+           one->branch != other->branch && a.of->call->kind != MODEL_CALL_FORWARD;
 }
 
 // What is special about two sides together, in either order. Or NULL.
-static const char *advice_for_pair(Side a, Side b) {
+static const char *advice_for_pair(FindingSide a, FindingSide b) {
     if (are_parallel(a, b)) {
         return "The ranks run the backward of parallel branches in different orders, and each branch communicates. "
                "Delaying DDP's all-reduce does not help. Keep the collectives in one branch, with plain BatchNorm in "
                "the others, or build the branches in one order on every rank, on one thread and one device.";
     }
     // An all_reduce of one number meets join()'s own unnoticed, so even two of the wrapper's can be out of step.
-    if (b.of->call && b.of->call->kind == CALL_END_JOIN && (a.row || is_ddps(b)) && !evaluates(a)) {
+    if (b.of->call && b.of->call->kind == MODEL_CALL_END_JOIN && (a.row || is_ddps(b)) && !evaluates(a)) {
         return "join() stands in for DDP's own collectives and for no others. With SyncBatchNorm, or other collectives "
                "in the model or in the loop, such as an all_reduce of the loss, give every rank the same number of "
                "batches.";
@@ -123,7 +123,7 @@ static const char *advice_for_pair(Side a, Side b) {
         return "With skip_all_reduce_unused_params=True, every rank must leave the same parameters unused, and run as "
                "many backwards as the others. If the unused ones can differ, switch it off.";
     }
-    if (is_layers_own(a) && b.of->purpose == FOR_GRADIENTS && a.of->call->kind != CALL_FORWARD) {
+    if (is_layers_own(a) && b.of->purpose == FOR_GRADIENTS && a.of->call->kind != MODEL_CALL_FORWARD) {
         return "A collective in a backward is fine while all ranks build the same graph and run it in the same order. "
                "Here they do not, so it moves among DDP's buckets, or is left out. Make every rank run this layer "
                "equally often; if only its place differs, give DDP a group of its own.";
@@ -131,7 +131,7 @@ static const char *advice_for_pair(Side a, Side b) {
     return NULL;
 }
 
-static const char *advice_for_one(Side side, Side other) {
+static const char *advice_for_one(FindingSide side, FindingSide other) {
     bool alike = side.of->purpose == other.of->purpose;
     switch (side.of->purpose) {
     case FOR_CONSTRUCTION:
@@ -162,7 +162,7 @@ static const char *advice_for_one(Side side, Side other) {
     }
 }
 
-static const char *advice_for(Side odd, Side usual) {
+static const char *advice_for(FindingSide odd, FindingSide usual) {
     const char *advice = advice_for_pair(odd, usual);
     advice = advice ? advice : advice_for_pair(usual, odd);
     if (advice) {
@@ -172,7 +172,7 @@ static const char *advice_for(Side odd, Side usual) {
         return "A forward through the DDP wrapper can communicate even in eval() and under no_grad(). Where only "
                "some ranks run the model, call model.module(...) instead.";
     }
-    if (is_ddps(odd) && odd.of->call->kind != CALL_PIPELINE &&
+    if (is_ddps(odd) && odd.of->call->kind != MODEL_CALL_PIPELINE &&
         (usual.of->purpose == FOR_COMPUTE || usual.of->model == odd.of->model) && !is_layers_own(usual)) {
         return "Every rank must run as many forwards and backwards through the DDP wrapper as the others, between the "
                "same collectives. Give all the same number of batches (drop_last=True) or train inside "
@@ -188,7 +188,7 @@ static const Row *odd_row(const Schedule *schedule, const Finding *finding) {
     const Row *odd = NULL;
     int best = -1;
     vec_each (row, &finding->rows) {
-        Side side = side_of(schedule, row);
+        FindingSide side = side_of(schedule, row);
         int oddness = 4 * row->culprit + 2 * evaluates(side) + (side.of->purpose != FOR_COMPUTE && !is_ddps(side));
         oddness = 2 * oddness + (side.of->purpose != FOR_COMPUTE);
         if (row->site && oddness > best) {
@@ -214,8 +214,8 @@ void explain_sides(const Schedule *schedule, Report *report, Finding *finding) {
     if (!row) {
         return;
     }
-    Side odd = side_of(schedule, row);
-    Side usual = side_of(schedule, usual_row(finding, row));
+    FindingSide odd = side_of(schedule, row);
+    FindingSide usual = side_of(schedule, usual_row(finding, row));
     if (odd.of->checked && finding->kind == FINDING_MISSING_COLLECTIVE) {
         finding->message = report_text(
             report, "%s %s in the check that TORCH_DISTRIBUTED_DEBUG=DETAIL puts before %s, and %s never %s",

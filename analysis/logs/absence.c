@@ -1,16 +1,16 @@
 // Ranks that some line shows not to have come in time.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
-const char *advice_for_absent(Inquest *inquest, const Ranks *absent) {
-    const Account *account = &inquest->accounts[absent->items[0]];
+const char *advice_for_absent(LogDiagnosis *logs, const Ranks *absent) {
+    const RankFacts *account = &logs->accounts[absent->items[0]];
     if (account->stack && account->stack->site && !account->stack->op_name) {
-        return report_text(inquest->report,
+        return report_text(logs->report,
                            "Rank %d was at %s. Find out what it waits for there; if that is only slow, "
                            "raise init_process_group's timeout.",
                            absent->items[0], describe_site(account->stack->site).text);
     }
     return report_text(
-        inquest->report,
+        logs->report,
         "Look at what %s did next: its own log, and 'py-spy dump' for where it stands. It left the loop early, took "
         "another branch, or is stuck or slow outside any collective, as in a data loader, a checkpoint or a lock. A "
         "longer timeout helps only if it is slow.",
@@ -18,18 +18,18 @@ const char *advice_for_absent(Inquest *inquest, const Ranks *absent) {
 }
 
 // Takes `absent`. `evidence` follows the message.
-static void explain_absence(Inquest *inquest, Ranks absent, bool named, const Clue *about, const char *evidence) {
-    Report *report = inquest->report;
+static void explain_absence(LogDiagnosis *logs, Ranks absent, bool named, const Clue *about, const char *evidence) {
+    Report *report = logs->report;
     Ranks culprits = {0};
     ranks_tidy(&absent);
     ranks_add_all(&culprits, named ? &absent : &(Ranks){0});
-    Finding *finding = add_finding(inquest, FINDING_MISSING_COLLECTIVE, culprits, NULL, about);
+    Finding *finding = add_finding(logs, FINDING_MISSING_COLLECTIVE, culprits, NULL, about);
     Phrase who = ranks_phrase(&absent);
     Phrase what = about && about->op_name ? phrase("the %s", describe_call(about).text) : phrase("the collective");
     if (named) {
         finding->message =
             report_text(report, "%s never issued %s that the others wait in, %s", who.text, what.text, evidence);
-        finding->advice = advice_for_absent(inquest, &absent);
+        finding->advice = advice_for_absent(logs, &absent);
     } else {
         finding->message = report_text(
             report, "%s did not issue %s that %s waited in, %s; that does not show which side is at fault", who.text,
@@ -44,51 +44,50 @@ static void explain_absence(Inquest *inquest, Ranks absent, bool named, const Cl
     vec_free(&absent);
 }
 
-static const Clue *awaited_call(const Inquest *inquest) {
-    for (int rank = 0; !inquest->first_timeout && rank < inquest->world; rank++) {
-        const Clue *wait = inquest->accounts[rank].wait;
+static const Clue *awaited_call(const LogDiagnosis *logs) {
+    for (int rank = 0; !logs->first_timeout && rank < logs->world; rank++) {
+        const Clue *wait = logs->accounts[rank].wait;
         if (wait && wait->op_name) {
             return wait;
         }
     }
-    return inquest->first_timeout;
+    return logs->first_timeout;
 }
 
 // A monitored barrier that has given up on one rank also lists those after it, though they came.
-static bool came_after_all(const Inquest *inquest, const Clue *accusation) {
-    const Clue *wait = inquest->accounts[accusation->rank].wait;
+static bool came_after_all(const LogDiagnosis *logs, const Clue *accusation) {
+    const Clue *wait = logs->accounts[accusation->rank].wait;
     return accusation->kind == CLUE_ABSENT && accusation->sequence == NONE && wait && wait->kind == CLUE_GAVE_UP &&
            !wait->retold;
 }
 
 // A rank that waits in another group is held up there, and whoever holds that up is looked for by other means.
-static bool is_held_up(const Inquest *inquest, const Clue *accusation) {
-    return accusation->kind == CLUE_ABSENT && inquest->accounts[accusation->rank].timeout;
+static bool is_held_up(const LogDiagnosis *logs, const Clue *accusation) {
+    return accusation->kind == CLUE_ABSENT && logs->accounts[accusation->rank].timeout;
 }
 
-static void find_reported_ranks(Inquest *inquest) {
+static void find_reported_ranks(LogDiagnosis *logs) {
     Ranks accused = {0};
     const Clue *first = NULL;
     bool absent = false;
-    int size = inquest->parties.count == 1 ? inquest->parties.items[0].size : inquest->world;
-    for_each_clue(clue, inquest) {
+    int size = logs->parties.count == 1 ? logs->parties.items[0].size : logs->world;
+    for_each_clue(clue, logs) {
         if ((clue->kind == CLUE_ABSENT || clue->kind == CLUE_LAGGING) && clue->rank != NONE &&
-            (!first || first->path == clue->path) && !came_after_all(inquest, clue) && !is_held_up(inquest, clue)) {
+            (!first || first->path == clue->path) && !came_after_all(logs, clue) && !is_held_up(logs, clue)) {
             vec_push(&accused, clue->rank);
             first = first ? first : clue;
             absent |= clue->kind == CLUE_ABSENT;
         }
     }
     ranks_tidy(&accused);
-    bool named = 2 * accused.count <= (size_t)size && !inquest->ranks_collide;
+    bool named = 2 * accused.count <= (size_t)size && !logs->ranks_collide;
     if (absent) {
-        explain_absence(inquest, accused, named, awaited_call(inquest),
+        explain_absence(logs, accused, named, awaited_call(logs),
                         phrase("as %s says%s", first->text, cite(first).text).text);
     } else if (first && named) {
-        Finding *finding = add_finding(inquest, FINDING_STALLED_RANK, accused, NULL, inquest->first_timeout);
-        finding->message =
-            report_text(inquest->report, "%s never finished a collective that the others did, as %s says%s",
-                        ranks_phrase(&finding->culprits).text, first->text, cite(first).text);
+        Finding *finding = add_finding(logs, FINDING_STALLED_RANK, accused, NULL, logs->first_timeout);
+        finding->message = report_text(logs->report, "%s never finished a collective that the others did, as %s says%s",
+                                       ranks_phrase(&finding->culprits).text, first->text, cite(first).text);
         finding->advice =
             "Look at that rank's GPU and link: Xid errors in dmesg, and NCCL_DEBUG=WARN. If they are clean, "
             "it passed another size or made another call than its peers.";
@@ -98,47 +97,47 @@ static void find_reported_ranks(Inquest *inquest) {
 }
 
 // Every other member of a new communicator waits for the first to publish its id.
-static void find_absent_founder(Inquest *inquest) {
+static void find_absent_founder(LogDiagnosis *logs) {
     const Clue *first = NULL;
     Spacing spacing = {0};
-    for_each_clue(clue, inquest) {
+    for_each_clue(clue, logs) {
         if (clue->kind == CLUE_SET_UP && clue->rank != NONE && clue->member != NONE && !is_message(clue->op)) {
             first = first ? first : clue;
             spacing_add(&spacing, clue->member, clue->rank);
         }
     }
     int founder = first ? spacing_rank(&spacing, 0) : NONE;
-    if (founder == NONE || founder >= inquest->world || is_waiting(&inquest->accounts[founder])) {
+    if (founder == NONE || founder >= logs->world || is_waiting(&logs->accounts[founder])) {
         return;
     }
     Ranks culprits = {0};
     vec_push(&culprits, founder);
-    Finding *finding = add_finding(inquest, FINDING_MISSING_COLLECTIVE, culprits, NULL, NULL);
+    Finding *finding = add_finding(logs, FINDING_MISSING_COLLECTIVE, culprits, NULL, NULL);
     finding->message = report_text(
-        inquest->report, "rank %d never came to a group's first operation, so %s could not make its communicator%s",
+        logs->report, "rank %d never came to a group's first operation, so %s could not make its communicator%s",
         founder, ranks_phrase(&finding->waiting).text, cite(first).text);
-    finding->advice = advice_for_absent(inquest, &finding->culprits);
+    finding->advice = advice_for_absent(logs, &finding->culprits);
 }
 
-void find_accused_ranks(Inquest *inquest) {
-    find_reported_ranks(inquest);
-    if (!inquest->report->findings.count) {
-        find_absent_founder(inquest);
+void find_accused_ranks(LogDiagnosis *logs) {
+    find_reported_ranks(logs);
+    if (!logs->report->findings.count) {
+        find_absent_founder(logs);
     }
 }
 
 // The first collective of the default group that some rank waits in, as a timeout or as counters tell.
-static Clue first_awaited(const Inquest *inquest) {
+static Clue first_awaited(const LogDiagnosis *logs) {
     Clue awaited = {.kind = CLUE_SIGNALLED, .sequence = INT64_MAX, .op = OP_OTHER};
-    vec_each (party, &inquest->parties) {
+    vec_each (party, &logs->parties) {
         vec_each (stance, &party->stances) {
             bool is_world = party->group ? strcmp(party->group, "world") == 0
-                                         : inquest->parties.count == 1 && !party->spacing.is_subgroup;
+                                         : logs->parties.count == 1 && !party->spacing.is_subgroup;
             awaited = is_world && stance->sequence != NONE && stance->sequence < awaited.sequence ? *stance : awaited;
         }
     }
-    for (int rank = 0; rank < inquest->world && !inquest->first_timeout; rank++) {
-        const Clue *signal = inquest->accounts[rank].signal;
+    for (int rank = 0; rank < logs->world && !logs->first_timeout; rank++) {
+        const Clue *signal = logs->accounts[rank].signal;
         if (signal && signal->completed != NONE && signal->enqueued > signal->completed &&
             signal->completed + 1 < awaited.sequence) {
             awaited.sequence = signal->completed + 1;
@@ -148,13 +147,13 @@ static Clue first_awaited(const Inquest *inquest) {
     return awaited;
 }
 
-void find_idle_ranks(Inquest *inquest) {
-    Clue awaited = first_awaited(inquest);
+void find_idle_ranks(LogDiagnosis *logs) {
+    Clue awaited = first_awaited(logs);
     Ranks idle = {0};
     size_t waiting = 0;
     const Clue *example = NULL;
-    for (int rank = 0; rank < inquest->world && awaited.sequence != INT64_MAX; rank++) {
-        const Account *account = &inquest->accounts[rank];
+    for (int rank = 0; rank < logs->world && awaited.sequence != INT64_MAX; rank++) {
+        const RankFacts *account = &logs->accounts[rank];
         const Clue *signal = account->signal;
         waiting += is_waiting(account);
         // Where the group is only presumed to be the default one, counters that are far off are not about it.
@@ -167,26 +166,26 @@ void find_idle_ranks(Inquest *inquest) {
     if (!example) {
         return;
     }
-    bool representative = 2 * (waiting + idle.count) >= (size_t)inquest->world || waiting >= 3 * idle.count;
-    explain_absence(inquest, idle, idle.count <= waiting && representative, &awaited,
+    bool representative = 2 * (waiting + idle.count) >= (size_t)logs->world || waiting >= 3 * idle.count;
+    explain_absence(logs, idle, idle.count <= waiting && representative, &awaited,
                     phrase("as %s counters show%s", ranks_agree(&idle, "its", "their"), cite(example).text).text);
 }
 
-static void explain_lateness(Inquest *inquest, Ranks late, const Clue *first, int64_t lateness) {
-    Finding *finding = add_finding(inquest, FINDING_TIMEOUT, late, NULL, first);
+static void explain_lateness(LogDiagnosis *logs, Ranks late, const Clue *first, int64_t lateness) {
+    Finding *finding = add_finding(logs, FINDING_TIMEOUT, late, NULL, first);
     finding->timeout_needed = (lateness + 1) * SECOND;
-    finding->message = report_text(inquest->report, "%s came to %s %s after the others, who had timed out by then",
+    finding->message = report_text(logs->report, "%s came to %s %s after the others, who had timed out by then",
                                    ranks_phrase(&finding->culprits).text, describe_call(first).text,
                                    format_time(lateness * SECOND).text);
-    finding->advice = report_text(inquest->report,
+    finding->advice = report_text(logs->report,
                                   "It is slow and not stuck. Find what it did in that time, such as a checkpoint, an "
                                   "evaluation or data preparation, or give init_process_group a timeout above %s.",
                                   format_time(finding->timeout_needed).text);
 }
 
-void find_late_ranks(Inquest *inquest) {
+void find_late_ranks(LogDiagnosis *logs) {
     enum { ZONE = 1800, JITTER = 5 };
-    vec_each (party, &inquest->parties) {
+    vec_each (party, &logs->parties) {
         const Clue *first = NULL;
         vec_each (stance, &party->stances) {
             first = stance->clock != NONE && stance->waited != NONE && (!first || stance->clock < first->clock) ? stance
@@ -204,8 +203,8 @@ void find_late_ranks(Inquest *inquest) {
                 lateness = MAX(lateness, delay);
             }
         }
-        if (late.count && 2 * late.count <= party->stances.count && !inquest->ranks_collide) {
-            explain_lateness(inquest, late, first, lateness);
+        if (late.count && 2 * late.count <= party->stances.count && !logs->ranks_collide) {
+            explain_lateness(logs, late, first, lateness);
             return;
         }
         vec_free(&late);

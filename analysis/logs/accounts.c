@@ -1,17 +1,17 @@
 // Sorts the clues by rank.
 #include <signal.h>
 
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 bool is_pending(const Clue *signal) {
     return signal && (signal->certain || (signal->completed != NONE && signal->enqueued > signal->completed));
 }
 
-static bool has_aborted(const Account *account) {
+static bool has_aborted(const RankFacts *account) {
     return account->exit && account->exit->status == -SIGABRT && !account->signal && !account->watchdog;
 }
 
-bool is_waiting(const Account *account) {
+bool is_waiting(const RankFacts *account) {
     // The watchdog aborts the process, so the timeout's line is only not here.
     return !account->fault &&
            (account->timeout || account->wait || is_pending(account->signal) || has_aborted(account));
@@ -28,9 +28,9 @@ static bool is_death(const Clue *exit) {
 }
 
 // Whether the training loop went on after it, in the same file.
-static bool is_survived(const Inquest *inquest, const Clue *exception) {
+static bool is_survived(const LogDiagnosis *logs, const Clue *exception) {
     enum { STEPS = 3, CLUES_AHEAD = 256 };
-    const Clue *end = inquest->testimony->clues + inquest->testimony->clue_count;
+    const Clue *end = logs->log_facts->clues + logs->log_facts->clue_count;
     int64_t steps = 0;
     for (const Clue *clue = exception + 1;
          clue < end && clue - exception < CLUES_AHEAD && clue->path == exception->path &&
@@ -46,14 +46,14 @@ typedef struct {
     const char *path;
     bool timed_out;
     bool stopped; // The launcher has begun to kill its workers.
-} Moment;
+} FileState;
 
-static void note_exception(Inquest *inquest, const Clue *clue, Moment moment, Account *account) {
+static void note_exception(LogDiagnosis *logs, const Clue *clue, FileState moment, RankFacts *account) {
     bool waited = account && (account->timeout || (account->wait && !account->wait->retold));
     bool early = (!moment.timed_out && (!moment.stopped || clue->retold)) || (account && is_out_of_memory(clue));
-    bool is_fault = early && !waited && (clue->certain || !is_survived(inquest, clue));
+    bool is_fault = early && !waited && (clue->certain || !is_survived(logs, clue));
     if (!account) {
-        inquest->stray_fault = is_fault && !inquest->stray_fault ? clue : inquest->stray_fault;
+        logs->stray_fault = is_fault && !logs->stray_fault ? clue : logs->stray_fault;
     } else if (is_fault && (!account->fault || account->fault->kind == CLUE_EXITED ||
                             (!account->fault->certain && clue->certain))) {
         account->fault = clue;
@@ -67,14 +67,14 @@ static void keep_first(const Clue **kept, const Clue *clue) {
 }
 
 // A rank's own word counts for more than a peer's, and either for more than a line that it logged on the way.
-static void note_call(const Clue *clue, Account *account) {
+static void note_call(const Clue *clue, RankFacts *account) {
     const Clue *known = account->call;
     if (!known || known->kind == CLUE_ENTERED || (clue->kind == CLUE_FINGERPRINT && known->kind != CLUE_FINGERPRINT)) {
         account->call = clue;
     }
 }
 
-static void note_wait(const Clue *clue, Account *account) {
+static void note_wait(const Clue *clue, RankFacts *account) {
     const Clue *known = account->wait;
     bool says_more = clue->op_name || (clue->kind != CLUE_GAVE_UP && clue->kind != CLUE_HEARSAY);
     if (!known || (known->kind == CLUE_GAVE_UP && says_more && (!known->op_name || clue->kind != CLUE_GAVE_UP))) {
@@ -82,7 +82,7 @@ static void note_wait(const Clue *clue, Account *account) {
     }
 }
 
-static void note_clue(const Clue *clue, Moment moment, Account *account) {
+static void note_clue(const Clue *clue, FileState moment, RankFacts *account) {
     switch (clue->kind) {
     case CLUE_TIMEOUT:
         keep_first(&account->timeout, clue);
@@ -123,25 +123,25 @@ static void note_clue(const Clue *clue, Moment moment, Account *account) {
     account->site = account->site ? account->site : clue->site;
 }
 
-static void take_accounts(Inquest *inquest) {
-    Moment moment = {0};
-    for_each_clue(clue, inquest) {
-        Account *account = clue->rank == NONE ? NULL : &inquest->accounts[clue->rank];
-        moment = clue->path == moment.path ? moment : (Moment){.path = clue->path};
+static void take_accounts(LogDiagnosis *logs) {
+    FileState moment = {0};
+    for_each_clue(clue, logs) {
+        RankFacts *account = clue->rank == NONE ? NULL : &logs->accounts[clue->rank];
+        moment = clue->path == moment.path ? moment : (FileState){.path = clue->path};
         if (clue->kind == CLUE_RAISED) {
-            note_exception(inquest, clue, moment, account);
+            note_exception(logs, clue, moment, account);
         } else if (account) {
             note_clue(clue, moment, account);
         } else if (clue->kind == CLUE_EXITED && is_death(clue) && !moment.timed_out && !moment.stopped) {
-            keep_first(&inquest->stray_fault, clue);
-        } else if (clue->kind == CLUE_TIMEOUT && !inquest->gap) {
-            inquest->gap = "some timeouts do not show their rank";
+            keep_first(&logs->stray_fault, clue);
+        } else if (clue->kind == CLUE_TIMEOUT && !logs->gap) {
+            logs->gap = "some timeouts do not show their rank";
         }
-        inquest->gap = clue->kind == CLUE_GAP ? clue->text : inquest->gap;
-        inquest->first_timeout = clue->kind == CLUE_TIMEOUT && !inquest->first_timeout ? clue : inquest->first_timeout;
-        inquest->failed |= is_trouble(clue) && (clue->kind != CLUE_RAISED || clue->certain);
-        inquest->world_is_known |= clue->kind == CLUE_WORLD && clue->count == inquest->world && clue->count > 1;
-        inquest->world_is_known |= clue->kind == CLUE_EXITED && clue->sequence + 1 == inquest->world;
+        logs->gap = clue->kind == CLUE_GAP ? clue->text : logs->gap;
+        logs->first_timeout = clue->kind == CLUE_TIMEOUT && !logs->first_timeout ? clue : logs->first_timeout;
+        logs->failed |= is_trouble(clue) && (clue->kind != CLUE_RAISED || clue->certain);
+        logs->world_is_known |= clue->kind == CLUE_WORLD && clue->count == logs->world && clue->count > 1;
+        logs->world_is_known |= clue->kind == CLUE_EXITED && clue->sequence + 1 == logs->world;
         moment.timed_out |= clue->kind == CLUE_TIMEOUT || clue->kind == CLUE_SET_UP || clue->kind == CLUE_FINGERPRINT ||
                             clue->kind == CLUE_ABSENT || clue->kind == CLUE_SIGNALLED;
         moment.stopped |= clue->kind == CLUE_EXITED && !clue->retold && clue->first;
@@ -149,8 +149,8 @@ static void take_accounts(Inquest *inquest) {
 }
 
 // Files come in any order, so a fault is weighed once more against all that its rank said.
-static void review_faults(Inquest *inquest) {
-    for (Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+static void review_faults(LogDiagnosis *logs) {
+    for (RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
         const Clue *fault = account->fault;
         bool went_on = account->timeout || (account->wait && account->wait->kind != CLUE_GAVE_UP);
         if (fault && !fault->certain && went_on) {
@@ -160,40 +160,40 @@ static void review_faults(Inquest *inquest) {
     }
 }
 
-static bool lacks_last_words(const Inquest *inquest) {
-    for (const Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+static bool lacks_last_words(const LogDiagnosis *logs) {
+    for (const RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
         if (has_aborted(account) && account->exit->first && !account->timeout && !account->wait && !account->fault) {
-            return inquest->first_timeout != NULL;
+            return logs->first_timeout != NULL;
         }
     }
     return false;
 }
 
-void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report) {
-    const Testimony *testimony = schedule->testimony;
-    *inquest = (Inquest){.schedule = schedule,
-                         .testimony = testimony,
-                         .report = report,
-                         .world = schedule->world,
-                         .accounts = memory_zeroed(schedule->world, sizeof(Account)),
-                         .gap = testimony->files_left_out ? "some files could not be told from another run's" : NULL,
-                         .world_is_known = schedule->world_is_stated};
-    for (int rank = 0; rank < testimony->world; rank++) {
-        inquest->accounts[rank].heard = testimony->heard_in[rank] != NULL;
+void logs_init(LogDiagnosis *logs, const Schedule *schedule, Report *report) {
+    const LogFacts *log_facts = schedule->log_facts;
+    *logs = (LogDiagnosis){.schedule = schedule,
+                           .log_facts = log_facts,
+                           .report = report,
+                           .world = schedule->world,
+                           .accounts = memory_zeroed(schedule->world, sizeof(RankFacts)),
+                           .gap = log_facts->files_left_out ? "some files could not be told from another run's" : NULL,
+                           .world_is_known = schedule->world_is_stated};
+    for (int rank = 0; rank < log_facts->world; rank++) {
+        logs->accounts[rank].heard = log_facts->heard_in[rank] != NULL;
     }
-    inquest->world_is_known |= testimony->seat_count && testimony->seats[0].size == inquest->world;
-    take_accounts(inquest);
-    review_faults(inquest);
-    if (!inquest->gap && lacks_last_words(inquest)) {
-        inquest->gap = "the lines of the first rank to abort are not in it either";
+    logs->world_is_known |= log_facts->seat_count && log_facts->seats[0].size == logs->world;
+    take_accounts(logs);
+    review_faults(logs);
+    if (!logs->gap && lacks_last_words(logs)) {
+        logs->gap = "the lines of the first rank to abort are not in it either";
     }
-    gather_parties(inquest);
+    gather_parties(logs);
 }
 
-void inquest_free(Inquest *inquest) {
-    vec_each (party, &inquest->parties) {
+void logs_free(LogDiagnosis *logs) {
+    vec_each (party, &logs->parties) {
         vec_free(&party->stances);
     }
-    vec_free(&inquest->parties);
-    free(inquest->accounts);
+    vec_free(&logs->parties);
+    free(logs->accounts);
 }

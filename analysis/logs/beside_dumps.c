@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "analysis/logs/logs.h"
-#include "models/testimony.h"
+#include "models/log_facts.h"
 
 typedef enum { RUN_OTHER, RUN_PERHAPS_SAME, RUN_SAME } Kinship;
 
@@ -33,13 +33,13 @@ static bool could_be_one_time(int64_t clock, int64_t nanoseconds) {
 }
 
 static Kinship kinship_of(const Schedule *schedule) {
-    const Testimony *testimony = schedule->testimony;
+    const LogFacts *log_facts = schedule->log_facts;
     Map unfinished = {0};
     int64_t latest = 0;
     list_unfinished(schedule, &unfinished, &latest);
     bool matched = false;
-    bool contradicted = testimony->world > schedule->world;
-    for (const Clue *clue = testimony->clues; clue < testimony->clues + testimony->clue_count; clue++) {
+    bool contradicted = log_facts->world > schedule->world;
+    for (const Clue *clue = log_facts->clues; clue < log_facts->clues + log_facts->clue_count; clue++) {
         bool comparable = clue->kind == CLUE_TIMEOUT && clue->sequence != NONE && clue->rank != NONE &&
                           clue->op != OP_OTHER && !is_message(clue->op) && clue->rank < schedule->world &&
                           schedule->recorded[clue->rank].path;
@@ -48,7 +48,7 @@ static Kinship kinship_of(const Schedule *schedule) {
         contradicted |= comparable || (is_trouble(clue) && !could_be_one_time(clue->clock, latest));
     }
     map_free(&unfinished);
-    return matched && testimony->world <= schedule->world ? RUN_SAME : contradicted ? RUN_OTHER : RUN_PERHAPS_SAME;
+    return matched && log_facts->world <= schedule->world ? RUN_SAME : contradicted ? RUN_OTHER : RUN_PERHAPS_SAME;
 }
 
 // Whether the dumps show each of the ranks as at fault, absent or without a dump.
@@ -94,9 +94,9 @@ static void combine(const Schedule *schedule, Kinship kinship, Report *report, R
     vec_free(&blamed);
 }
 
-static bool shows_trouble(const Testimony *testimony) {
-    for (size_t i = 0; i < testimony->clue_count; i++) {
-        if (is_trouble(&testimony->clues[i])) {
+static bool shows_trouble(const LogFacts *log_facts) {
+    for (size_t i = 0; i < log_facts->clue_count; i++) {
+        if (is_trouble(&log_facts->clues[i])) {
             return true;
         }
     }
@@ -104,7 +104,7 @@ static bool shows_trouble(const Testimony *testimony) {
 }
 
 void consult_logs(const Schedule *schedule, Report *report) {
-    if (!schedule->testimony || !shows_trouble(schedule->testimony)) {
+    if (!schedule->log_facts || !shows_trouble(schedule->log_facts)) {
         return;
     }
     Kinship kinship = kinship_of(schedule);

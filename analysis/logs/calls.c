@@ -1,14 +1,14 @@
 // Lines up the calls in NCCL's log by counting, since its opCount is no sequence number, and compares them.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 static bool is_counted(const NcclSeat *seat) {
     return seat->has_totals || seat->state >= NCCL_UNRESPONSIVE;
 }
 
-size_t seats_together(const Testimony *testimony, size_t first) {
-    const NcclSeat *seats = testimony->seats;
+size_t seats_together(const LogFacts *log_facts, size_t first) {
+    const NcclSeat *seats = log_facts->seats;
     size_t end = first + 1;
-    while (end < testimony->seat_count && seats[end].communicator == seats[first].communicator &&
+    while (end < log_facts->seat_count && seats[end].communicator == seats[first].communicator &&
            seats[end].size == seats[first].size && is_counted(&seats[end]) == is_counted(&seats[first])) {
         end++;
     }
@@ -79,14 +79,14 @@ typedef struct {
     size_t next;
 } Walker;
 
-static void explain_calls(Inquest *inquest, const Ballots *ballots, const char *heading, bool certain) {
+static void explain_calls(LogDiagnosis *logs, const Ballots *ballots, const char *heading, bool certain) {
     Poll poll = poll_of(ballots);
     const Walker *usual = poll.usual->subject;
     const Walker *odd = poll.odd->subject;
     Attendee most = {.operation = operation_of(usual->call)};
     Attendee few = {.operation = operation_of(odd->call)};
     Difference difference = MIN(operation_difference(&most.operation, &few.operation), DIFFERENT_REDUCE_OP);
-    Finding *finding = add_finding(inquest, (FindingKind)difference,
+    Finding *finding = add_finding(logs, (FindingKind)difference,
                                    poll_culprits(&poll, poll_decides(&poll, usual->seat->size)), &(Ranks){0}, NULL);
     finding->heading = heading;
     finding->group = usual->seat->communicator;
@@ -94,15 +94,14 @@ static void explain_calls(Inquest *inquest, const Ballots *ballots, const char *
     vec_each (ballot, ballots) {
         if (ballot->rank != NONE) {
             vec_push(&finding->waiting, ballot->rank);
-            finding_add_row(inquest->report, finding, ballot->rank,
+            finding_add_row(logs->report, finding, ballot->rank,
                             describe_nccl_call(((const Walker *)ballot->subject)->call).text, NULL);
         }
     }
     if (finding->waiting.count == ballots->count) {
-        word_mismatch(inquest, finding, describe_nccl_call(odd->call).text, describe_nccl_call(usual->call).text,
-                      &poll);
+        word_mismatch(logs, finding, describe_nccl_call(odd->call).text, describe_nccl_call(usual->call).text, &poll);
     } else {
-        finding->message = report_text(inquest->report, "%s calls %s where %s calls %s", describe_seat(odd->seat).text,
+        finding->message = report_text(logs->report, "%s calls %s where %s calls %s", describe_seat(odd->seat).text,
                                        describe_nccl_call(odd->call).text, describe_seat(usual->seat).text,
                                        describe_nccl_call(usual->call).text);
     }
@@ -110,10 +109,9 @@ static void explain_calls(Inquest *inquest, const Ballots *ballots, const char *
     enum { FAR = 4096 };
     certain &= difference > DIFFERENT_SIZE || odd->seat->call_count - odd->next < FAR ||
                usual->seat->call_count - usual->next < FAR;
-    inquest->failed |= certain;
+    logs->failed |= certain;
     if (!certain) {
-        inquest->report->summary =
-            "NCCL's calls differ, but lines may be missing from the log, so they may not line up";
+        logs->report->summary = "NCCL's calls differ, but lines may be missing from the log, so they may not line up";
     }
     poll_free(&poll);
 }
@@ -128,7 +126,7 @@ static const NcclCall *next_collective(Walker *walker) {
     return NULL;
 }
 
-static void compare_collectives(Inquest *inquest, const NcclSeat *seats, size_t count, bool certain) {
+static void compare_collectives(LogDiagnosis *logs, const NcclSeat *seats, size_t count, bool certain) {
     Walker *walkers = memory_zeroed(count, sizeof *walkers);
     Ballots ballots = {0};
     int64_t number = 0;
@@ -158,8 +156,8 @@ static void compare_collectives(Inquest *inquest, const NcclSeat *seats, size_t 
     }
     if (ballots.count) {
         explain_calls(
-            inquest, &ballots,
-            report_text(inquest->report, "Collective #%lld on communicator %s", (long long)number, seats->communicator),
+            logs, &ballots,
+            report_text(logs->report, "Collective #%lld on communicator %s", (long long)number, seats->communicator),
             certain);
     }
     vec_free(&ballots);
@@ -170,9 +168,9 @@ typedef struct {
     VEC(const NcclCall *) sends;
     size_t received;
     const NcclSeat *sender;
-} Channel;
+} NcclChannel;
 
-static void compare_message(Inquest *inquest, Channel *channel, const NcclSeat *receiver, size_t place) {
+static void compare_message(LogDiagnosis *logs, NcclChannel *channel, const NcclSeat *receiver, size_t place) {
     const NcclCall *call = receiver->calls[place];
     const NcclCall *sent = channel->sends.items[channel->received++];
     if (operation_of(sent).bytes == operation_of(call).bytes) {
@@ -180,15 +178,15 @@ static void compare_message(Inquest *inquest, Channel *channel, const NcclSeat *
     }
     Walker ends[] = {{channel->sender, sent, 0}, {receiver, call, place}};
     Ballot votes[] = {{channel->sender->rank, 0, &ends[0]}, {receiver->rank, 1, &ends[1]}};
-    explain_calls(inquest, &(Ballots){votes, 2, 2},
-                  report_text(inquest->report, "Message #%zu from %s to %s on communicator %s", channel->received,
+    explain_calls(logs, &(Ballots){votes, 2, 2},
+                  report_text(logs->report, "Message #%zu from %s to %s on communicator %s", channel->received,
                               describe_seat(channel->sender).text, describe_seat(receiver).text,
                               receiver->communicator),
                   true);
 }
 
 typedef struct {
-    VEC(Channel) all;
+    VEC(NcclChannel) all;
     Map by_ends;
 } Channels;
 
@@ -200,24 +198,24 @@ static void add_sends(Channels *channels, const NcclSeat *seat) {
         }
         int index = map_get(&channels->by_ends, key_of_pair(seat->member, call->peer));
         if (index == NONE || !channels->all.items) {
-            index = (int)vec_push(&channels->all, (Channel){.sender = seat});
+            index = (int)vec_push(&channels->all, (NcclChannel){.sender = seat});
             map_put(&channels->by_ends, key_of_pair(seat->member, call->peer), index);
         }
         vec_push(&channels->all.items[index].sends, call);
     }
 }
 
-static void compare_messages(Inquest *inquest, const NcclSeat *seats, size_t count) {
+static void compare_messages(LogDiagnosis *logs, const NcclSeat *seats, size_t count) {
     Channels channels = {0};
     for (const NcclSeat *seat = seats; seat < seats + count && seat->member != NONE; seat++) {
         add_sends(&channels, seat);
     }
     for (const NcclSeat *seat = seats; seat < seats + count && channels.all.items; seat++) {
-        for (size_t i = 0; i < seat->call_count && !inquest->report->findings.count; i++) {
+        for (size_t i = 0; i < seat->call_count && !logs->report->findings.count; i++) {
             const NcclCall *call = seat->calls[i];
             int index = call->op == OP_RECV ? map_get(&channels.by_ends, key_of_pair(call->peer, seat->member)) : NONE;
             if (index != NONE && channels.all.items[index].received < channels.all.items[index].sends.count) {
-                compare_message(inquest, &channels.all.items[index], seat, i);
+                compare_message(logs, &channels.all.items[index], seat, i);
             }
         }
     }
@@ -228,20 +226,20 @@ static void compare_messages(Inquest *inquest, const NcclSeat *seats, size_t cou
     map_free(&channels.by_ends);
 }
 
-void find_nccl_mismatches(Inquest *inquest) {
-    const Testimony *testimony = inquest->testimony;
+void find_nccl_mismatches(LogDiagnosis *logs) {
+    const LogFacts *log_facts = logs->log_facts;
     size_t count = 0;
     for (size_t first = 0;
-         first < testimony->seat_count && !testimony->torn && !inquest->gap && !inquest->report->findings.count;
+         first < log_facts->seat_count && !log_facts->torn && !logs->gap && !logs->report->findings.count;
          first += count) {
-        const NcclSeat *seats = &testimony->seats[first];
-        count = seats_together(testimony, first);
+        const NcclSeat *seats = &log_facts->seats[first];
+        count = seats_together(log_facts, first);
         bool whole = seats_are_whole(seats, count);
-        if (whole || (!inquest->failed && count == (size_t)seats->size)) {
-            compare_collectives(inquest, seats, count, whole);
+        if (whole || (!logs->failed && count == (size_t)seats->size)) {
+            compare_collectives(logs, seats, count, whole);
         }
         if (whole) {
-            compare_messages(inquest, seats, count);
+            compare_messages(logs, seats, count);
         }
     }
 }

@@ -1,7 +1,7 @@
 // Ranks that raised or died before anything timed out. Whatever the others say afterwards follows from that.
 #include <signal.h>
 
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 static const char *advice_for_fault(const Clue *fault) {
     static const char *const hardware[] = {"ECC", "Xid", "NVLink", "unspecified launch failure", "fallen off the bus"};
@@ -41,10 +41,10 @@ static const char *describe_fault(Report *report, const Clue *fault) {
 }
 
 // Without a prefix, an exception is that of the one worker that the launcher saw fail by itself before any timeout.
-static int owner_of_stray(const Inquest *inquest) {
-    const Clue *stray = inquest->stray_fault;
+static int owner_of_stray(const LogDiagnosis *logs) {
+    const Clue *stray = logs->stray_fault;
     int owner = NONE;
-    for_each_clue(clue, inquest) {
+    for_each_clue(clue, logs) {
         bool is_echo = clue->rank == NONE && is_ending(clue) && clue->kind != CLUE_RAISED;
         if (clue->path != stray->path || clue < stray) {
             continue;
@@ -54,21 +54,21 @@ static int owner_of_stray(const Inquest *inquest) {
         }
         if (clue->kind == CLUE_EXITED && clue->status != -SIGTERM && clue->rank != NONE) {
             if (owner != NONE && owner != clue->rank && clue->retold && clue->status > 0 &&
-                !is_waiting(&inquest->accounts[clue->rank])) {
+                !is_waiting(&logs->accounts[clue->rank])) {
                 return NONE;
             }
             owner = owner == NONE ? clue->rank : owner;
         }
     }
-    const Account *account = owner == NONE ? NULL : &inquest->accounts[owner];
+    const RankFacts *account = owner == NONE ? NULL : &logs->accounts[owner];
     return account && !account->timeout && !account->wait ? owner : NONE;
 }
 
 // A worker that exits with an error while nothing has timed out, and is waited for long after.
-static void find_quiet_exits(Inquest *inquest) {
-    for_each_clue(clue, inquest) {
-        Account *account = clue->kind == CLUE_EXITED && clue->rank != NONE ? &inquest->accounts[clue->rank] : NULL;
-        const Clue *timeout = inquest->first_timeout;
+static void find_quiet_exits(LogDiagnosis *logs) {
+    for_each_clue(clue, logs) {
+        RankFacts *account = clue->kind == CLUE_EXITED && clue->rank != NONE ? &logs->accounts[clue->rank] : NULL;
+        const Clue *timeout = logs->first_timeout;
         if (account && clue->first && clue->status > 0 && !account->fault && !is_waiting(account) && timeout &&
             (timeout->path == clue->path ? clue < timeout : clue->clock != NONE && clue->clock + 60 < timeout->clock)) {
             account->fault = clue;
@@ -76,11 +76,11 @@ static void find_quiet_exits(Inquest *inquest) {
     }
 }
 
-static const Clue *list_faults(const Inquest *inquest, Ranks *faulty, size_t *waiting) {
+static const Clue *list_faults(const LogDiagnosis *logs, Ranks *faulty, size_t *waiting) {
     const Clue *first = NULL;
-    for (int rank = 0; rank < inquest->world; rank++) {
-        const Clue *fault = inquest->accounts[rank].fault;
-        *waiting += is_waiting(&inquest->accounts[rank]);
+    for (int rank = 0; rank < logs->world; rank++) {
+        const Clue *fault = logs->accounts[rank].fault;
+        *waiting += is_waiting(&logs->accounts[rank]);
         if (fault) {
             vec_push(faulty, rank);
             first = !first || (fault->kind == first->kind ? fault < first : fault->kind == CLUE_RAISED) ? fault : first;
@@ -90,18 +90,18 @@ static const Clue *list_faults(const Inquest *inquest, Ranks *faulty, size_t *wa
 }
 
 // An exception that may have been handled is no cause where its rank's absence from the log says nothing.
-static void doubt_handled_exceptions(Inquest *inquest) {
+static void doubt_handled_exceptions(LogDiagnosis *logs) {
     int waiting = 0;
     bool has_certain = false;
-    for (const Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+    for (const RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
         waiting += is_waiting(account);
         has_certain |= account->fault && (account->fault->certain || account->fault->kind == CLUE_EXITED);
     }
-    for (Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+    for (RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
         const Clue *fault = account->fault;
         bool exited = account->exit && account->exit->status > 0;
         if (fault && fault->kind == CLUE_RAISED && !fault->certain && !exited && !is_out_of_memory(fault) &&
-            (has_certain || (inquest->failed && 2 * waiting < inquest->world))) {
+            (has_certain || (logs->failed && 2 * waiting < logs->world))) {
             account->exception = fault;
             account->fault = NULL;
         }
@@ -109,12 +109,12 @@ static void doubt_handled_exceptions(Inquest *inquest) {
 }
 
 // An error inside a collective, in words that we do not know, most likely follows from one outside any.
-static void doubt_errors_in_collectives(Inquest *inquest) {
+static void doubt_errors_in_collectives(LogDiagnosis *logs) {
     bool has_other = false;
-    for (const Account *account = inquest->accounts; account < inquest->accounts + inquest->world; account++) {
+    for (const RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
         has_other |= account->fault && !account->fault->op_name;
     }
-    for (Account *account = inquest->accounts; has_other && account < inquest->accounts + inquest->world; account++) {
+    for (RankFacts *account = logs->accounts; has_other && account < logs->accounts + logs->world; account++) {
         if (account->fault && account->fault->op_name && !is_out_of_memory(account->fault)) {
             account->exception = account->fault;
             account->fault = NULL;
@@ -122,36 +122,36 @@ static void doubt_errors_in_collectives(Inquest *inquest) {
     }
 }
 
-void find_faults(Inquest *inquest) {
-    Report *report = inquest->report;
-    int owner = inquest->stray_fault && inquest->stray_fault->kind == CLUE_RAISED ? owner_of_stray(inquest) : NONE;
-    if (owner != NONE && !inquest->accounts[owner].fault) {
-        inquest->accounts[owner].fault = inquest->stray_fault;
-        inquest->stray_fault = NULL;
+void find_faults(LogDiagnosis *logs) {
+    Report *report = logs->report;
+    int owner = logs->stray_fault && logs->stray_fault->kind == CLUE_RAISED ? owner_of_stray(logs) : NONE;
+    if (owner != NONE && !logs->accounts[owner].fault) {
+        logs->accounts[owner].fault = logs->stray_fault;
+        logs->stray_fault = NULL;
     }
-    doubt_handled_exceptions(inquest);
-    doubt_errors_in_collectives(inquest);
-    find_quiet_exits(inquest);
+    doubt_handled_exceptions(logs);
+    doubt_errors_in_collectives(logs);
+    find_quiet_exits(logs);
     Ranks faulty = {0};
     size_t waiting = 0;
-    const Clue *first = list_faults(inquest, &faulty, &waiting);
+    const Clue *first = list_faults(logs, &faulty, &waiting);
     if (!first) {
         return;
     }
-    inquest->stray_fault = NULL;
+    logs->stray_fault = NULL;
     // What most ranks do alike is a fault of the program, and of no rank.
-    bool named = waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)inquest->world;
+    bool named = waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)logs->world;
     Ranks alike = {0};
     Ranks culprits = {0};
     vec_each (rank, &faulty) {
-        const Clue *fault = inquest->accounts[*rank].fault;
+        const Clue *fault = logs->accounts[*rank].fault;
         if (fault->kind == first->kind && fault->status == first->status &&
             (!fault->text || strncmp(fault->text, first->text, strcspn(first->text, ":") + 1) == 0)) {
             vec_push(&alike, *rank);
         }
     }
     ranks_add_all(&culprits, named ? &faulty : &(Ranks){0});
-    Finding *finding = add_finding(inquest, FINDING_MISSING_RANK, culprits, NULL, NULL);
+    Finding *finding = add_finding(logs, FINDING_MISSING_RANK, culprits, NULL, NULL);
     finding->message =
         report_text(report, "%s %s%s", ranks_phrase(&alike).text, describe_fault(report, first), cite(first).text);
     finding->advice =
@@ -160,14 +160,14 @@ void find_faults(Inquest *inquest) {
     vec_free(&alike);
 }
 
-void describe_stray_fault(Inquest *inquest) {
-    const Clue *stray = inquest->stray_fault;
-    Finding *finding = add_finding(inquest, FINDING_MISSING_RANK, (Ranks){0}, NULL, NULL);
-    finding->message = report_text(inquest->report, "a process%s%s %s%s; the log does not show which rank it is",
+void describe_stray_fault(LogDiagnosis *logs) {
+    const Clue *stray = logs->stray_fault;
+    Finding *finding = add_finding(logs, FINDING_MISSING_RANK, (Ranks){0}, NULL, NULL);
+    finding->message = report_text(logs->report, "a process%s%s %s%s; the log does not show which rank it is",
                                    stray->host ? " on " : "", stray->host ? stray->host : "",
-                                   describe_fault(inquest->report, stray), cite(stray).text);
+                                   describe_fault(logs->report, stray), cite(stray).text);
     finding->advice =
-        report_text(inquest->report, "%s%s torchrun --tee 3 or srun --label marks each line with its rank.",
-                    stray->site ? report_text(inquest->report, "It was at %s. ", describe_site(stray->site).text) : "",
+        report_text(logs->report, "%s%s torchrun --tee 3 or srun --label marks each line with its rank.",
+                    stray->site ? report_text(logs->report, "It was at %s. ", describe_site(stray->site).text) : "",
                     advice_for_fault(stray));
 }

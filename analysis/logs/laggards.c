@@ -2,10 +2,10 @@
 // lost.
 //
 // A running job shows such differences too, so a laggard is only a suspect, unless something else shows a failure.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 typedef struct {
-    Inquest *inquest;
+    LogDiagnosis *logs;
     int64_t *totals; // By seat.
     Map ahead;       // Processes that have made a call which some peer has not.
 } Count;
@@ -17,7 +17,7 @@ static uint64_t key_of_process(const NcclSeat *seat) {
 static int64_t lowest_total(const Count *count, size_t first, size_t size) {
     int64_t lowest = INT64_MAX;
     for (size_t i = first; i < first + size; i++) {
-        lowest = count->inquest->testimony->seats[i].state < NCCL_UNRESPONSIVE ? MIN(lowest, count->totals[i]) : lowest;
+        lowest = count->logs->log_facts->seats[i].state < NCCL_UNRESPONSIVE ? MIN(lowest, count->totals[i]) : lowest;
     }
     return lowest;
 }
@@ -67,12 +67,12 @@ static const NcclSeat *find_unanswered(Count *count, const NcclSeat *seats, size
 }
 
 static Finding *add_count_finding(const Count *count, FindingKind kind, Ranks culprits, size_t first, size_t size) {
-    Inquest *inquest = count->inquest;
-    const NcclSeat *seats = inquest->testimony->seats;
+    LogDiagnosis *logs = count->logs;
+    const NcclSeat *seats = logs->log_facts->seats;
     int64_t lowest = lowest_total(count, first, size);
-    Finding *finding = add_finding(inquest, kind, culprits, &(Ranks){0}, NULL);
+    Finding *finding = add_finding(logs, kind, culprits, &(Ranks){0}, NULL);
     finding->group = seats[first].communicator;
-    finding->heading = report_text(inquest->report, "Collectives on communicator %s", finding->group);
+    finding->heading = report_text(logs->report, "Collectives on communicator %s", finding->group);
     for (size_t i = first; i < first + size; i++) {
         const NcclSeat *seat = &seats[i];
         bool lost = seat->state >= NCCL_UNRESPONSIVE;
@@ -82,7 +82,7 @@ static Finding *add_count_finding(const Count *count, FindingKind kind, Ranks cu
         if (seat->rank != NONE) {
             bool absent = lost || (kind == FINDING_MISSING_COLLECTIVE && count->totals[i] == lowest);
             vec_push(absent ? &finding->absent : &finding->waiting, seat->rank);
-            finding_add_row(inquest->report, finding, seat->rank, action.text, inquest->accounts[seat->rank].site);
+            finding_add_row(logs->report, finding, seat->rank, action.text, logs->accounts[seat->rank].site);
         }
     }
     return finding;
@@ -114,10 +114,9 @@ static Phrase settle_selection(Selection *selection, size_t size) {
 }
 
 static void find_lost(Count *count, size_t first, size_t size) {
-    Inquest *inquest = count->inquest;
+    LogDiagnosis *logs = count->logs;
     Selection lost = {0};
-    for (const NcclSeat *seat = inquest->testimony->seats + first; seat < inquest->testimony->seats + first + size;
-         seat++) {
+    for (const NcclSeat *seat = logs->log_facts->seats + first; seat < logs->log_facts->seats + first + size; seat++) {
         if (seat->state >= NCCL_UNRESPONSIVE) {
             select_seat(&lost, seat);
         }
@@ -126,17 +125,17 @@ static void find_lost(Count *count, size_t first, size_t size) {
         bool dead = lost.example->state == NCCL_DEAD;
         Phrase who = settle_selection(&lost, size);
         Finding *finding = add_count_finding(count, FINDING_MISSING_RANK, lost.ranks, first, size);
-        finding->message = report_text(inquest->report,
-                                       dead ? "RAS has given %s up for dead" : "RAS gets no answer from %s", who.text);
+        finding->message =
+            report_text(logs->report, dead ? "RAS has given %s up for dead" : "RAS gets no answer from %s", who.text);
         finding->advice =
             "Read the end of that process's log, and dmesg on its machine. If it is alive, look at the network.";
-        inquest->failed |= dead;
+        logs->failed |= dead;
     }
 }
 
 static void find_behind(Count *count, size_t first, size_t size) {
-    Inquest *inquest = count->inquest;
-    const NcclSeat *seats = inquest->testimony->seats;
+    LogDiagnosis *logs = count->logs;
+    const NcclSeat *seats = logs->log_facts->seats;
     int64_t lowest = lowest_total(count, first, size);
     Selection behind = {0};
     bool differ = false;
@@ -146,13 +145,13 @@ static void find_behind(Count *count, size_t first, size_t size) {
         differ |= count->totals[i] > lowest;
         // A rank that is ahead elsewhere, or has timed out, is only held up.
         if (count->totals[i] == lowest && map_get(&count->ahead, key_of_process(seat)) == NONE &&
-            (seat->rank == NONE || !is_waiting(&inquest->accounts[seat->rank]))) {
+            (seat->rank == NONE || !is_waiting(&logs->accounts[seat->rank]))) {
             select_seat(&behind, seat);
             left &= seat->state == NCCL_DESTROYED;
         }
     }
     // The Inspector loses records, so its numbers cannot tell the culprit of a failure.
-    if (!differ || !behind.example || (behind.example->totals_are_finished && inquest->failed)) {
+    if (!differ || !behind.example || (behind.example->totals_are_finished && logs->failed)) {
         vec_free(&behind.ranks);
         return;
     }
@@ -160,7 +159,7 @@ static void find_behind(Count *count, size_t first, size_t size) {
     Phrase who = settle_selection(&behind, size);
     Finding *finding = add_count_finding(count, finished ? FINDING_STALLED_RANK : FINDING_MISSING_COLLECTIVE,
                                          behind.ranks, first, size);
-    finding->message = report_text(inquest->report, "%s %s collective #%lld, which other members %s", who.text,
+    finding->message = report_text(logs->report, "%s %s collective #%lld, which other members %s", who.text,
                                    finished ? "left no record of"
                                    : left   ? "destroyed the communicator without issuing"
                                             : "did not issue",
@@ -169,23 +168,23 @@ static void find_behind(Count *count, size_t first, size_t size) {
         finished ? "The Inspector loses records, so this alone proves nothing. Look at that rank's GPU only if the job "
                    "is stuck."
         : finding->culprits.count
-            ? advice_for_absent(inquest, &finding->culprits)
+            ? advice_for_absent(logs, &finding->culprits)
             : "Either the others went too far, with one batch more or a call of their own, or these stopped short.";
-    inquest->failed |= left;
+    logs->failed |= left;
 }
 
 static void find_open_messages(Count *count, size_t first, size_t size) {
-    Inquest *inquest = count->inquest;
-    const NcclSeat *seats = &inquest->testimony->seats[first];
+    LogDiagnosis *logs = count->logs;
+    const NcclSeat *seats = &logs->log_facts->seats[first];
     int peer = NONE;
     const NcclSeat *waiter = find_unanswered(count, seats, size, &peer);
-    if (waiter && !inquest->failed) {
+    if (waiter && !logs->failed) {
         Ranks culprits = {0};
         if (seats[peer].rank != NONE && map_get(&count->ahead, key_of_process(&seats[peer])) == NONE) {
             vec_push(&culprits, seats[peer].rank);
         }
         Finding *finding = add_count_finding(count, FINDING_P2P_UNMATCHED, culprits, first, size);
-        finding->message = report_text(inquest->report, "%s did not issue its side of a message with %s",
+        finding->message = report_text(logs->report, "%s did not issue its side of a message with %s",
                                        describe_seat(&seats[peer]).text, describe_seat(waiter).text);
         finding->advice =
             "Check that every send has its receive, and look at what that rank did next, with 'py-spy dump'.";
@@ -193,7 +192,7 @@ static void find_open_messages(Count *count, size_t first, size_t size) {
 }
 
 static void mark_ahead(Count *count, size_t first, size_t size) {
-    const NcclSeat *seats = count->inquest->testimony->seats;
+    const NcclSeat *seats = count->logs->log_facts->seats;
     int64_t lowest = lowest_total(count, first, size);
     int peer = NONE;
     for (size_t i = first; i < first + size; i++) {
@@ -204,14 +203,14 @@ static void mark_ahead(Count *count, size_t first, size_t size) {
     find_unanswered(count, &seats[first], size, &peer);
 }
 
-static bool all_left(const Testimony *testimony) {
+static bool all_left(const LogFacts *log_facts) {
     size_t calls = 0;
-    for (size_t first = 0, size = 0; first < testimony->seat_count; first += size) {
-        size = seats_together(testimony, first);
-        if (!seats_are_whole(testimony->seats + first, size)) {
+    for (size_t first = 0, size = 0; first < log_facts->seat_count; first += size) {
+        size = seats_together(log_facts, first);
+        if (!seats_are_whole(log_facts->seats + first, size)) {
             return false;
         }
-        for (const NcclSeat *seat = testimony->seats + first; seat < testimony->seats + first + size; seat++) {
+        for (const NcclSeat *seat = log_facts->seats + first; seat < log_facts->seats + first + size; seat++) {
             calls += seat->call_count;
             if (seat->state != NCCL_DESTROYED || size != (size_t)seat->size || seat->skipped != 0) {
                 return false;
@@ -222,20 +221,20 @@ static bool all_left(const Testimony *testimony) {
 }
 
 static void summarise(const Count *count) {
-    Inquest *inquest = count->inquest;
-    Report *report = inquest->report;
+    LogDiagnosis *logs = count->logs;
+    Report *report = logs->report;
     int64_t calls = 0;
-    for (size_t i = 0; i < inquest->testimony->seat_count; i++) {
-        calls += count->totals[i] || inquest->testimony->seats[i].call_count;
+    for (size_t i = 0; i < logs->log_facts->seat_count; i++) {
+        calls += count->totals[i] || logs->log_facts->seats[i].call_count;
     }
     if (report->summary) {
         return;
     }
-    if (inquest->testimony->torn) {
+    if (logs->log_facts->torn) {
         report->summary = "NCCL's lines are torn, as when processes share one file, so they cannot be counted";
     } else if (report->findings.count || count->ahead.count) {
         report->summary = "the ranks have made different numbers of calls, as they also have in a job that is running";
-    } else if (all_left(inquest->testimony) && !inquest->gap) {
+    } else if (all_left(logs->log_facts) && !logs->gap) {
         report->verdict = VERDICT_OK;
         report->summary = "NCCL's calls agree on all ranks, and every communicator was destroyed in good order";
     } else if (calls) {
@@ -243,23 +242,23 @@ static void summarise(const Count *count) {
     }
 }
 
-void find_nccl_laggards(Inquest *inquest) {
+void find_nccl_laggards(LogDiagnosis *logs) {
     static void (*const steps[])(Count *, size_t, size_t) = {find_lost, mark_ahead, find_behind, find_open_messages};
-    const Testimony *testimony = inquest->testimony;
-    Count count = {.inquest = inquest, .totals = memory_zeroed(testimony->seat_count, sizeof(int64_t))};
-    for (size_t i = 0; i < testimony->seat_count; i++) {
-        count.totals[i] = collectives_of(&testimony->seats[i]);
+    const LogFacts *log_facts = logs->log_facts;
+    Count count = {.logs = logs, .totals = memory_zeroed(log_facts->seat_count, sizeof(int64_t))};
+    for (size_t i = 0; i < log_facts->seat_count; i++) {
+        count.totals[i] = collectives_of(&log_facts->seats[i]);
     }
-    for (size_t step = 0; step < COUNT_OF(steps) && !testimony->torn && !inquest->gap; step++) {
-        for (size_t first = 0, size = 0; first < testimony->seat_count && !inquest->report->findings.count;
+    for (size_t step = 0; step < COUNT_OF(steps) && !log_facts->torn && !logs->gap; step++) {
+        for (size_t first = 0, size = 0; first < log_facts->seat_count && !logs->report->findings.count;
              first += size) {
-            size = seats_together(testimony, first);
-            if (seats_are_whole(&testimony->seats[first], size)) {
+            size = seats_together(log_facts, first);
+            if (seats_are_whole(&log_facts->seats[first], size)) {
                 steps[step](&count, first, size);
             }
         }
     }
-    if (testimony->seat_count && !inquest->failed) {
+    if (log_facts->seat_count && !logs->failed) {
         summarise(&count);
     }
     free(count.totals);

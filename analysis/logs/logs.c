@@ -1,14 +1,14 @@
 #include "analysis/logs/logs.h"
 
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 #define RECORDER_SETTINGS                                                                                              \
     "TORCH_NCCL_TRACE_BUFFER_SIZE=2000 TORCH_NCCL_DUMP_ON_TIMEOUT=1 TORCH_NCCL_DEBUG_INFO_TEMP_FILE=DUMPS/trace_"
 
-static const char *settings_for_next_time(const Inquest *inquest) {
-    const Clue *timeout = inquest->first_timeout;
+static const char *settings_for_next_time(const LogDiagnosis *logs) {
+    const Clue *timeout = logs->first_timeout;
     bool gloo = false;
-    for_each_clue(clue, inquest) {
+    for_each_clue(clue, logs) {
         gloo |= (clue->kind == CLUE_OVERSIZED && !clue->text) || (clue->kind == CLUE_TIMEOUT && clue->text) ||
                 (clue->kind == CLUE_LOST_PEER && clue->text && strstr(clue->text, " by peer"));
     }
@@ -26,27 +26,27 @@ static const char *settings_for_next_time(const Inquest *inquest) {
            " and 'lockstep check DUMPS' will give every rank's operations and lines.";
 }
 
-static const char *what_to_collect(const Inquest *inquest) {
-    const Testimony *testimony = inquest->testimony;
+static const char *what_to_collect(const LogDiagnosis *logs) {
+    const LogFacts *log_facts = logs->log_facts;
     const char *first =
         "If the job is stuck now, run 'py-spy dump --pid PID > rankN.txt' for each rank and check those files.";
-    if (testimony->torn) {
+    if (log_facts->torn) {
         first = "Set NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL NCCL_DEBUG_FILE=nccl.%h.%p.log to give each process "
                 "its own file.";
-    } else if (inquest->report->findings.count) {
+    } else if (logs->report->findings.count) {
         first = "Collect the same again a minute later. If nothing has moved, the job is stuck where this shows.";
     }
-    return report_text(inquest->report, "%s %s", first, settings_for_next_time(inquest));
+    return report_text(logs->report, "%s %s", first, settings_for_next_time(logs));
 }
 
-static void note_exceptions(const Inquest *inquest) {
-    Report *report = inquest->report;
-    const Clue *stray = inquest->stray_fault;
+static void note_exceptions(const LogDiagnosis *logs) {
+    Report *report = logs->report;
+    const Clue *stray = logs->stray_fault;
     const Clue *noted = NULL;
     const Clue *warning = NULL;
-    for_each_clue(clue, inquest) {
-        bool aside = clue->rank != NONE && inquest->accounts[clue->rank].exception == clue &&
-                     !inquest->accounts[clue->rank].fault;
+    for_each_clue(clue, logs) {
+        bool aside =
+            clue->rank != NONE && logs->accounts[clue->rank].exception == clue && !logs->accounts[clue->rank].fault;
         noted = aside && (!noted || (is_out_of_memory(clue) && !is_out_of_memory(noted))) ? clue : noted;
         warning = clue->kind == CLUE_WARNING && !warning ? clue : warning;
     }
@@ -68,68 +68,68 @@ static void note_exceptions(const Inquest *inquest) {
     }
 }
 
-static void note_launcher(const Inquest *inquest) {
-    Ranks culprits = report_culprits(inquest->report);
-    for_each_clue(clue, inquest) {
+static void note_launcher(const LogDiagnosis *logs) {
+    Ranks culprits = report_culprits(logs->report);
+    for_each_clue(clue, logs) {
         if (clue->kind == CLUE_EXITED && clue->first && clue->rank != NONE && !ranks_contain(&culprits, clue->rank) &&
-            is_waiting(&inquest->accounts[clue->rank]) && (inquest->first_timeout || culprits.count)) {
-            report_note(inquest->report, "The launcher names rank %d, which was only the first to end.", clue->rank);
+            is_waiting(&logs->accounts[clue->rank]) && (logs->first_timeout || culprits.count)) {
+            report_note(logs->report, "The launcher names rank %d, which was only the first to end.", clue->rank);
             break;
         }
     }
     vec_free(&culprits);
 }
 
-static void note_limits(const Inquest *inquest) {
-    const Testimony *testimony = inquest->testimony;
-    Report *report = inquest->report;
-    if (inquest->gap && inquest->failed) {
-        report_note(report, "That a rank is missing from the log says nothing here, since %s.", inquest->gap);
+static void note_limits(const LogDiagnosis *logs) {
+    const LogFacts *log_facts = logs->log_facts;
+    Report *report = logs->report;
+    if (logs->gap && logs->failed) {
+        report_note(report, "That a rank is missing from the log says nothing here, since %s.", logs->gap);
     }
-    if (inquest->ranks_collide) {
+    if (logs->ranks_collide) {
         report_note(report,
                     "These lines give only ranks within groups, and several groups timed out, so no rank can be "
                     "named. torchrun --tee 3 or srun --label marks each line with its process.");
-    } else if (testimony->ranks_are_local && report->findings.count) {
+    } else if (log_facts->ranks_are_local && report->findings.count) {
         report_note(report, "These lines give only ranks within a group, which is taken to be the whole job.");
     }
-    if (testimony->runs > 1 || testimony->ran_again) {
+    if (log_facts->runs > 1 || log_facts->ran_again) {
         report_note(report, "The logs hold several runs, and this is about the last that went wrong.%s",
-                    testimony->ran_again ? " The job was then started again." : "");
+                    log_facts->ran_again ? " The job was then started again." : "");
     }
-    if (testimony->earlier_fault) {
-        report_note(report, "In an earlier run, rank %d raised %s%s.", testimony->earlier_fault->rank,
-                    testimony->earlier_fault->text, cite(testimony->earlier_fault).text);
+    if (log_facts->earlier_fault) {
+        report_note(report, "In an earlier run, rank %d raised %s%s.", log_facts->earlier_fault->rank,
+                    log_facts->earlier_fault->text, cite(log_facts->earlier_fault).text);
     }
 }
 
 void check_logs(const Schedule *schedule, Report *report) {
-    static void (*const searches[])(Inquest *) = {find_faults,        find_mismatched_calls,  find_nccl_mismatches,
-                                                  find_accused_ranks, find_idle_ranks,        find_late_ranks,
-                                                  find_silent_ranks,  find_ranks_out_of_step, find_nccl_laggards,
-                                                  find_odd_stacks,    describe_failure};
-    Inquest inquest;
-    inquest_init(&inquest, schedule, report);
+    static void (*const searches[])(LogDiagnosis *) = {find_faults,        find_mismatched_calls,  find_nccl_mismatches,
+                                                       find_accused_ranks, find_idle_ranks,        find_late_ranks,
+                                                       find_silent_ranks,  find_ranks_out_of_step, find_nccl_laggards,
+                                                       find_odd_stacks,    describe_failure};
+    LogDiagnosis logs;
+    logs_init(&logs, schedule, report);
     report->verdict = VERDICT_UNKNOWN;
     for (size_t i = 0; i < COUNT_OF(searches) && !report->findings.count; i++) {
-        searches[i](&inquest);
+        searches[i](&logs);
     }
     report_settle(report, 0, schedule->world);
     Finding *finding = report->findings.items;
     if (finding) {
-        report->verdict = inquest.failed ? VERDICT_FAIL : VERDICT_UNKNOWN;
+        report->verdict = logs.failed ? VERDICT_FAIL : VERDICT_UNKNOWN;
     }
     report->incomplete = report->verdict == VERDICT_UNKNOWN;
     if (report->verdict == VERDICT_UNKNOWN) {
         const char *summary = finding ? "this does not show that the job is stuck or has failed"
                                       : "the log shows no timeout, no exception and no mismatch";
         report->summary = report->summary ? report->summary : summary;
-        report->collect = what_to_collect(&inquest);
+        report->collect = what_to_collect(&logs);
     } else if (finding && schedule->origin == FROM_LOGS) {
-        finding->advice = report_text(report, "%s %s", finding->advice, settings_for_next_time(&inquest));
+        finding->advice = report_text(report, "%s %s", finding->advice, settings_for_next_time(&logs));
     }
-    note_exceptions(&inquest);
-    note_launcher(&inquest);
-    note_limits(&inquest);
-    inquest_free(&inquest);
+    note_exceptions(&logs);
+    note_launcher(&logs);
+    note_limits(&logs);
+    logs_free(&logs);
 }

@@ -1,5 +1,5 @@
 // Ranks that are in another call than their peers.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 static uint64_t hash_of(const char *text) {
     return text ? hash_bytes(text, strlen(text)) : 0;
@@ -43,13 +43,13 @@ static Difference cast_ballots(Ballots *ballots) {
     return NO_DIFFERENCE;
 }
 
-static const char *advice_for_calls(Inquest *inquest, const Poll *poll, Difference difference) {
+static const char *advice_for_calls(LogDiagnosis *logs, const Poll *poll, Difference difference) {
     const Clue *usual = poll->usual->subject;
     const Clue *odd = poll->odd->subject;
-    Attendee most = {.operation.site = inquest->accounts[usual->rank].site};
-    Attendee few = {.operation.site = inquest->accounts[odd->rank].site};
+    Attendee most = {.operation.site = logs->accounts[usual->rank].site};
+    Attendee few = {.operation.site = logs->accounts[odd->rank].site};
     bool barrier = usual->op == OP_BARRIER || (usual->op == OP_ALL_REDUCE && usual->elements_in == 1);
-    return report_text(inquest->report, "%s%s", mismatch_advice(&most, &few, difference),
+    return report_text(logs->report, "%s%s", mismatch_advice(&most, &few, difference),
                        barrier && odd->op == OP_BROADCAST && !few.operation.site
                            ? " A broadcast that meets a barrier is often DDP's, from a forward pass that only some "
                              "ranks run: call model.module(...) there."
@@ -57,20 +57,20 @@ static const char *advice_for_calls(Inquest *inquest, const Poll *poll, Differen
 }
 
 // Frees the ballots. `party` is NULL where the group is not known.
-static bool explain_calls(Inquest *inquest, Ballots ballots, const Party *party) {
+static bool explain_calls(LogDiagnosis *logs, Ballots ballots, const TimedOutGroup *party) {
     Difference difference = cast_ballots(&ballots);
     if (difference != NO_DIFFERENCE) {
         Poll poll = poll_of(&ballots);
         const Clue *usual = poll.usual->subject;
         const Clue *odd = poll.odd->subject;
-        bool named = poll_decides(&poll, party ? party->size : inquest->world) && !inquest->ranks_collide;
+        bool named = poll_decides(&poll, party ? party->size : logs->world) && !logs->ranks_collide;
         bool numbers = difference == DIFFERENT_LABEL;
-        Ranks ranks = party ? ranks_of_party(inquest, party) : (Ranks){0};
-        Finding *finding = add_finding(inquest, numbers ? FINDING_MISSING_COLLECTIVE : (FindingKind)difference,
+        Ranks ranks = party ? ranks_of_party(logs, party) : (Ranks){0};
+        Finding *finding = add_finding(logs, numbers ? FINDING_MISSING_COLLECTIVE : (FindingKind)difference,
                                        poll_culprits(&poll, named), party ? &ranks : NULL, usual);
         Phrase words[] = {describe_call(odd), describe_call(usual)};
         bool by_name = odd->op == usual->op && difference == DIFFERENT_OP;
-        word_mismatch(inquest, finding,
+        word_mismatch(logs, finding,
                       numbers   ? phrase("collective #%lld", (long long)odd->sequence).text
                       : by_name ? odd->op_name
                                 : words[0].text,
@@ -78,7 +78,7 @@ static bool explain_calls(Inquest *inquest, Ballots ballots, const Party *party)
                       : by_name ? usual->op_name
                                 : words[1].text,
                       &poll);
-        finding->advice = advice_for_calls(inquest, &poll, numbers ? DIFFERENT_OP : difference);
+        finding->advice = advice_for_calls(logs, &poll, numbers ? DIFFERENT_OP : difference);
         poll_free(&poll);
         vec_free(&ranks);
     }
@@ -86,12 +86,12 @@ static bool explain_calls(Inquest *inquest, Ballots ballots, const Party *party)
     return difference != NO_DIFFERENCE;
 }
 
-static Ballots calls_of_kind(const Inquest *inquest, bool fingerprints) {
+static Ballots calls_of_kind(const LogDiagnosis *logs, bool fingerprints) {
     Ballots ballots = {0};
     int64_t first = INT64_MAX;
     for (int pass = 0; pass < 2; pass++) {
-        for (int rank = 0; rank < inquest->world; rank++) {
-            const Clue *call = inquest->accounts[rank].call;
+        for (int rank = 0; rank < logs->world; rank++) {
+            const Clue *call = logs->accounts[rank].call;
             if (!call || !call->op_name || call->kind == CLUE_ENTERED || (call->kind != CLUE_STARTED) != fingerprints ||
                 is_message(call->op)) {
                 continue;
@@ -106,11 +106,11 @@ static Ballots calls_of_kind(const Inquest *inquest, bool fingerprints) {
 }
 
 // Where a peer's half is false, the ranks that speak may all agree, and each names a peer that does not.
-static void explain_hearsay(Inquest *inquest) {
+static void explain_hearsay(LogDiagnosis *logs) {
     static const Clue unknown = {.op = OP_OTHER};
     Ballots ballots = {0};
-    for (int rank = 0; rank < inquest->world; rank++) {
-        const Clue *call = inquest->accounts[rank].call;
+    for (int rank = 0; rank < logs->world; rank++) {
+        const Clue *call = logs->accounts[rank].call;
         if (call && (call->kind == CLUE_FINGERPRINT || call->kind == CLUE_HEARSAY)) {
             vec_push(&ballots, (Ballot){rank, call->op_name != NULL, call->op_name ? call : &unknown});
         }
@@ -118,21 +118,21 @@ static void explain_hearsay(Inquest *inquest) {
     Poll poll = poll_of(&ballots);
     if (poll.odd) {
         const Clue *usual = poll.usual->subject;
-        bool named = usual->op_name && poll_decides(&poll, inquest->world);
+        bool named = usual->op_name && poll_decides(&poll, logs->world);
         Finding *finding =
-            add_finding(inquest, FINDING_OP_MISMATCH, poll_culprits(&poll, named), NULL, usual->op_name ? usual : NULL);
+            add_finding(logs, FINDING_OP_MISMATCH, poll_culprits(&poll, named), NULL, usual->op_name ? usual : NULL);
         const Clue *odd = poll.odd->subject;
-        word_mismatch(inquest, finding, odd->op_name ? describe_call(odd).text : "something else",
+        word_mismatch(logs, finding, odd->op_name ? describe_call(odd).text : "something else",
                       usual->op_name ? describe_call(usual).text : "something else", &poll);
         finding->advice =
-            report_text(inquest->report, "%s The peer's half of the message is false here, so read each rank's own.",
+            report_text(logs->report, "%s The peer's half of the message is false here, so read each rank's own.",
                         mismatch_advice(&(Attendee){0}, &(Attendee){0}, DIFFERENT_OP));
     }
     poll_free(&poll);
     vec_free(&ballots);
 }
 
-static int64_t lowest_sequence(const Party *party) {
+static int64_t lowest_sequence(const TimedOutGroup *party) {
     int64_t lowest = INT64_MAX;
     vec_each (stance, &party->stances) {
         lowest = MIN(lowest, stance->sequence);
@@ -140,22 +140,22 @@ static int64_t lowest_sequence(const Party *party) {
     return lowest;
 }
 
-void find_mismatched_calls(Inquest *inquest) {
-    if (explain_calls(inquest, calls_of_kind(inquest, true), NULL)) {
+void find_mismatched_calls(LogDiagnosis *logs) {
+    if (explain_calls(logs, calls_of_kind(logs, true), NULL)) {
         return;
     }
-    explain_hearsay(inquest);
-    vec_each (party, &inquest->parties) {
+    explain_hearsay(logs);
+    vec_each (party, &logs->parties) {
         Ballots ballots = {0};
         int64_t lowest = lowest_sequence(party);
         vec_each (stance, &party->stances) {
-            if (stance->sequence == lowest && stance->op_name && !inquest->report->findings.count) {
+            if (stance->sequence == lowest && stance->op_name && !logs->report->findings.count) {
                 vec_push(&ballots, (Ballot){stance->rank, 0, stance});
             }
         }
-        explain_calls(inquest, ballots, party);
+        explain_calls(logs, ballots, party);
     }
-    if (!inquest->report->findings.count) {
-        explain_calls(inquest, calls_of_kind(inquest, false), NULL);
+    if (!logs->report->findings.count) {
+        explain_calls(logs, calls_of_kind(logs, false), NULL);
     }
 }

@@ -1,15 +1,15 @@
 // Stack dumps: the process that is somewhere else than most. One moment does not show that it is stuck there.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
-static Ballots cast_stacks(const Inquest *inquest) {
+static Ballots cast_stacks(const LogDiagnosis *logs) {
     Ballots ballots = {0};
     Map seen = {0};
-    for_each_clue(clue, inquest) {
+    for_each_clue(clue, logs) {
         size_t known = seen.count;
         uint64_t process =
             clue->rank == NONE ? hash_mix((uintptr_t)clue->path) + (uint64_t)clue->pid : (uint64_t)clue->rank;
         // Once a job has failed, only py-spy shows where a rank was before that.
-        bool telling = clue->certain || (!inquest->failed && clue->rank != NONE);
+        bool telling = clue->certain || (!logs->failed && clue->rank != NONE);
         if (clue->kind == CLUE_STACK && telling && (size_t)map_number(&seen, process) == known) {
             uint64_t place = clue->site ? hash_mix((uintptr_t)clue->site->file) + (uint64_t)clue->site->line : 0;
             vec_push(&ballots, (Ballot){clue->rank, hash_mix(place) + (uintptr_t)clue->op_name, clue});
@@ -33,32 +33,32 @@ static Phrase describe_voters(const Ranks *ranks, const Ballot *example, size_t 
                       : phrase("process %d and %zu more are", stack->pid, count - 1);
 }
 
-static void explain_stacks(Inquest *inquest, const Ballots *ballots, const Poll *poll) {
+static void explain_stacks(LogDiagnosis *logs, const Ballots *ballots, const Poll *poll) {
     const Clue *usual = poll->usual->subject;
     const Clue *odd = poll->odd->subject;
     // One that is in a collective while most are in none is waiting for them.
-    bool named = poll_decides(poll, inquest->world) && (usual->op_name || !odd->op_name);
+    bool named = poll_decides(poll, logs->world) && (usual->op_name || !odd->op_name);
     size_t like_odd = 0;
     vec_each (ballot, ballots) {
         like_odd += ballot->choice == poll->odd->choice;
-        named &= ballot->choice == poll->usual->choice || ballot->rank == NONE ||
-                 !is_waiting(&inquest->accounts[ballot->rank]);
+        named &=
+            ballot->choice == poll->usual->choice || ballot->rank == NONE || !is_waiting(&logs->accounts[ballot->rank]);
     }
-    if (inquest->failed && !named) {
+    if (logs->failed && !named) {
         return;
     }
     bool both_call = usual->op != OP_OTHER && odd->op != OP_OTHER;
     bool numbered = poll->like_usual.count + poll->dissenting.count == ballots->count;
     Finding *finding =
-        add_finding(inquest, both_call && usual->op != odd->op ? FINDING_OP_MISMATCH : FINDING_MISSING_COLLECTIVE,
+        add_finding(logs, both_call && usual->op != odd->op ? FINDING_OP_MISMATCH : FINDING_MISSING_COLLECTIVE,
                     poll_culprits(poll, named), numbered ? NULL : &(Ranks){0}, NULL);
     finding->heading = "Where each main thread is";
     finding->message =
-        report_text(inquest->report, "%s %s, while %s %s", describe_voters(&poll->like_odd, poll->odd, like_odd).text,
+        report_text(logs->report, "%s %s, while %s %s", describe_voters(&poll->like_odd, poll->odd, like_odd).text,
                     describe_place(odd).text, describe_voters(&poll->like_usual, poll->usual, poll->agreeing).text,
                     describe_place(usual).text);
     finding->advice = report_text(
-        inquest->report, "%s%s",
+        logs->report, "%s%s",
         both_call ? "Unless they are in different groups, these calls meet each other. Find the branch that only some "
                     "ranks take."
                   : "Find out what the process that is in no collective waits for. On NCCL, a rank that waits for its "
@@ -66,15 +66,15 @@ static void explain_stacks(Inquest *inquest, const Ballots *ballots, const Poll 
         numbered ? "" : " To see ranks, name each dump as rank3.txt, or use py-spy's --locals.");
 }
 
-void find_odd_stacks(Inquest *inquest) {
-    Ballots ballots = cast_stacks(inquest);
+void find_odd_stacks(LogDiagnosis *logs) {
+    Ballots ballots = cast_stacks(logs);
     Poll poll = poll_of(&ballots);
     if (poll.odd) {
-        explain_stacks(inquest, &ballots, &poll);
-    } else if (poll.usual && !inquest->failed) {
-        inquest->report->summary = report_text(inquest->report, "%s %s, which singles out no rank",
-                                               describe_voters(&poll.like_usual, poll.usual, poll.agreeing).text,
-                                               describe_place(poll.usual->subject).text);
+        explain_stacks(logs, &ballots, &poll);
+    } else if (poll.usual && !logs->failed) {
+        logs->report->summary = report_text(logs->report, "%s %s, which singles out no rank",
+                                            describe_voters(&poll.like_usual, poll.usual, poll.agreeing).text,
+                                            describe_place(poll.usual->subject).text);
     }
     poll_free(&poll);
     vec_free(&ballots);

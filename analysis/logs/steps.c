@@ -1,26 +1,26 @@
 // Ranks that wait at another number than most of their group.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 // Each rank's first unfinished number. On the default group, those that did not time out give theirs too.
-static Ballots positions_in(const Inquest *inquest, const Party *party) {
+static Ballots positions_in(const LogDiagnosis *logs, const TimedOutGroup *party) {
     Ballots ballots = {0};
     vec_each (stance, &party->stances) {
         if (stance->sequence != NONE) {
             vec_push(&ballots, (Ballot){stance->rank, (uint64_t)stance->sequence, stance});
         }
     }
-    for (int rank = 0; rank < inquest->world && party->group && strcmp(party->group, "world") == 0; rank++) {
-        const Clue *signal = inquest->accounts[rank].signal;
-        if (signal && signal->completed != NONE && !inquest->accounts[rank].timeout) {
+    for (int rank = 0; rank < logs->world && party->group && strcmp(party->group, "world") == 0; rank++) {
+        const Clue *signal = logs->accounts[rank].signal;
+        if (signal && signal->completed != NONE && !logs->accounts[rank].timeout) {
             vec_push(&ballots, (Ballot){rank, (uint64_t)signal->completed + 1, signal});
         }
     }
     return ballots;
 }
 
-static void explain_behind(Inquest *inquest, Finding *finding, const Poll *poll) {
+static void explain_behind(LogDiagnosis *logs, Finding *finding, const Poll *poll) {
     const Clue *odd = poll->odd->subject;
-    finding->message = report_text(inquest->report, "%s never finished collective #%lld%s, though %s did and went on",
+    finding->message = report_text(logs->report, "%s never finished collective #%lld%s, though %s did and went on",
                                    ranks_phrase(&poll->like_odd).text, (long long)poll->odd->choice,
                                    odd->op_name ? phrase(", %s", describe_call(odd).text).text : "",
                                    ranks_phrase(&poll->like_usual).text);
@@ -28,9 +28,9 @@ static void explain_behind(Inquest *inquest, Finding *finding, const Poll *poll)
                       "larger tensor or made another call than its peers, whose side then ended without it.";
 }
 
-static void explain_ahead(Inquest *inquest, Finding *finding, const Poll *poll) {
+static void explain_ahead(LogDiagnosis *logs, Finding *finding, const Poll *poll) {
     finding->message = report_text(
-        inquest->report, "%s got past collective #%lld alone, while %s still %s in it, in %s",
+        logs->report, "%s got past collective #%lld alone, while %s still %s in it, in %s",
         ranks_phrase(&poll->like_odd).text, (long long)poll->usual->choice, ranks_phrase(&poll->like_usual).text,
         ranks_agree(&poll->like_usual, "waits", "wait"), describe_call(poll->usual->subject).text);
     finding->advice =
@@ -39,7 +39,7 @@ static void explain_ahead(Inquest *inquest, Finding *finding, const Poll *poll) 
         "some ranks run. If the code has no such branch, look at the network (NCCL_DEBUG=WARN).";
 }
 
-static bool explain_step(Inquest *inquest, const Party *party, const Ballots *ballots, const Poll *poll) {
+static bool explain_step(LogDiagnosis *logs, const TimedOutGroup *party, const Ballots *ballots, const Poll *poll) {
     enum { NEARBY = 8 };
     const Clue *usual = poll->usual->subject;
     const Clue *odd = poll->odd->subject;
@@ -58,27 +58,27 @@ static bool explain_step(Inquest *inquest, const Party *party, const Ballots *ba
     if (!waits || 3 * poll->dissenting.count > poll->agreeing + 1) {
         return false;
     }
-    Ranks ranks = ranks_of_party(inquest, party);
-    Finding *finding = add_finding(inquest, behind ? FINDING_STALLED_RANK : FINDING_OP_MISMATCH,
-                                   poll_culprits(poll, true), &ranks, behind ? odd : usual);
-    (behind ? explain_behind : explain_ahead)(inquest, finding, poll);
+    Ranks ranks = ranks_of_party(logs, party);
+    Finding *finding = add_finding(logs, behind ? FINDING_STALLED_RANK : FINDING_OP_MISMATCH, poll_culprits(poll, true),
+                                   &ranks, behind ? odd : usual);
+    (behind ? explain_behind : explain_ahead)(logs, finding, poll);
     vec_free(&ranks);
     return true;
 }
 
-void find_ranks_out_of_step(Inquest *inquest) {
-    bool found = inquest->ranks_collide;
-    for (size_t i = 0; i < inquest->parties.count && !found; i++) {
-        const Party *party = &inquest->parties.items[i];
-        Ballots ballots = positions_in(inquest, party);
+void find_ranks_out_of_step(LogDiagnosis *logs) {
+    bool found = logs->ranks_collide;
+    for (size_t i = 0; i < logs->parties.count && !found; i++) {
+        const TimedOutGroup *party = &logs->parties.items[i];
+        Ballots ballots = positions_in(logs, party);
         Poll poll = poll_of(&ballots);
         // A rank that also waits in another group may only be held up there.
         bool held_up = false;
         vec_each (rank, &poll.dissenting) {
-            const Clue *first = inquest->accounts[*rank].timeout;
+            const Clue *first = logs->accounts[*rank].timeout;
             held_up |= first && first->group && first->group != party->group;
         }
-        found = !held_up && poll_decides(&poll, party->size) && explain_step(inquest, party, &ballots, &poll);
+        found = !held_up && poll_decides(&poll, party->size) && explain_step(logs, party, &ballots, &poll);
         poll_free(&poll);
         vec_free(&ballots);
     }

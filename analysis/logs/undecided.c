@@ -1,5 +1,5 @@
 // Says what went wrong where the logs single out no rank.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 typedef struct {
     Ranks timed_out, others;
@@ -8,14 +8,14 @@ typedef struct {
     bool calls_differ, in_messages;
 } Summary;
 
-static Summary summarise(const Inquest *inquest) {
-    Summary summary = {.alike = inquest->parties.count <= 1};
-    const Clue *model = inquest->parties.count ? inquest->parties.items[0].stances.items : inquest->first_timeout;
-    for_each_clue(clue, inquest) {
+static Summary summarise(const LogDiagnosis *logs) {
+    Summary summary = {.alike = logs->parties.count <= 1};
+    const Clue *model = logs->parties.count ? logs->parties.items[0].stances.items : logs->first_timeout;
+    for_each_clue(clue, logs) {
         summary.of[clue->kind] = summary.of[clue->kind] ? summary.of[clue->kind] : clue;
     }
-    for (int rank = 0; rank < inquest->world; rank++) {
-        const Account *account = &inquest->accounts[rank];
+    for (int rank = 0; rank < logs->world; rank++) {
+        const RankFacts *account = &logs->accounts[rank];
         const Clue *timeout = account->timeout;
         bool same_number = model && is_pending(account->signal) && account->signal->completed + 1 == model->sequence;
         vec_push(timeout || same_number || (model && model->text && account->wait) ? &summary.timed_out
@@ -31,23 +31,23 @@ static Summary summarise(const Inquest *inquest) {
 }
 
 // Ranks that wait in different groups, each of which has the others as members.
-static bool wait_for_each_other(const Inquest *inquest) {
+static bool wait_for_each_other(const LogDiagnosis *logs) {
     size_t waiting = 0;
-    vec_each (party, &inquest->parties) {
+    vec_each (party, &logs->parties) {
         waiting += party->stances.count;
-        if (party->spacing.is_subgroup || !party->group || party->size < inquest->world) {
+        if (party->spacing.is_subgroup || !party->group || party->size < logs->world) {
             return false;
         }
     }
-    return inquest->parties.count > 1 && waiting == (size_t)inquest->world;
+    return logs->parties.count > 1 && waiting == (size_t)logs->world;
 }
 
-static void explain_scatter(Inquest *inquest, const Summary *summary) {
+static void explain_scatter(LogDiagnosis *logs, const Summary *summary) {
     FindingKind kind = FINDING_STUCK_COLLECTIVE;
-    const char *where = inquest->parties.count > 1 ? "different groups" : "different operations";
+    const char *where = logs->parties.count > 1 ? "different groups" : "different operations";
     const char *advice =
         "One stuck operation holds up all that follow it, in every group. Start from the lowest number in each group.";
-    if (wait_for_each_other(inquest)) {
+    if (wait_for_each_other(logs)) {
         kind = FINDING_CYCLE;
         advice = "Each side may wait in one group for ranks that wait in the other. Use the groups in the same order "
                  "on every rank.";
@@ -56,29 +56,29 @@ static void explain_scatter(Inquest *inquest, const Summary *summary) {
         where = "sends or receives";
         advice = "The lines do not give the peers. Check that every send has its receive, in the same order, and "
                  "batched on both sides or on neither.";
-    } else if (summary->calls_differ && inquest->parties.count <= 1) {
+    } else if (summary->calls_differ && logs->parties.count <= 1) {
         kind = FINDING_OP_MISMATCH;
         advice = "If these are in one group, the ranks are out of step: look for a branch that only some take, or for "
                  "loops of different lengths.";
     }
-    Finding *finding = add_finding(inquest, kind, (Ranks){0}, NULL, NULL);
-    finding->message = report_text(inquest->report, "%s timed out in %s, and the log does not show who holds up whom",
+    Finding *finding = add_finding(logs, kind, (Ranks){0}, NULL, NULL);
+    finding->message = report_text(logs->report, "%s timed out in %s, and the log does not show who holds up whom",
                                    ranks_phrase(&summary->timed_out).text, where);
     finding->advice = advice;
 }
 
-static void explain_timeouts(Inquest *inquest, const Summary *summary) {
-    Report *report = inquest->report;
-    const Clue *timeout = inquest->parties.count ? inquest->parties.items[0].stances.items : inquest->first_timeout;
-    const Party *party = inquest->parties.count == 1 ? inquest->parties.items : NULL;
+static void explain_timeouts(LogDiagnosis *logs, const Summary *summary) {
+    Report *report = logs->report;
+    const Clue *timeout = logs->parties.count ? logs->parties.items[0].stances.items : logs->first_timeout;
+    const TimedOutGroup *party = logs->parties.count == 1 ? logs->parties.items : NULL;
     bool whole_group = party && party->stances.count == (size_t)group_size_shown(timeout);
-    bool everyone = summary->timed_out.count > 1 && (!summary->others.count || whole_group) && !inquest->ranks_collide;
+    bool everyone = summary->timed_out.count > 1 && (!summary->others.count || whole_group) && !logs->ranks_collide;
     if (summary->timed_out.count > 1 && (!summary->alike || (is_message(timeout->op) && !summary->others.count))) {
-        explain_scatter(inquest, summary);
+        explain_scatter(logs, summary);
         return;
     }
     Finding *finding =
-        add_finding(inquest, everyone ? FINDING_STUCK_COLLECTIVE : FINDING_MISSING_RANK, (Ranks){0}, NULL, timeout);
+        add_finding(logs, everyone ? FINDING_STUCK_COLLECTIVE : FINDING_MISSING_RANK, (Ranks){0}, NULL, timeout);
     Phrase who = summary->timed_out.count ? ranks_phrase(&summary->timed_out) : phrase("a rank");
     if (!everyone) {
         finding->message =
@@ -101,15 +101,15 @@ static void explain_timeouts(Inquest *inquest, const Summary *summary) {
         : timeout->elements_in == NONE ? "sizes or dtypes"
         : flow == FLOW_AMONG_ALL       ? "dtypes"
                                        : "roots or dtypes");
-    if (!inquest->world_is_known && !whole_group) {
+    if (!logs->world_is_known && !whole_group) {
         report_note(report,
                     "The log does not state the world's size. If it is more than %d, the silent ranks are the "
                     "suspects: say so with --set world=N.",
-                    inquest->world);
+                    logs->world);
     }
 }
 
-static void explain_other_ending(Inquest *inquest, const Summary *summary) {
+static void explain_other_ending(LogDiagnosis *logs, const Summary *summary) {
     static const struct {
         ClueKind clue;
         FindingKind kind;
@@ -138,8 +138,8 @@ static void explain_other_ending(Inquest *inquest, const Summary *summary) {
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         const Clue *clue = summary->of[endings[i].clue];
         if (clue) {
-            Finding *finding = add_finding(inquest, endings[i].kind, (Ranks){0}, NULL, NULL);
-            finding->message = report_text(inquest->report, "%s %s%s; the log does not show which rank is at fault",
+            Finding *finding = add_finding(logs, endings[i].kind, (Ranks){0}, NULL, NULL);
+            finding->message = report_text(logs->report, "%s %s%s; the log does not show which rank is at fault",
                                            clue->rank == NONE ? "a rank" : phrase("rank %d", clue->rank).text,
                                            endings[i].what, cite(clue).text);
             finding->advice = endings[i].advice;
@@ -148,18 +148,18 @@ static void explain_other_ending(Inquest *inquest, const Summary *summary) {
     }
 }
 
-void describe_failure(Inquest *inquest) {
-    Summary summary = summarise(inquest);
-    bool all_wait = inquest->first_timeout && !summary.others.count && inquest->world > 1;
-    const Clue *stray = inquest->stray_fault;
+void describe_failure(LogDiagnosis *logs) {
+    Summary summary = summarise(logs);
+    bool all_wait = logs->first_timeout && !summary.others.count && logs->world > 1;
+    const Clue *stray = logs->stray_fault;
     if (stray && !all_wait &&
-        (stray->certain || stray->kind == CLUE_EXITED || is_out_of_memory(stray) || !inquest->first_timeout)) {
-        describe_stray_fault(inquest);
-        inquest->stray_fault = NULL;
-    } else if (inquest->first_timeout) {
-        explain_timeouts(inquest, &summary);
+        (stray->certain || stray->kind == CLUE_EXITED || is_out_of_memory(stray) || !logs->first_timeout)) {
+        describe_stray_fault(logs);
+        logs->stray_fault = NULL;
+    } else if (logs->first_timeout) {
+        explain_timeouts(logs, &summary);
     } else {
-        explain_other_ending(inquest, &summary);
+        explain_other_ending(logs, &summary);
     }
     vec_free(&summary.timed_out);
     vec_free(&summary.others);

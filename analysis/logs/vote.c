@@ -1,5 +1,5 @@
 // Finds the ranks that differ from most.
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 // The earliest of the most common choice, leaving out that of `except`.
 static const Ballot *most_common(const Ballots *ballots, const Ballot *except) {
@@ -57,9 +57,9 @@ void poll_free(Poll *poll) {
     vec_free(&poll->dissenting);
 }
 
-void word_mismatch(Inquest *inquest, Finding *finding, const char *odd, const char *usual, const Poll *poll) {
+void word_mismatch(LogDiagnosis *logs, Finding *finding, const char *odd, const char *usual, const Poll *poll) {
     finding->message =
-        report_text(inquest->report, "%s %s %s where %s %s %s%s", ranks_phrase(&poll->like_odd).text,
+        report_text(logs->report, "%s %s %s where %s %s %s%s", ranks_phrase(&poll->like_odd).text,
                     ranks_agree(&poll->like_odd, "calls", "call"), odd, ranks_phrase(&poll->like_usual).text,
                     ranks_agree(&poll->like_usual, "calls", "call"), usual,
                     finding->culprits.count ? "" : "; no majority shows which is right");

@@ -1,7 +1,7 @@
 // The rows and phrases that findings about logs share.
 #include <signal.h>
 
-#include "analysis/logs/inquest.h"
+#include "analysis/logs/diagnosis.h"
 
 Phrase describe_call(const Clue *clue) {
 
@@ -48,7 +48,7 @@ static Phrase describe_timeout(const Clue *timeout, const Clue *about) {
                   elsewhere ? " on group " : "", elsewhere ? timeout->group : "");
 }
 
-static Phrase describe_wait(const Account *account) {
+static Phrase describe_wait(const RankFacts *account) {
     const Clue *wait = account->wait;
     const Clue *call = account->call && account->call->op_name ? account->call : wait;
     if (wait->kind == CLUE_SET_UP) {
@@ -63,7 +63,7 @@ static Phrase describe_wait(const Account *account) {
     return call->op_name ? phrase("%s in %s", what, describe_call(call).text) : phrase("%s", what);
 }
 
-static Phrase describe_silence(const Account *account) {
+static Phrase describe_silence(const RankFacts *account) {
     const Clue *signal = account->signal;
     if (account->watchdog) {
         return phrase("its watchdog is stuck");
@@ -89,8 +89,8 @@ static Phrase describe_silence(const Account *account) {
     return phrase(account->heard ? "no timeout" : "nothing in the log");
 }
 
-static void add_row(Inquest *inquest, Finding *finding, int rank, const Clue *about) {
-    const Account *account = &inquest->accounts[rank];
+static void add_row(LogDiagnosis *logs, Finding *finding, int rank, const Clue *about) {
+    const RankFacts *account = &logs->accounts[rank];
     const Clue *fault = account->fault;
     const Site *site = account->site;
     Phrase action;
@@ -104,23 +104,23 @@ static void add_row(Inquest *inquest, Finding *finding, int rank, const Clue *ab
         action = account->wait ? describe_wait(account) : describe_silence(account);
         site = !site && account->exception ? account->exception->site : site;
     }
-    bool waits = is_waiting(account) || (!inquest->failed && account->stack && account->stack->op_name);
+    bool waits = is_waiting(account) || (!logs->failed && account->stack && account->stack->op_name);
     vec_push(waits ? &finding->waiting : &finding->absent, rank);
-    finding_add_row(inquest->report, finding, rank, action.text, site);
+    finding_add_row(logs->report, finding, rank, action.text, site);
 }
 
-Finding *add_finding(Inquest *inquest, FindingKind kind, Ranks culprits, const Ranks *ranks, const Clue *about) {
-    Finding *finding = report_add(inquest->report, kind, 0);
+Finding *add_finding(LogDiagnosis *logs, FindingKind kind, Ranks culprits, const Ranks *ranks, const Clue *about) {
+    Finding *finding = report_add(logs->report, kind, 0);
     ranks_tidy(&culprits);
     finding->culprits = culprits;
     finding->group = about ? about->group : NULL;
     finding->heading = "What the logs say of each rank";
     if (about && about->sequence != NONE) {
-        finding->heading = report_text(inquest->report, "Collective #%lld%s%s", (long long)about->sequence,
+        finding->heading = report_text(logs->report, "Collective #%lld%s%s", (long long)about->sequence,
                                        about->group ? " on group " : "", about->group ? about->group : "");
     }
-    for (int i = 0; i < (ranks ? (int)ranks->count : inquest->world); i++) {
-        add_row(inquest, finding, ranks ? ranks->items[i] : i, about);
+    for (int i = 0; i < (ranks ? (int)ranks->count : logs->world); i++) {
+        add_row(logs, finding, ranks ? ranks->items[i] : i, about);
     }
     ranks_tidy(&finding->waiting);
     ranks_tidy(&finding->absent);

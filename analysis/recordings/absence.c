@@ -113,7 +113,7 @@ static void explain_absence(RunReplay *replay, Gathering *gathering, const Ranks
     account_for(replay, finding, absent);
     finding->message =
         report_text(diagnosis->report, "%s, and never came to the %s of %s", tell_ending(replay, absent),
-                    describe_operation(&first_issuer(gathering)->operation, group_of(diagnosis, gathering)).text,
+                    describe_operation(&first_issuer(gathering)->operation, gathering_group(diagnosis, gathering)).text,
                     ranks_phrase(&finding->waiting).text);
     if (!named) {
         finding->advice = report_text(diagnosis->report,

@@ -78,7 +78,7 @@ static SearchBudget budget_for(const Explorer *explorer, Sought sought) {
     return budget;
 }
 
-bool explore(Explorer *explorer, Goal goal, CastSize size, Exploration *exploration) {
+bool explore(Explorer *explorer, Goal goal, SearchedRanksSize size, Exploration *exploration) {
     Check *check = explorer->check;
     explorer->kin = explorer->kin ? explorer->kin : interchangeable_ranks(explorer->schedule, false);
     goal.kin = explorer->kin;

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     SearchResult search;
     Witness witness; // If it failed.
-    Trace trace;
+    SearchPath trace;
     bool of_all;     // No rank was left out.
     bool roundabout; // The witness may have picks that it does not need.
 } Exploration;
@@ -30,7 +30,7 @@ void explorer_free(Explorer *explorer);
 // Whether threads or choices leave anything to search.
 bool explorer_has_work(const Explorer *explorer);
 // Fills in the goal's resolution, kin and cast. Free the exploration even on bad input.
-bool explore(Explorer *explorer, Goal goal, CastSize size, Exploration *exploration);
+bool explore(Explorer *explorer, Goal goal, SearchedRanksSize size, Exploration *exploration);
 void exploration_free(Exploration *exploration);
 
 // The work that a check's searches may take in all.
@@ -47,7 +47,8 @@ bool trial_hangs(const Trial *trial);
 void copy_to_all_ranks(const Explorer *explorer, const Goal *goal, Exploration *exploration);
 
 // story.c. Gives the findings from `first` on their story. `trace` can be NULL.
-void tell_story(const Schedule *schedule, const Witness *witness, const Trace *trace, Report *report, size_t first);
+void tell_story(const Schedule *schedule, const Witness *witness, const SearchPath *trace, Report *report,
+                size_t first);
 // Drops each pick without which the run still fails like this.
 bool shorten_witness(Check *check, Witness *witness, bool (*fails)(const Trial *trial));
 

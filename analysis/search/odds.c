@@ -18,7 +18,7 @@ typedef struct {
     int64_t runs, failures, statements;
     double sum, squares;   // Of the failures' weights.
     int64_t first_failure; // Its number, if there is one.
-} Tally;
+} SampleTally;
 
 typedef struct {
     Check *check;
@@ -29,8 +29,8 @@ typedef struct {
     Tape tape;
     int64_t first_run;
     int runs_a_job;
-    Tally total;
-    Tally jobs[MOST_JOBS];
+    SampleTally total;
+    SampleTally jobs[MOST_JOBS];
 } Sampling;
 
 static Conditions conditions_for(const Sampling *sampling, int64_t run) {
@@ -39,7 +39,7 @@ static Conditions conditions_for(const Sampling *sampling, int64_t run) {
 }
 
 // In statements, of which starting a run is worth some.
-static int64_t work_of(const Schedule *schedule, const Sample *sample) {
+static int64_t work_of(const Schedule *schedule, const SampledRun *sample) {
     enum { SHORT_CUT_GAIN = 4 };
     return (sample->statements + 100 + 10 * (int64_t)schedule->threads.count) /
            (sample->took_short_cut ? SHORT_CUT_GAIN : 1);
@@ -53,12 +53,12 @@ static void sampling_free(Sampling *sampling) {
 static bool sample_some(void *context, size_t job, Arena *scratch, Error *error) {
     (void)scratch;
     Sampling *sampling = context;
-    Tally *tally = &sampling->jobs[job];
+    SampleTally *tally = &sampling->jobs[job];
     bool sound = true;
-    *tally = (Tally){0};
+    *tally = (SampleTally){0};
     for (; sound && tally->runs < sampling->runs_a_job; tally->runs++) {
         int64_t run = sampling->first_run + (int64_t)job * sampling->runs_a_job + tally->runs;
-        Sample sample;
+        SampledRun sample;
         sound = sample_run(sampling->schedule, &sampling->tape, conditions_for(sampling, run), &sample, error);
         if (sample.finished ? sampling->counts_timeouts && sample.times_out : sampling->counts_hangs) {
             tally->first_failure = tally->failures++ ? tally->first_failure : run;
@@ -76,7 +76,7 @@ static int64_t statement_budget(const Sampling *sampling) {
 
 // Half as many runs again, within the budget.
 static bool sample_more(Sampling *sampling) {
-    Tally *total = &sampling->total;
+    SampleTally *total = &sampling->total;
     int64_t wanted = MAX(total->runs / 2, 2);
     if (total->runs) {
         wanted = MIN(MAX(wanted, 32),
@@ -87,7 +87,7 @@ static bool sample_more(Sampling *sampling) {
     if (!parallel_for(jobs, sample_some, sampling, sampling->check->error)) {
         return false;
     }
-    for (const Tally *tally = sampling->jobs; tally < sampling->jobs + jobs; tally++) {
+    for (const SampleTally *tally = sampling->jobs; tally < sampling->jobs + jobs; tally++) {
         total->first_failure = total->failures ? total->first_failure : tally->first_failure;
         total->runs += tally->runs;
         total->failures += tally->failures;
@@ -158,8 +158,8 @@ bool sample_open_points(Check *check) {
     for (int run = 0;
          sound && !check->points_decide && run < MOST_RUNS && statements < statement_budget(&sampling) / 16; run++) {
         Conditions conditions = conditions_for(&sampling, run);
-        Sample restrictive;
-        Sample permissive = {0};
+        SampledRun restrictive;
+        SampledRun permissive = {0};
         conditions.resolution = RESTRICTIVE;
         sound = sample_run(check->schedule, &sampling.tape, conditions, &restrictive, check->error);
         conditions.resolution = PERMISSIVE;
@@ -174,7 +174,7 @@ bool sample_open_points(Check *check) {
 
 // Wilson's interval where all runs weigh the same, and otherwise the normal one.
 static Odds odds_of(const Sampling *sampling) {
-    const Tally *tally = &sampling->total;
+    const SampleTally *tally = &sampling->total;
     double runs = (double)tally->runs;
     double failures = (double)tally->failures;
     double z = gsl_cdf_ugaussian_Qinv((1 - CONFIDENCE) / 2);
@@ -203,7 +203,7 @@ static bool is_precise(const Sampling *sampling, double precision) {
 
 // A quarter of the budget shows whether the rest could give failures enough to count.
 static bool is_worth_more(const Sampling *sampling) {
-    const Tally *total = &sampling->total;
+    const SampleTally *total = &sampling->total;
     int64_t budget = statement_budget(sampling);
     return !is_precise(sampling, AIMED_PRECISION) &&
            total->statements < (4 * total->failures < LEAST_FAILURES ? budget / 4 : budget);
@@ -216,7 +216,7 @@ static bool estimate(Check *check) {
                          .resolution = check->may_hang ? check->hanging : MOST_LIKELY,
                          .counts_hangs = check->may_hang,
                          .counts_timeouts = check->chance_times_out};
-    Tally *total = &sampling.total;
+    SampleTally *total = &sampling.total;
     bool sound = true;
     bool boosted = false;
     tape_record(&sampling.tape, sampling.schedule, sampling.resolution);
@@ -225,7 +225,7 @@ static bool estimate(Check *check) {
     }
     if (sound && total->failures * 4 < total->runs) {
         sound = boost(&sampling, check->deviations, &boosted);
-        *total = boosted ? (Tally){0} : *total;
+        *total = boosted ? (SampleTally){0} : *total;
     }
     while (sound && is_worth_more(&sampling)) {
         sound = sample_more(&sampling);

@@ -119,7 +119,7 @@ void explain_races(const Schedule *schedule, const RaceList *races, Report *repo
     map_free(&by_lines);
 }
 
-static bool replay(Check *check, const Witness *witness, const Trace *trace, bool *found) {
+static bool replay(Check *check, const Witness *witness, const SearchPath *trace, bool *found) {
     Conditions conditions = conditions_of(witness);
     size_t known = check->report->findings.count;
     Trial trial;
@@ -134,9 +134,9 @@ static bool replay(Check *check, const Witness *witness, const Trace *trace, boo
     return sound;
 }
 
-typedef enum { UNDECIDED, CLEARED, SUSPECTED, RACES } Standing;
+typedef enum { UNDECIDED, CLEARED, SUSPECTED, RACES } RaceSuspicion;
 
-static bool search_rank(Explorer *explorer, int rank, CastSize size, int *standing) {
+static bool search_rank(Explorer *explorer, int rank, SearchedRanksSize size, int *standing) {
     *standing = UNDECIDED;
     if (rank && explorer->check->work_left <= 0) {
         return true;

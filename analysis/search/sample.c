@@ -3,7 +3,7 @@
 #include "analysis/trial.h"
 #include "sim/inorder/inorder.h"
 
-bool sample_in_order(const Schedule *schedule, const Tape *tape, Conditions conditions, Sample *sample) {
+bool sample_in_order(const Schedule *schedule, const Tape *tape, Conditions conditions, SampledRun *sample) {
     Execution execution;
     Playback playback;
     InOrderTimes times;
@@ -11,30 +11,30 @@ bool sample_in_order(const Schedule *schedule, const Tape *tape, Conditions cond
     execution_init(&execution, schedule, conditions);
     playback_init(&playback, tape, &execution);
     InOrderOutcome outcome = inorder_run(&playback.workload, &options, &times);
-    *sample = (Sample){.finished = outcome == INORDER_FINISHED,
-                       .times_out = times.times_out,
-                       .total = times.total,
-                       .longest_operation = times.longest_operation,
-                       .weight = execution.weight,
-                       .statements = execution.executed,
-                       .took_short_cut = true};
+    *sample = (SampledRun){.finished = outcome == INORDER_FINISHED,
+                           .times_out = times.times_out,
+                           .total = times.total,
+                           .longest_operation = times.longest_operation,
+                           .weight = execution.weight,
+                           .statements = execution.executed,
+                           .took_short_cut = true};
     execution_free(&execution);
     return outcome != INORDER_DECLINED;
 }
 
-bool sample_in_engine(const Schedule *schedule, Conditions conditions, Sample *sample, Error *error) {
+bool sample_in_engine(const Schedule *schedule, Conditions conditions, SampledRun *sample, Error *error) {
     Trial trial;
     bool sound = trial_run(schedule, conditions, &trial, error);
-    *sample = (Sample){.finished = trial.finished,
-                       .times_out = trial.metrics.timeout.fires_at,
-                       .total = trial.metrics.total,
-                       .longest_operation = trial.metrics.longest_operation,
-                       .weight = trial.weight,
-                       .statements = trial.statements};
+    *sample = (SampledRun){.finished = trial.finished,
+                           .times_out = trial.metrics.timeout.fires_at,
+                           .total = trial.metrics.total,
+                           .longest_operation = trial.metrics.longest_operation,
+                           .weight = trial.weight,
+                           .statements = trial.statements};
     trial_free(&trial);
     return sound;
 }
 
-bool sample_run(const Schedule *schedule, const Tape *tape, Conditions conditions, Sample *sample, Error *error) {
+bool sample_run(const Schedule *schedule, const Tape *tape, Conditions conditions, SampledRun *sample, Error *error) {
     return sample_in_order(schedule, tape, conditions, sample) || sample_in_engine(schedule, conditions, sample, error);
 }

@@ -11,13 +11,13 @@ typedef struct {
     double weight;
     int64_t statements;
     bool took_short_cut;
-} Sample;
+} SampledRun;
 
 // The tape is of the same schedule and resolution, or zeroed. False on bad input.
-bool sample_run(const Schedule *schedule, const Tape *tape, Conditions conditions, Sample *sample, Error *error);
+bool sample_run(const Schedule *schedule, const Tape *tape, Conditions conditions, SampledRun *sample, Error *error);
 
 // The short cut alone, which is false where it has no answer; and the engine alone.
-bool sample_in_order(const Schedule *schedule, const Tape *tape, Conditions conditions, Sample *sample);
-bool sample_in_engine(const Schedule *schedule, Conditions conditions, Sample *sample, Error *error);
+bool sample_in_order(const Schedule *schedule, const Tape *tape, Conditions conditions, SampledRun *sample);
+bool sample_in_engine(const Schedule *schedule, Conditions conditions, SampledRun *sample, Error *error);
 
 #endif

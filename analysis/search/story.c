@@ -64,7 +64,7 @@ static void tell_turn(Teller *teller, const Turn *turn) {
 
 // Each thread that overtakes another, and where it goes the usual way at the same two lines. If none overtakes, each
 // rank's last close call.
-static void tell_turns(Teller *teller, const Trace *trace) {
+static void tell_turns(Teller *teller, const SearchPath *trace) {
     Map overtaken = {0};
     Map ranks = {0};
     vec_each (turn, &trace->turns) {
@@ -146,7 +146,8 @@ static bool is_accident(const Finding *finding) {
     return is_users;
 }
 
-void tell_story(const Schedule *schedule, const Witness *witness, const Trace *trace, Report *report, size_t first) {
+void tell_story(const Schedule *schedule, const Witness *witness, const SearchPath *trace, Report *report,
+                size_t first) {
     if (first == report->findings.count) {
         return;
     }

@@ -9,7 +9,7 @@
 #define USUAL_WORK 1e8
 enum { WORK_OF_A_CHECK = 2000, WORK_OF_A_WORD = 8, WORK_OF_A_STATE = 50 };
 
-static void specimen_free(Specimen *specimen) {
+static void specimen_free(CheckedText *specimen) {
     if (specimen) {
         outline_free(&specimen->outline);
         report_free(&specimen->report);
@@ -19,8 +19,8 @@ static void specimen_free(Specimen *specimen) {
 }
 
 // NULL if the text is no valid schedule. Takes the origins.
-static Specimen *examine(Shrinker *shrinker, const char *text, Ranks origins, Marks marks, Error *error) {
-    Specimen *specimen = memory_zeroed(1, sizeof *specimen);
+static CheckedText *examine(Shrinker *shrinker, const char *text, Ranks origins, Marks marks, Error *error) {
+    CheckedText *specimen = memory_zeroed(1, sizeof *specimen);
     const Schedule *schedule = &specimen->outline.schedule;
     specimen->origins = origins;
     specimen->marks = marks;
@@ -54,7 +54,7 @@ static bool is_cured(Shrinker *shrinker, const char *text) {
     return cured;
 }
 
-static void find_cure(Shrinker *shrinker, const Specimen *original) {
+static void find_cure(Shrinker *shrinker, const CheckedText *original) {
     const char *settings = original->report.findings.items[0].setting;
     char *rest = settings ? arena_format(&shrinker->arena, "%s", settings) : NULL;
     for (char *value; (value = strsep(&rest, " ")) && strchr(value, '=');) {
@@ -66,7 +66,7 @@ static void find_cure(Shrinker *shrinker, const Specimen *original) {
     }
 }
 
-static void make_best(Shrinker *shrinker, Specimen *specimen) {
+static void make_best(Shrinker *shrinker, CheckedText *specimen) {
     specimen_free(shrinker->best);
     free(shrinker->cuts);
     shrinker->best = specimen;
@@ -91,7 +91,7 @@ static bool try_text(Shrinker *shrinker, const Text *text, const Ranks *ranks, M
                   shrinker->best->outline.schedule.world, shrinker->best->outline.clauses.count,
                   shrinker->result->checks);
     Error ignored;
-    Specimen *specimen = examine(shrinker, text_string(text), origins, marks, &ignored);
+    CheckedText *specimen = examine(shrinker, text_string(text), origins, marks, &ignored);
     bool alike = specimen && specimen->report.findings.count && specimen->outline.schedule.world == (int)ranks->count;
     if (alike) {
         Failure failure = failure_of(&specimen->report, &specimen->origins, marks);
@@ -115,7 +115,7 @@ static Ranks first_ranks(int count) {
 }
 
 bool try_excerpt(Shrinker *shrinker, const Ranks *ranks) {
-    const Specimen *best = shrinker->best;
+    const CheckedText *best = shrinker->best;
     Ranks all = first_ranks(ranks ? 0 : best->outline.schedule.world);
     Excerpt excerpt = {ranks ? ranks : &all, shrinker->cuts, best->marks, shrinker->dropped_option};
     spare_essentials(&best->outline, shrinker->cuts);
@@ -131,7 +131,7 @@ bool try_excerpt(Shrinker *shrinker, const Ranks *ranks) {
 }
 
 bool try_world(Shrinker *shrinker, int world) {
-    const Specimen *best = shrinker->best;
+    const CheckedText *best = shrinker->best;
     Phrase size = phrase("%d", world);
     Assignment setting = {"world", size.text, {.file = shrinker->file}, {.file = shrinker->file}};
     Ranks ranks = first_ranks(world);
@@ -160,8 +160,8 @@ static void try_plain(Shrinker *shrinker) {
     }
 }
 
-static Extent extent_of(const Outline *outline) {
-    Extent extent = {.ranks = outline->schedule.world};
+static ScheduleSize extent_of(const Outline *outline) {
+    ScheduleSize extent = {.ranks = outline->schedule.world};
     for (int clause = 0; clause < (int)outline->clauses.count; clause++) {
         extent.statements +=
             !is_declaration(outline->words.items[outline->clauses.items[clause].branches.items[0].first].token.text);
@@ -207,7 +207,7 @@ static void shrink_best(Shrinker *shrinker) {
 bool shrink_schedule(const char *file, const char *text, bool written, CheckRequest request, Shrunk *shrunk,
                      Error *error) {
     Shrinker shrinker = {.file = file, .request = request, .result = shrunk};
-    Specimen *original = examine(&shrinker, text, (Ranks){0}, written ? MARKS_NEW : MARKS_NONE, error);
+    CheckedText *original = examine(&shrinker, text, (Ranks){0}, written ? MARKS_NEW : MARKS_NONE, error);
     if (!original) {
         return false;
     }

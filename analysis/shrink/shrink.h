@@ -8,13 +8,13 @@ typedef struct {
     int ranks;
     int statements; // Blocks count, and declarations do not.
     int loops;
-} Extent;
+} ScheduleSize;
 
 typedef struct {
     Text text;
     Verdict verdict;
     FindingKind kind;
-    Extent before, after;
+    ScheduleSize before, after;
     Ranks origins; // The original number of each rank.
     bool resized;  // The formulas were given a smaller `world`, so the ranks need not do what they did.
     bool cut_short;

@@ -12,7 +12,7 @@ typedef struct {
     Report report;
     Ranks origins;
     Marks marks;
-} Specimen;
+} CheckedText;
 
 typedef struct {
     const char *file;
@@ -22,7 +22,7 @@ typedef struct {
     Arena arena;
     const char *dropped_option; // In the next excerpt.
     ProgressLine *progress;
-    Specimen *best;
+    CheckedText *best;
     Cut *cuts; // For the best's clauses. They are cleared after each attempt.
     Map tried; // Texts, by their hash.
     double work_left;

@@ -21,34 +21,34 @@ static void print_list(Screen *screen, const char *name, const NameVec *list, bo
     vec_free(&text);
 }
 
-static void print_holding(Screen *screen, const Holding *holding, bool all) {
-    screen_wrap(screen, STYLE_BOLD, 0, holding->kind);
-    print_list(screen, "files", &holding->files, all);
-    if (holding->problem) {
-        print_field(screen, "problem", holding->problem);
+static void print_entry(Screen *screen, const InventoryEntry *entry, bool all) {
+    screen_wrap(screen, STYLE_BOLD, 0, entry->kind);
+    print_list(screen, "files", &entry->files, all);
+    if (entry->problem) {
+        print_field(screen, "problem", entry->problem);
         return;
     }
     print_field(screen, "ranks",
-                phrase("%s%d%s%s", holding->world_is_stated ? "" : "at least ", holding->world,
-                       holding->missing.count ? "; nothing of " : "",
-                       holding->missing.count ? ranks_phrase(&holding->missing).text : "")
+                phrase("%s%d%s%s", entry->world_is_stated ? "" : "at least ", entry->world,
+                       entry->missing.count ? "; nothing of " : "",
+                       entry->missing.count ? ranks_phrase(&entry->missing).text : "")
                     .text);
-    if (holding->contents) {
-        print_field(screen, "holds", holding->contents);
+    if (entry->contents) {
+        print_field(screen, "holds", entry->contents);
     }
-    vec_each (warning, &holding->warnings) {
+    vec_each (warning, &entry->warnings) {
         print_field(screen, "warning", *warning);
     }
-    print_list(screen, "commands", &holding->commands, true);
+    print_list(screen, "commands", &entry->commands, true);
 }
 
 static void print_inventory(const Inventory *inventory, bool all) {
     Screen screen = screen_for(stdout);
-    vec_each (holding, &inventory->holdings) {
-        if (holding != inventory->holdings.items) {
+    vec_each (entry, &inventory->entries) {
+        if (entry != inventory->entries.items) {
             screen_end_line(&screen);
         }
-        print_holding(&screen, holding, all);
+        print_entry(&screen, entry, all);
     }
     if (inventory->skipped.count) {
         screen_end_line(&screen);
@@ -60,19 +60,19 @@ static void print_inventory(const Inventory *inventory, bool all) {
 static void put_inventory(const Inventory *inventory) {
     yajl_gen json = json_begin(stdout);
     yajl_gen_array_open(key(json, "found"));
-    vec_each (holding, &inventory->holdings) {
+    vec_each (entry, &inventory->entries) {
         yajl_gen_map_open(json);
-        put_string(key(json, "kind"), holding->kind);
-        put_strings(key(json, "files"), &holding->files, NULL);
-        put_string(key(json, "problem"), holding->problem);
-        if (!holding->problem) {
-            yajl_gen_integer(key(json, "world"), holding->world);
-            yajl_gen_bool(key(json, "world_is_stated"), holding->world_is_stated);
-            put_ranks(key(json, "missing_ranks"), &holding->missing);
-            put_string(key(json, "holds"), holding->contents);
-            put_strings(key(json, "commands"), &holding->commands, NULL);
+        put_string(key(json, "kind"), entry->kind);
+        put_strings(key(json, "files"), &entry->files, NULL);
+        put_string(key(json, "problem"), entry->problem);
+        if (!entry->problem) {
+            yajl_gen_integer(key(json, "world"), entry->world);
+            yajl_gen_bool(key(json, "world_is_stated"), entry->world_is_stated);
+            put_ranks(key(json, "missing_ranks"), &entry->missing);
+            put_string(key(json, "holds"), entry->contents);
+            put_strings(key(json, "commands"), &entry->commands, NULL);
         }
-        put_strings(key(json, "warnings"), &holding->warnings, NULL);
+        put_strings(key(json, "warnings"), &entry->warnings, NULL);
         yajl_gen_map_close(json);
     }
     yajl_gen_array_close(json);

@@ -39,7 +39,7 @@ static void add_summary(Text *text, const Shrunk *shrunk, const char *lead) {
     }
 }
 
-static void put_extent(yajl_gen json, Extent extent) {
+static void put_size(yajl_gen json, ScheduleSize extent) {
     yajl_gen_map_open(json);
     yajl_gen_integer(key(json, "world"), extent.ranks);
     yajl_gen_integer(key(json, "statements"), extent.statements);
@@ -52,8 +52,8 @@ static void print_json(const Conversion *conversion, const Shrunk *shrunk) {
     put_string(key(json, "output"), conversion->output);
     put_string(key(json, "verdict"), verdict_name(shrunk->verdict));
     put_string(key(json, "kind"), finding_kind_name(shrunk->kind));
-    put_extent(key(json, "before"), shrunk->before);
-    put_extent(key(json, "after"), shrunk->after);
+    put_size(key(json, "before"), shrunk->before);
+    put_size(key(json, "after"), shrunk->after);
     put_ranks(key(json, "original_ranks"), &shrunk->origins);
     yajl_gen_bool(key(json, "complete"), !shrunk->cut_short);
     json_end(json, stdout);

@@ -11,7 +11,7 @@ static const Flag FLAG_BEST = {"--best", NULL, "find the fastest setting that pa
                                NULL};
 
 // `--best KEY=LOW..HIGH` reads so naturally that it is taken for a --set, unless a file has that name.
-static bool add_axes(const Options *options, Sweep *sweep, NameVec *inputs, Error *error) {
+static bool add_axes(const Options *options, WhatifSweep *sweep, NameVec *inputs, Error *error) {
     bool searches = option_value(options, &FLAG_BEST);
     bool sound = true;
     vec_each (given, &options->overrides) {
@@ -36,10 +36,10 @@ static int whatif(const Options *options, Screen *messages, Error *error) {
     bool searches = option_value(options, &FLAG_BEST);
     Schedule schedule;
     ProgressLine progress = progress_on(messages->file);
-    Sweep sweep = {.base = &schedule,
-                   .request = {.seed = options->seed, .budget = options->budget},
-                   .describe = json || option_value(options, &FLAG_DB) ? variant_as_json : NULL,
-                   .progress = &progress};
+    WhatifSweep sweep = {.base = &schedule,
+                         .request = {.seed = options->seed, .budget = options->budget},
+                         .describe = json || option_value(options, &FLAG_DB) ? variant_as_json : NULL,
+                         .progress = &progress};
     Options unchanged = *options;
     unchanged.overrides = (Assignments){0};
     unchanged.arguments = (NameVec){0};

@@ -46,7 +46,7 @@ static void put_gain(yajl_gen json, const Timing *timing, const Gain *gain) {
 void put_slowness(yajl_gen json, const Schedule *schedule, const Timing *timing) {
     const Slowness *slowness = timing->slowness;
     yajl_gen_map_open(key(json, "critical_path"));
-    for (Share share = 0; share < SHARES; share++) {
+    for (PathShare share = 0; share < SHARES; share++) {
         put_time(key(json, phrase("%s_us", share_name(share)).text), slowness->shares[share]);
     }
     yajl_gen_array_open(key(json, "parts"));

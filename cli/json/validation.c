@@ -42,7 +42,7 @@ static void put_rank(yajl_gen json, const Validation *validation, int rank) {
                                           [REACH_ISSUED] = "queued",
                                           [REACH_STARTED] = "waiting",
                                           [REACH_WRONG] = "wrong-data"};
-    const RankStanding *standing = &validation->standings[rank];
+    const FinalPosition *standing = &validation->standings[rank];
     const Forecast *forecast = &validation->forecast;
     yajl_gen_map_open(json);
     yajl_gen_integer(key(json, "rank"), rank);

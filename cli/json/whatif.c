@@ -31,7 +31,7 @@ static void print_notes_json(FILE *file, const NameVec *notes) {
     yajl_gen_free(json);
 }
 
-void print_sweep_json(FILE *file, const Sweep *sweep, bool searched) {
+void print_sweep_json(FILE *file, const WhatifSweep *sweep, bool searched) {
     int best = sweep_best(sweep);
     int best_printed = NONE;
     int printed = 0;

@@ -50,7 +50,7 @@ static void print_strip(Screen *screen, size_t edge, const char *title, const St
     screen_end_line(screen);
 }
 
-static Phrase label_of(const Role *role) {
+static Phrase label_of(const RankClass *role) {
     Phrase all = ranks_phrase(&role->ranks);
     return strlen(all.text) <= WIDEST_LABEL - 2 ? all
                                                 : phrase("rank %d +%zu", role->ranks.items[0], role->ranks.count - 1);
@@ -70,7 +70,7 @@ static void print_stuck(Screen *screen, const Scene *scene, const Span *span, si
     vec_free(&text);
 }
 
-static void print_role(Screen *screen, const Scene *scene, const Role *role, Window window, size_t edge) {
+static void print_role(Screen *screen, const Scene *scene, const RankClass *role, Window window, size_t edge) {
     Strip work = {0};
     Strip communication = {0};
     const Span *stuck_in = NULL;
@@ -104,7 +104,7 @@ static void print_role(Screen *screen, const Scene *scene, const Role *role, Win
 }
 
 // A few steps say more than many that blur: the last ones, which are past the warm-up and lead to any hang.
-static Window last_steps(const Scene *scene, const Cast *cast, int *first_step) {
+static Window last_steps(const Scene *scene, const ShownRanks *cast, int *first_step) {
     Window window = {0, scene->horizon, false};
     int last = 0;
     vec_each (role, &cast->roles) {
@@ -149,7 +149,8 @@ static void print_legend(Screen *screen, const Scene *scene, size_t edge) {
 }
 
 void print_chart(Screen *screen, const Scene *scene) {
-    Cast cast = cast_for(scene, (CastLimits){.roles = scene->result->all ? SIZE_MAX : ROLES_SHOWN, .spans = SIZE_MAX});
+    ShownRanks cast =
+        cast_for(scene, (ShownRanksLimits){.roles = scene->result->all ? SIZE_MAX : ROLES_SHOWN, .spans = SIZE_MAX});
     int first_step = 0;
     Window window = last_steps(scene, &cast, &first_step);
     size_t edge = 0;

@@ -7,7 +7,7 @@ enum { MOST_SPANS = 1000 * 1000, FEWEST_OF_A_RANK = 16 };
 // Anything before 1973 is a mere count, as in a converted dump.
 static const int64_t EARLIEST_CLOCK = (int64_t)100 * 1000 * 1000 * SECOND;
 
-static void add_column(Chronicle *chronicle, const Ledger *ledger, const Line *line, const Column *column,
+static void add_column(Chronicle *chronicle, const Ledger *ledger, const LedgerLine *line, const LedgerColumn *column,
                        Map *meetings) {
     const Schedule *schedule = ledger->schedule;
     int first_kept = ledger->programs[column->rank].count - MAX(MOST_SPANS / schedule->world, FEWEST_OF_A_RANK);

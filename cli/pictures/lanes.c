@@ -4,7 +4,7 @@
 
 enum { LEVEL_LIMIT = 32 };
 
-Window window_for(const Scene *scene, const Cast *cast, size_t most_spans) {
+Window window_for(const Scene *scene, const ShownRanks *cast, size_t most_spans) {
     Window window = {0, scene->horizon, false};
     Int64Vec starts = {0};
     vec_each (role, &cast->roles) {
@@ -33,7 +33,7 @@ bool window_shows(const Scene *scene, Window window, const Span *span) {
            (!window.is_part || (span->start < window.to && bar_of(scene, span).to > window.from));
 }
 
-void describe_omissions(const Cast *cast, Window window, Text *text) {
+void describe_omissions(const ShownRanks *cast, Window window, Text *text) {
     if (cast->left_out) {
         text_add(text, " %d more %s not drawn; --draw-ranks chooses which are.", cast->left_out,
                  cast->left_out == 1 ? "rank is" : "ranks are");
@@ -44,14 +44,14 @@ void describe_omissions(const Cast *cast, Window window, Text *text) {
     }
 }
 
-static Lane home_of(const Span *span) {
+static PictureLane home_of(const Span *span) {
     if (is_communication(span)) {
-        return (Lane){.kind = LANE_GROUP, .owner = span->group};
+        return (PictureLane){.kind = LANE_GROUP, .owner = span->group};
     }
     if (span->stream != NONE) {
-        return (Lane){.kind = LANE_STREAM, .owner = span->stream};
+        return (PictureLane){.kind = LANE_STREAM, .owner = span->stream};
     }
-    return (Lane){.kind = span->kind == SPAN_STEP ? LANE_STEPS : LANE_HOST, .owner = span->thread};
+    return (PictureLane){.kind = span->kind == SPAN_STEP ? LANE_STEPS : LANE_HOST, .owner = span->thread};
 }
 
 static int compare_starts(const void *left, const void *right) {
@@ -63,16 +63,16 @@ static int compare_starts(const void *left, const void *right) {
 }
 
 static int compare_lanes(const void *left, const void *right) {
-    const Lane *a = left;
-    const Lane *b = right;
+    const PictureLane *a = left;
+    const PictureLane *b = right;
     return a->kind != b->kind     ? ORDER(a->kind, b->kind)
            : a->owner != b->owner ? ORDER(a->owner, b->owner)
                                   : ORDER(a->level, b->level);
 }
 
 // On the last level, a bar shows only from where the one before it ends.
-static void place(Lanes *lanes, Map *by_key, Bar bar) {
-    for (Lane home = home_of(bar.span);; home.level++) {
+static void place(PictureLanes *lanes, Map *by_key, Bar bar) {
+    for (PictureLane home = home_of(bar.span);; home.level++) {
         size_t index = map_number(by_key, key_of_pair(home.owner, (int)home.kind * LEVEL_LIMIT + home.level));
         if (!lanes->items || index == lanes->count) {
             vec_push(lanes, home);
@@ -87,7 +87,7 @@ static void place(Lanes *lanes, Map *by_key, Bar bar) {
     }
 }
 
-Lanes lanes_of(const Scene *scene, int rank, Window window) {
+PictureLanes lanes_of(const Scene *scene, int rank, Window window) {
     Spans spans = spans_of(scene, rank);
     Bars bars = {0};
     vec_each (span, &spans) {
@@ -96,7 +96,7 @@ Lanes lanes_of(const Scene *scene, int rank, Window window) {
         }
     }
     vec_sort(&bars, compare_starts);
-    Lanes lanes = {0};
+    PictureLanes lanes = {0};
     Map by_key = {0};
     vec_each (bar, &bars) {
         place(&lanes, &by_key, *bar);
@@ -107,14 +107,14 @@ Lanes lanes_of(const Scene *scene, int rank, Window window) {
     return lanes;
 }
 
-void lanes_free(Lanes *lanes) {
+void lanes_free(PictureLanes *lanes) {
     vec_each (lane, lanes) {
         vec_free(&lane->bars);
     }
     vec_free(lanes);
 }
 
-Phrase lane_name(const Scene *scene, const Lane *lane) {
+Phrase lane_name(const Scene *scene, const PictureLane *lane) {
     const Schedule *schedule = scene->schedule;
     size_t owner = (size_t)lane->owner;
     switch (lane->kind) {

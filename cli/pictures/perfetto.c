@@ -10,23 +10,23 @@ enum { JOB_PROCESS = 1, FIRST_RANK_PROCESS = 2 };
 
 typedef struct {
     int process, thread;
-} Track;
+} PerfettoTrack;
 
 // One rank's side of a meeting, as it was drawn.
 typedef struct {
     Bar bar;
-    Track track;
-} Side;
+    PerfettoTrack track;
+} DrawnSide;
 
 typedef struct {
     yajl_gen json;
     const Scene *scene;
     Window window;
     int threads;
-    VEC(Side) sides;
-} Trace;
+    VEC(DrawnSide) sides;
+} PerfettoTrace;
 
-static void open_event(yajl_gen json, const char *phase, const char *name, Track track) {
+static void open_event(yajl_gen json, const char *phase, const char *name, PerfettoTrack track) {
     yajl_gen_map_open(json);
     put_string(key(json, "ph"), phase);
     put_string(key(json, "name"), name);
@@ -35,7 +35,7 @@ static void open_event(yajl_gen json, const char *phase, const char *name, Track
 }
 
 // `subject` is "process" or "thread".
-static void name_track(yajl_gen json, const char *subject, Track track, const char *name) {
+static void name_track(yajl_gen json, const char *subject, PerfettoTrack track, const char *name) {
     open_event(json, "M", phrase("%s_name", subject).text, track);
     yajl_gen_map_open(key(json, "args"));
     put_string(key(json, "name"), name);
@@ -48,13 +48,13 @@ static void name_track(yajl_gen json, const char *subject, Track track, const ch
     yajl_gen_map_close(json);
 }
 
-static Track add_thread(Trace *trace, int process, const char *name) {
-    Track track = {process, ++trace->threads};
+static PerfettoTrack add_thread(PerfettoTrace *trace, int process, const char *name) {
+    PerfettoTrack track = {process, ++trace->threads};
     name_track(trace->json, "thread", track, name);
     return track;
 }
 
-static void put_details(const Trace *trace, const Span *span) {
+static void put_details(const PerfettoTrace *trace, const Span *span) {
     yajl_gen json = trace->json;
     const Site *site = span->operation.site;
     yajl_gen_map_open(key(json, "args"));
@@ -80,7 +80,8 @@ static void put_details(const Trace *trace, const Span *span) {
     yajl_gen_map_close(json);
 }
 
-static void put_slice(const Trace *trace, Track track, const char *category, const char *name, Bar bar) {
+static void put_slice(const PerfettoTrace *trace, PerfettoTrack track, const char *category, const char *name,
+                      Bar bar) {
     open_event(trace->json, "X", name, track);
     put_string(key(trace->json, "cat"), category);
     put_time(key(trace->json, "ts"), bar.from);
@@ -89,7 +90,7 @@ static void put_slice(const Trace *trace, Track track, const char *category, con
     yajl_gen_map_close(trace->json);
 }
 
-static void put_bar(Trace *trace, Track track, Bar bar) {
+static void put_bar(PerfettoTrace *trace, PerfettoTrack track, Bar bar) {
     const Span *span = bar.span;
     Phrase name = span_name(trace->scene, span);
     if (span->end == NONE && span->kind != SPAN_STEP && trace->scene->stuck) {
@@ -103,21 +104,21 @@ static void put_bar(Trace *trace, Track track, Bar bar) {
                   (Bar){span, bar.released, bar.released, bar.to});
     }
     if (span->kind == SPAN_OPERATION && bar.to > bar.from) {
-        vec_push(&trace->sides, (Side){bar, track});
+        vec_push(&trace->sides, (DrawnSide){bar, track});
     }
 }
 
-static void put_instant(yajl_gen json, Track track, const char *scope, const char *name, Time time) {
+static void put_instant(yajl_gen json, PerfettoTrack track, const char *scope, const char *name, Time time) {
     open_event(json, "i", name, track);
     put_string(key(json, "cat"), "stuck");
     put_string(key(json, "s"), scope);
     put_time(key(json, "ts"), time);
 }
 
-static void put_queued(Trace *trace, int rank) {
+static void put_queued(PerfettoTrace *trace, int rank) {
     enum { MOST_SHOWN = 16 };
     Spans spans = spans_of(trace->scene, rank);
-    Track track = {0};
+    PerfettoTrack track = {0};
     int shown = 0;
     vec_each (span, &spans) {
         if (span->start == NONE && span->kind == SPAN_OPERATION && shown < MOST_SHOWN) {
@@ -129,17 +130,17 @@ static void put_queued(Trace *trace, int rank) {
     }
 }
 
-static void put_role(Trace *trace, const Role *role) {
+static void put_role(PerfettoTrace *trace, const RankClass *role) {
     int rank = role->ranks.items[0];
     int process = FIRST_RANK_PROCESS + rank;
     const char *host = trace->scene->schedule->hosts ? trace->scene->schedule->hosts[rank] : NULL;
     Phrase alike = role->ranks.count > 1 ? phrase(" and %zu alike", role->ranks.count - 1) : (Phrase){""};
     Phrase mark = role->mark ? phrase(" (%s)", role->mark) : (Phrase){""};
-    name_track(trace->json, "process", (Track){process, 0},
+    name_track(trace->json, "process", (PerfettoTrack){process, 0},
                phrase("rank %d%s%s%s%s", rank, alike.text, mark.text, host ? " on " : "", host ? host : "").text);
-    Lanes lanes = lanes_of(trace->scene, rank, trace->window);
+    PictureLanes lanes = lanes_of(trace->scene, rank, trace->window);
     vec_each (lane, &lanes) {
-        Track track = add_thread(trace, process, lane_name(trace->scene, lane).text);
+        PerfettoTrack track = add_thread(trace, process, lane_name(trace->scene, lane).text);
         vec_each (bar, &lane->bars) {
             put_bar(trace, track, *bar);
         }
@@ -151,7 +152,7 @@ static void put_role(Trace *trace, const Role *role) {
 }
 
 // An arrow's end binds to the slice around its time: the transfer, or what is stuck.
-static void put_arrow_end(yajl_gen json, const char *phase, size_t id, const Side *side, Time time) {
+static void put_arrow_end(yajl_gen json, const char *phase, size_t id, const DrawnSide *side, Time time) {
     open_event(json, phase, "match", side->track);
     put_string(key(json, "cat"), "match");
     yajl_gen_integer(key(json, "id"), (long long)id);
@@ -160,15 +161,15 @@ static void put_arrow_end(yajl_gen json, const char *phase, size_t id, const Sid
     yajl_gen_map_close(json);
 }
 
-static Time transfer_start(const Side *side) {
+static Time transfer_start(const DrawnSide *side) {
     return side->bar.span->end == NONE ? side->bar.from : side->bar.released;
 }
 
 // Arrows cannot go back in time, so they leave the side that transfers first. Among equals that is the sender, or else
 // the last to come.
 static int compare_sides(const void *left, const void *right) {
-    const Span *a = ((const Side *)left)->bar.span;
-    const Span *b = ((const Side *)right)->bar.span;
+    const Span *a = ((const DrawnSide *)left)->bar.span;
+    const Span *b = ((const DrawnSide *)right)->bar.span;
     Time a_start = transfer_start(left);
     Time b_start = transfer_start(right);
     return a->meeting != b->meeting                 ? ORDER(a->meeting, b->meeting)
@@ -178,9 +179,9 @@ static int compare_sides(const void *left, const void *right) {
                                                     : ORDER(a->rank, b->rank);
 }
 
-static void put_arrows(Trace *trace) {
+static void put_arrows(PerfettoTrace *trace) {
     vec_sort(&trace->sides, compare_sides);
-    const Side *first = trace->sides.items;
+    const DrawnSide *first = trace->sides.items;
     vec_each (side, &trace->sides) {
         first = side->bar.span->meeting == first->bar.span->meeting ? first : side;
         if (side != first) {
@@ -194,10 +195,11 @@ static void put_arrows(Trace *trace) {
     }
 }
 
-static void put_job(Trace *trace) {
+static void put_job(PerfettoTrace *trace) {
     const Scene *scene = trace->scene;
-    name_track(trace->json, "process", (Track){JOB_PROCESS, 0}, "job");
-    Track track = add_thread(trace, JOB_PROCESS, scene->simulated->timing.finished ? "critical path" : "verdict");
+    name_track(trace->json, "process", (PerfettoTrack){JOB_PROCESS, 0}, "job");
+    PerfettoTrack track =
+        add_thread(trace, JOB_PROCESS, scene->simulated->timing.finished ? "critical path" : "verdict");
     Bars path = critical_path(scene);
     vec_each (bar, &path) {
         if (window_shows(scene, trace->window, bar->span)) {
@@ -212,8 +214,8 @@ static void put_job(Trace *trace) {
 }
 
 void print_trace_events(FILE *file, const Scene *scene) {
-    Cast cast = cast_for(scene, (CastLimits){.apart = SIZE_MAX, .roles = SIZE_MAX, .spans = MOST_SPANS});
-    Trace trace = {.json = json_begin(file), .scene = scene, .window = window_for(scene, &cast, MOST_SPANS)};
+    ShownRanks cast = cast_for(scene, (ShownRanksLimits){.apart = SIZE_MAX, .roles = SIZE_MAX, .spans = MOST_SPANS});
+    PerfettoTrace trace = {.json = json_begin(file), .scene = scene, .window = window_for(scene, &cast, MOST_SPANS)};
     // Perfetto takes the thread that has its process's number for the main one.
     trace.threads = FIRST_RANK_PROCESS + scene->schedule->world;
     yajl_gen_array_open(key(trace.json, "traceEvents"));

@@ -1,6 +1,6 @@
 #include "cli/json/result.h"
 #include "cli/pictures/drawings.h"
-#include "cli/pictures/impasse.h"
+#include "cli/pictures/hang_view.h"
 
 enum { MOST_FINDINGS = 12 };
 
@@ -49,7 +49,7 @@ void print_run_page(FILE *file, const Scene *scene) {
     const Timing *timing = result->timing ? result->timing : &scene->simulated->timing;
     yajl_gen json = json_begin(file);
     put_answer(key(json, "answer"), result);
-    put_impasse(json, scene);
+    put_hang_view(json, scene);
     if (timing->finished && (result->timing || result->report->verdict == VERDICT_OK)) {
         put_figures(key(json, "figures"), scene->schedule, timing);
     }

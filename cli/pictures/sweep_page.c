@@ -26,7 +26,7 @@ static void put_variant(yajl_gen json, const Variant *variant, bool is_best) {
 }
 
 static void print_sweep_data(FILE *file, const void *subject) {
-    const Sweep *sweep = subject;
+    const WhatifSweep *sweep = subject;
     int best = sweep_best(sweep);
     yajl_gen json = json_begin(file);
     yajl_gen_array_open(key(json, "keys"));
@@ -46,7 +46,7 @@ static void print_sweep_data(FILE *file, const void *subject) {
     json_end(json, file);
 }
 
-bool write_sweep_page(const Options *options, const Sweep *sweep, Error *error) {
+bool write_sweep_page(const Options *options, const WhatifSweep *sweep, Error *error) {
     int best = sweep_best(sweep);
     Text headline = {0};
     if (best == NONE) {

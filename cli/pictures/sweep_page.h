@@ -6,6 +6,6 @@
 #include "cli/pictures/page.h"
 
 // Does nothing without --html.
-bool write_sweep_page(const Options *options, const Sweep *sweep, Error *error);
+bool write_sweep_page(const Options *options, const WhatifSweep *sweep, Error *error);
 
 #endif

@@ -34,13 +34,13 @@ static void put_bar(Sheet *sheet, const Bar *bar) {
     }
 }
 
-static void put_role(Sheet *sheet, const Role *role, Window window) {
+static void put_role(Sheet *sheet, const RankClass *role, Window window) {
     yajl_gen json = sheet->json;
     yajl_gen_map_open(json);
     put_ranks(key(json, "ranks"), &role->ranks);
     put_string(key(json, "mark"), role->mark);
     yajl_gen_array_open(key(json, "lanes"));
-    Lanes lanes = lanes_of(sheet->scene, role->ranks.items[0], window);
+    PictureLanes lanes = lanes_of(sheet->scene, role->ranks.items[0], window);
     vec_each (lane, &lanes) {
         yajl_gen_map_open(json);
         put_string(key(json, "name"), lane_name(sheet->scene, lane).text);
@@ -70,7 +70,8 @@ static void put_look(const Sheet *sheet, const Span *span) {
 
 void put_timeline(yajl_gen json, const Scene *scene) {
     Sheet sheet = {.json = json, .scene = scene};
-    Cast cast = cast_for(scene, (CastLimits){.apart = RANKS_APART, .roles = MOST_ROLES, .spans = MOST_SPANS});
+    ShownRanks cast =
+        cast_for(scene, (ShownRanksLimits){.apart = RANKS_APART, .roles = MOST_ROLES, .spans = MOST_SPANS});
     Window window = window_for(scene, &cast, MOST_SPANS);
     Text caption = {0};
     text_add(&caption, "%s", scene_caption(scene));

@@ -29,13 +29,13 @@ static const char *cell_text(sqlite3_stmt *row, int column, Arena *arena) {
 typedef struct {
     size_t width;
     bool has_numbers;
-} Column;
+} QueryColumn;
 
 typedef struct {
     Screen screen;
     bool all;
     int count;
-    Column *columns;
+    QueryColumn *columns;
     NameVec cells;
     Arena arena;
 } Grid;
@@ -56,7 +56,7 @@ static void add_cell(Grid *grid, int column, const char *text) {
 static void flush(Grid *grid, Style style_of_first) {
     size_t left = 0;
     for (size_t i = 0; i < grid->cells.count; i++) {
-        const Column *column = &grid->columns[i % grid->count];
+        const QueryColumn *column = &grid->columns[i % grid->count];
         const char *text = grid->cells.items[i];
         if (*text) {
             screen_pad_to(&grid->screen, left + (column->has_numbers ? column->width - printed_width(text) : 0));
@@ -74,7 +74,7 @@ static void flush(Grid *grid, Style style_of_first) {
 
 void print_rows_as_table(Database *database, sqlite3_stmt *statement, sqlite3_stmt *row, bool all) {
     Grid grid = {.screen = screen_for(stdout), .all = all, .count = sqlite3_column_count(statement)};
-    grid.columns = memory_zeroed(grid.count, sizeof(Column));
+    grid.columns = memory_zeroed(grid.count, sizeof(QueryColumn));
     for (int column = 0; column < grid.count; column++) {
         add_cell(&grid, column, sqlite3_column_name(statement, column));
     }

@@ -20,15 +20,15 @@ static int64_t variable(const char *name, int64_t otherwise) {
 }
 
 // A share of a share: an array's task can start several processes.
-static bool divide(Share *share, int64_t index, int64_t count) {
+static bool divide(SweepShare *share, int64_t index, int64_t count) {
     if (index < 0 || index >= count || count * share->count > SHARE_LIMIT) {
         return false;
     }
-    *share = (Share){(int)(share->index * count + index), (int)(share->count * count)};
+    *share = (SweepShare){(int)(share->index * count + index), (int)(share->count * count)};
     return true;
 }
 
-static bool divide_by_array(Share *share, Error *error) {
+static bool divide_by_array(SweepShare *share, Error *error) {
     int64_t task = variable("SLURM_ARRAY_TASK_ID", NONE);
     int64_t first = variable("SLURM_ARRAY_TASK_MIN", 0);
     int64_t step = MAX(variable("SLURM_ARRAY_TASK_STEP", 1), 1);
@@ -38,7 +38,7 @@ static bool divide_by_array(Share *share, Error *error) {
            fail(error, "SLURM_ARRAY_TASK_ID", "the array's tasks are not evenly numbered; give --share K/N");
 }
 
-static bool divide_by_launcher(Share *share, Error *error) {
+static bool divide_by_launcher(SweepShare *share, Error *error) {
     // In a batch script Slurm sets its count of tasks too, though only one process runs. That has no step.
     static const char *const names[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                            {"PMI_RANK", "PMI_SIZE"},
@@ -52,8 +52,8 @@ static bool divide_by_launcher(Share *share, Error *error) {
     return true;
 }
 
-bool find_share(const char *asked, Share *share, Error *error) {
-    *share = (Share){0, 1};
+bool find_share(const char *asked, SweepShare *share, Error *error) {
+    *share = (SweepShare){0, 1};
     if (!asked) {
         return divide_by_array(share, error) && divide_by_launcher(share, error);
     }

@@ -8,10 +8,10 @@
 typedef struct {
     int index; // From 0.
     int count;
-} Share;
+} SweepShare;
 
 // `asked` is "2/8", or NULL to look at the environment.
-bool find_share(const char *asked, Share *share, Error *error);
+bool find_share(const char *asked, SweepShare *share, Error *error);
 // "sweep.db" gives "sweep.NAME.db".
 const char *path_of_share(Arena *arena, const char *path, const char *name);
 

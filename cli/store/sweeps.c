@@ -162,10 +162,10 @@ static const char *common_part(Provenance *provenance, const Settings *settings)
     return common;
 }
 
-bool stored_sweep_open(const Options *options, Sweep *sweep, StoredSweep *stored, Error *error) {
+bool stored_sweep_open(const Options *options, WhatifSweep *sweep, StoredSweep *stored, Error *error) {
     const char *path = option_value(options, &FLAG_DB);
     const char *asked = option_value(options, &FLAG_SHARE);
-    Share share;
+    SweepShare share;
     if (!path) {
         return !asked || fail(error, FLAG_SHARE.name, "this flag needs --db, where the share's results go");
     }

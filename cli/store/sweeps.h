@@ -13,7 +13,7 @@ extern const Flag FLAG_SHARE;
 // Ready to be closed when zeroed.
 typedef struct {
     SweepStore hooks;
-    const Sweep *sweep;
+    const WhatifSweep *sweep;
     const char *path; // A share has a file of its own, since locks cannot be trusted on a cluster's file systems.
     Provenance provenance;
     const char *common; // What all the predictions' fingerprints start from.
@@ -22,7 +22,7 @@ typedef struct {
 } StoredSweep;
 
 // Does nothing without --db. `options` hold the input and none of the axes. The sweep has its base and its axes.
-bool stored_sweep_open(const Options *options, Sweep *sweep, StoredSweep *stored, Error *error);
+bool stored_sweep_open(const Options *options, WhatifSweep *sweep, StoredSweep *stored, Error *error);
 // Says how many predictions were recalled. For a share, which prints no table, it says how to get one.
 void stored_sweep_report(const Options *options, const StoredSweep *stored, Screen *messages);
 void stored_sweep_close(StoredSweep *stored);

@@ -18,7 +18,7 @@ static Phrase stretch_text(const Schedule *schedule, const Stretch *stretch) {
 
 static void print_shares(Screen *screen, const Slowness *slowness, double total) {
     Text text = {0};
-    for (Share share = 0; share < SHARES; share++) {
+    for (PathShare share = 0; share < SHARES; share++) {
         text_add(&text, "%s%.0f%% %s", share ? ", " : "", 100 * (double)slowness->shares[share] / total,
                  share_name(share));
     }

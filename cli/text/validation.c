@@ -70,7 +70,7 @@ static const char *standing_text(Arena *arena, const Validation *validation, int
                                           [REACH_ISSUED] = "has queued",
                                           [REACH_STARTED] = "waits in",
                                           [REACH_WRONG] = "got wrong data in"};
-    const RankStanding *standing = &validation->standings[rank];
+    const FinalPosition *standing = &validation->standings[rank];
     bool foreseen = stopped_as_predicted(validation, rank) && validation->forecast.likely.verdict == VERDICT_FAIL;
     return arena_format(arena, "%s%s%s%s", standing->stop == NO_STOP ? ends[standing->end] : reaches[standing->reach],
                         standing->stop == NO_STOP ? "" : " ",
@@ -80,7 +80,7 @@ static const char *standing_text(Arena *arena, const Validation *validation, int
 
 static RankRow standing_row(Arena *arena, const Validation *validation, int rank) {
     const RunPlan *plan = &validation->plan;
-    const RankStanding *standing = &validation->standings[rank];
+    const FinalPosition *standing = &validation->standings[rank];
     int predicted = validation->forecast.stops[rank].likely;
     RankRow row = {.lines = {standing_text(arena, validation, rank)}};
     if (standing->host != NONE && standing->host != standing->stop) {

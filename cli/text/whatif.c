@@ -15,7 +15,7 @@ typedef enum {
     COLUMN_COSTS,
     COLUMN_WAITS,
     COLUMNS
-} Column;
+} SweepColumn;
 
 typedef VEC(const Variant *) Rows;
 
@@ -23,7 +23,7 @@ static bool is_baseline(const Variant *variant) {
     return !variant->settings.count;
 }
 
-static Phrase change_of(const Sweep *sweep, const Variant *variant) {
+static Phrase change_of(const WhatifSweep *sweep, const Variant *variant) {
     const Variant *baseline = sweep->variants.items;
     Time before = baseline->time;
     if (is_baseline(variant) || before <= 0 || variant->total == NONE ||
@@ -34,7 +34,7 @@ static Phrase change_of(const Sweep *sweep, const Variant *variant) {
     return phrase("%+.1f%%", fabs(change) < 0.05 ? 0 : change);
 }
 
-static Phrase figure_of(const Sweep *sweep, const Variant *variant, Column column) {
+static Phrase figure_of(const WhatifSweep *sweep, const Variant *variant, SweepColumn column) {
     bool communicates = variant->total != NONE && variant->hidden >= 0;
     switch (column) {
     case COLUMN_TIME:
@@ -54,12 +54,12 @@ static Phrase figure_of(const Sweep *sweep, const Variant *variant, Column colum
     }
 }
 
-static const char *heading_of(const Sweep *sweep, const Rows *rows, size_t place) {
+static const char *heading_of(const WhatifSweep *sweep, const Rows *rows, size_t place) {
     static const char *const headings[COLUMNS] = {"run", "change", "exposed", "hidden", "check", "costs", "waits for"};
     if (place < sweep->axes.count) {
         return sweep->axes.items[place].given.key;
     }
-    Column column = (Column)(place - sweep->axes.count);
+    SweepColumn column = (SweepColumn)(place - sweep->axes.count);
     bool has_steps = false;
     vec_each (row, rows) {
         has_steps |= (*row)->step != NONE;
@@ -67,15 +67,15 @@ static const char *heading_of(const Sweep *sweep, const Rows *rows, size_t place
     return column == COLUMN_TIME && has_steps ? "step" : headings[column];
 }
 
-static Phrase cell_of(const Sweep *sweep, const Variant *variant, size_t place) {
+static Phrase cell_of(const WhatifSweep *sweep, const Variant *variant, size_t place) {
     if (place >= sweep->axes.count) {
-        return figure_of(sweep, variant, (Column)(place - sweep->axes.count));
+        return figure_of(sweep, variant, (SweepColumn)(place - sweep->axes.count));
     }
     return phrase("%s", !is_baseline(variant) ? variant->settings.items[place].value : place ? "" : "baseline");
 }
 
 // 0 for a column that would be empty.
-static size_t column_width(const Sweep *sweep, const Rows *rows, size_t place) {
+static size_t column_width(const WhatifSweep *sweep, const Rows *rows, size_t place) {
     size_t width = 0;
     vec_each (row, rows) {
         size_t own = printed_width(cell_of(sweep, *row, place).text);
@@ -85,7 +85,7 @@ static size_t column_width(const Sweep *sweep, const Rows *rows, size_t place) {
     return width ? MAX(width, heading) : 0;
 }
 
-static void print_cell(Screen *screen, const Sweep *sweep, const size_t *widths, size_t place, Style style,
+static void print_cell(Screen *screen, const WhatifSweep *sweep, const size_t *widths, size_t place, Style style,
                        const char *text) {
     size_t edge = INDENT;
     for (size_t before = 0; before < place; before++) {
@@ -98,7 +98,8 @@ static void print_cell(Screen *screen, const Sweep *sweep, const size_t *widths,
     }
 }
 
-static void print_row(Screen *screen, const Sweep *sweep, const size_t *widths, const Variant *variant, bool is_best) {
+static void print_row(Screen *screen, const WhatifSweep *sweep, const size_t *widths, const Variant *variant,
+                      bool is_best) {
     Style style = is_best ? STYLE_BOLD : STYLE_PLAIN;
     screen_put(screen, style, is_best ? ">" : "");
     for (size_t place = 0; place < sweep->axes.count + COLUMNS; place++) {
@@ -108,7 +109,7 @@ static void print_row(Screen *screen, const Sweep *sweep, const size_t *widths, 
     screen_end_line(screen);
 }
 
-static void print_table(Screen *screen, const Sweep *sweep, const Rows *rows, const Variant *best) {
+static void print_table(Screen *screen, const WhatifSweep *sweep, const Rows *rows, const Variant *best) {
     size_t *widths = memory_zeroed(sweep->axes.count + COLUMNS, sizeof *widths);
     for (size_t place = 0; place < sweep->axes.count + COLUMNS; place++) {
         widths[place] = column_width(sweep, rows, place);
@@ -172,7 +173,7 @@ static void print_new_notes(Screen *screen, const NameVec *notes, Map *seen) {
     }
 }
 
-static void print_notes_once(Screen *screen, const Sweep *sweep, const Rows *rows) {
+static void print_notes_once(Screen *screen, const WhatifSweep *sweep, const Rows *rows) {
     Map seen = {0};
     print_new_notes(screen, &sweep->notes, &seen);
     vec_each (row, rows) {
@@ -181,7 +182,7 @@ static void print_notes_once(Screen *screen, const Sweep *sweep, const Rows *row
     map_free(&seen);
 }
 
-static void print_best(Screen *screen, const Sweep *sweep, const Variant *best, size_t tried) {
+static void print_best(Screen *screen, const WhatifSweep *sweep, const Variant *best, size_t tried) {
     const Variant *baseline = sweep->variants.items;
     Text text = {0};
     if (best) {
@@ -240,7 +241,7 @@ static void rank_rows(Rows *rows, const Variant *best, bool all) {
     rows->count = 1 + kept;
 }
 
-void print_sweep(Screen *screen, const Sweep *sweep, bool ranked, bool all) {
+void print_sweep(Screen *screen, const WhatifSweep *sweep, bool ranked, bool all) {
     Rows rows = {0};
     vec_push(&rows, sweep->variants.items);
     for (size_t i = 1; i < sweep->variants.count; i++) {

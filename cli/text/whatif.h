@@ -6,6 +6,6 @@
 #include "cli/text/screen.h"
 
 // With `ranked`, the fastest come first, and unless `all` the rest are left out.
-void print_sweep(Screen *screen, const Sweep *sweep, bool ranked, bool all);
+void print_sweep(Screen *screen, const WhatifSweep *sweep, bool ranked, bool all);
 
 #endif

@@ -10,7 +10,7 @@ static void state(Cluster *cluster, ClusterKey key, int *member, int value) {
     }
 }
 
-static void describe_links(const Node *node, Cluster *cluster) {
+static void describe_links(const NodeTopology *node, Cluster *cluster) {
     // The rate is that of one link.
     static const struct {
         int version;
@@ -31,7 +31,7 @@ static void describe_links(const Node *node, Cluster *cluster) {
     }
 }
 
-void topology_describe(const Node *node, Cluster *cluster) {
+void topology_describe(const NodeTopology *node, Cluster *cluster) {
     state(cluster, KEY_GPU, &cluster->gpu, node->gpu);
     state(cluster, KEY_GPUS_PER_NODE, &cluster->gpus_per_node, node->gpus);
     state(cluster, KEY_INTER, &cluster->inter, node->inter);

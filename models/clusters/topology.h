@@ -23,8 +23,8 @@ typedef struct {
     int pcie;         // The generation.
     int inter, nics;
     double nic_gbps;
-} Node;
+} NodeTopology;
 
-void topology_describe(const Node *node, Cluster *cluster);
+void topology_describe(const NodeTopology *node, Cluster *cluster);
 
 #endif

@@ -6,7 +6,7 @@
 enum { DEVICE_LIMIT = 256 };
 
 typedef struct {
-    Node node;
+    NodeTopology node;
     Site site;
     int nics; // In the headings, after the GPUs.
     int rows;
@@ -40,7 +40,7 @@ static void take_headings(Reader *reader, const NameVec *words) {
 }
 
 static bool take_row(Reader *reader, const NameVec *words, Error *error) {
-    Node *node = &reader->node;
+    NodeTopology *node = &reader->node;
     int devices = node->gpus + reader->nics;
     if ((int)words->count <= devices) {
         return fail_at(error, &reader->site, "this row has %zu cells, but there are %d devices", words->count - 1,
@@ -67,7 +67,7 @@ static bool take_row(Reader *reader, const NameVec *words, Error *error) {
 }
 
 static bool take_line(Reader *reader, char *line, Error *error) {
-    Node *node = &reader->node;
+    NodeTopology *node = &reader->node;
     if (is_numbered(line + strspn(line, " \t"), "GPU ") && gpu_named(line) != NONE) {
         node->gpu = gpu_named(line);
     }
@@ -86,7 +86,7 @@ static bool take_line(Reader *reader, char *line, Error *error) {
 
 // Through a switch, every pair shows all of a GPU's links. Four GPUs that are wired directly show a third of them.
 static void conclude(Reader *reader) {
-    Node *node = &reader->node;
+    NodeTopology *node = &reader->node;
     if (reader->least_links == reader->most_links && (node->gpus > 4 || reader->most_links > 6)) {
         node->nvlinks = reader->most_links;
         node->nvlink_peers = 0;

@@ -7,7 +7,7 @@
 
 // A cloud's file has only the <pci> elements. NCCL adds <gpu>, <nvlink> and <net> to those that the job can see.
 typedef struct {
-    Node node;
+    NodeTopology node;
     bool rooted, foreign;
     bool may_be_roce;
     int gpu_slots, nic_slots;
@@ -88,7 +88,7 @@ static bool is_virtual(const char *device) {
 
 // Only the fastest NICs count: the others serve storage and management.
 static void take_net(Reader *reader, const char **attributes) {
-    Node *node = &reader->node;
+    NodeTopology *node = &reader->node;
     const char *name = attribute(attributes, "name");
     double gbps = strtod(attribute(attributes, "speed"), NULL) / 1000;
     size_t known = reader->nets.count;
@@ -105,7 +105,7 @@ static void take_net(Reader *reader, const char **attributes) {
 
 static void take_element(void *context, const char *name, const char **attributes) {
     Reader *reader = context;
-    Node *node = &reader->node;
+    NodeTopology *node = &reader->node;
     reader->foreign |= !reader->rooted && strcmp(name, "system") != 0;
     reader->rooted = true;
     if (strcmp(name, "pci") == 0) {
@@ -153,7 +153,7 @@ static bool parse(const char *text, const char *file, Reader *reader, Error *err
 
 bool topology_read_xml(const char *text, Cluster *cluster, Error *error) {
     Reader reader = {.node = {.gpu = NONE, .pcie = NONE, .inter = NONE}, .slot_gpu = NONE, .slot_pcie = NONE};
-    Node *node = &reader.node;
+    NodeTopology *node = &reader.node;
     bool sound = parse(text, cluster->name, &reader, error);
     map_free(&reader.nets);
     node->gpus = MAX(node->gpus, reader.gpu_slots);

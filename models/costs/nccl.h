@@ -3,9 +3,9 @@
 #define LOCKSTEP_MODELS_COSTS_NCCL_H
 
 #include "models/costs/constants.h"
-#include "models/costs/span.h"
+#include "models/costs/slice.h"
 
-MethodKind method_of(const Span *span, CostPlan plan);
-Quote nccl_quote(const Span *span, CostPlan plan);
+MethodKind method_of(const ClusterSlice *slice, CostPlan plan);
+Quote nccl_quote(const ClusterSlice *slice, CostPlan plan);
 
 #endif

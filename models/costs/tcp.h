@@ -2,8 +2,8 @@
 #ifndef LOCKSTEP_MODELS_COSTS_TCP_H
 #define LOCKSTEP_MODELS_COSTS_TCP_H
 
-#include "models/costs/span.h"
+#include "models/costs/slice.h"
 
-Quote tcp_quote(const Span *span);
+Quote tcp_quote(const ClusterSlice *slice);
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct {
     int channels;
     double intra, inter;
-} Graph;
+} NcclGraph;
 
 // The three values are for one node, two, and more.
 typedef struct {
@@ -44,150 +44,153 @@ static const char TREE_FACTORS[PROTOS][24] = {
 // NCCL counts on these shares of a line rate.
 static const double LINK_SHARE = 0.8, NIC_SHARE = 0.96;
 
-static bool has_version(const Span *span, int version) {
-    return !span->cluster->nccl_version || span->cluster->nccl_version >= version;
+static bool has_version(const ClusterSlice *slice, int version) {
+    return !slice->cluster->nccl_version || slice->cluster->nccl_version >= version;
 }
 
-static bool offers(const Span *span, Algorithm algorithm) {
-    bool reduces_in_switch = span->generation >= GENERATION_HOPPER && span->wiring == WIRING_SWITCH &&
-                             span->per_node > 2 && has_version(span, TORCH(2, 18));
-    bool all_reduce = span->kind == OP_ALL_REDUCE;
+static bool offers(const ClusterSlice *slice, Algorithm algorithm) {
+    bool reduces_in_switch = slice->generation >= GENERATION_HOPPER && slice->wiring == WIRING_SWITCH &&
+                             slice->per_node > 2 && has_version(slice, TORCH(2, 18));
+    bool all_reduce = slice->kind == OP_ALL_REDUCE;
     switch (algorithm) {
     case ALGO_TREE:
         return all_reduce;
     case ALGO_NVLS:
-        return reduces_in_switch && span->nodes == 1 && !is_chain(span->kind);
+        return reduces_in_switch && slice->nodes == 1 && !is_chain(slice->kind);
     case ALGO_NVLS_TREE:
-        return reduces_in_switch && span->nodes > 1 && all_reduce;
+        return reduces_in_switch && slice->nodes > 1 && all_reduce;
     case ALGO_PAT:
-        return span->ranks == span->nodes && !all_reduce && !is_chain(span->kind) && has_version(span, TORCH(2, 23));
+        return slice->ranks == slice->nodes && !all_reduce && !is_chain(slice->kind) &&
+               has_version(slice, TORCH(2, 23));
     default:
         return true;
     }
 }
 
 // LL128 relies on whole 128-byte stores, and the plugins of the clouds' networks turn off more.
-static int usable_protocols(const Span *span) {
-    const Cluster *cluster = span->cluster;
-    int unusable = span->wiring == WIRING_PCIE ? 1 << PROTO_LL128 : 0;
-    if (span->nodes > 1 && cluster->inter == NETWORK_EFA && span->generation < GENERATION_HOPPER) {
+static int usable_protocols(const ClusterSlice *slice) {
+    const Cluster *cluster = slice->cluster;
+    int unusable = slice->wiring == WIRING_PCIE ? 1 << PROTO_LL128 : 0;
+    if (slice->nodes > 1 && cluster->inter == NETWORK_EFA && slice->generation < GENERATION_HOPPER) {
         unusable |= 1 << PROTO_LL | 1 << PROTO_LL128;
-    } else if (span->nodes > 1 && cluster->inter == NETWORK_TCPXO) {
+    } else if (slice->nodes > 1 && cluster->inter == NETWORK_TCPXO) {
         unusable |= 1 << PROTO_LL;
-    } else if (span->nodes > 1 && cluster->inter == NETWORK_TCP) {
+    } else if (slice->nodes > 1 && cluster->inter == NETWORK_TCP) {
         unusable |= 1 << PROTO_LL128;
     }
     return cluster->protocols & ~unusable ? cluster->protocols & ~unusable : cluster->protocols;
 }
 
-static Graph graph_of(const Span *span, Algorithm algorithm) {
-    double whole_link = span->cluster->nvlink_gbps / 8 * LINK_SHARE;
-    double inside = span->per_node > 1 ? span->link_rate * LINK_SHARE : whole_link;
-    double between = span->nodes > 1 ? span->nics * span->nic_rate * NIC_SHARE : INFINITY;
+static NcclGraph graph_of(const ClusterSlice *slice, Algorithm algorithm) {
+    double whole_link = slice->cluster->nvlink_gbps / 8 * LINK_SHARE;
+    double inside = slice->per_node > 1 ? slice->link_rate * LINK_SHARE : whole_link;
+    double between = slice->nodes > 1 ? slice->nics * slice->nic_rate * NIC_SHARE : INFINITY;
     if (algorithm == ALGO_NVLS || algorithm == ALGO_NVLS_TREE) {
-        int heads = (int)MIN(span->per_node, span->nodes > 1 ? span->nics : 8);
-        return (Graph){heads, MIN(inside / 1.125 / heads, inside / 6), MIN(between / heads, inside / 6)};
+        int heads = (int)MIN(slice->per_node, slice->nodes > 1 ? slice->nics : 8);
+        return (NcclGraph){heads, MIN(inside / 1.125 / heads, inside / 6), MIN(between / heads, inside / 6)};
     }
-    int most = span->wiring == WIRING_PCIE ? 1 : LIMITS[span->generation].channels;
+    int most = slice->wiring == WIRING_PCIE ? 1 : LIMITS[slice->generation].channels;
     double total = MIN(inside, between);
-    double wanted = MAX(total / whole_link * most - 0.01, span->nodes > 1 ? MIN(span->nics, span->per_node) : 0);
+    double wanted = MAX(total / whole_link * most - 0.01, slice->nodes > 1 ? MIN(slice->nics, slice->per_node) : 0);
     int channels = (int)MAX(ceil(wanted), 1);
     // A tree's links within a node may run at twice the rate of those between nodes.
-    return (Graph){channels, (algorithm == ALGO_TREE ? MIN(2 * total, inside) : total) / channels, total / channels};
+    return (NcclGraph){channels, (algorithm == ALGO_TREE ? MIN(2 * total, inside) : total) / channels,
+                       total / channels};
 }
 
-static double tree_rate(const Span *span, Protocol protocol, Graph graph, const Limits *limits, int scale) {
-    double raw = graph.channels * (span->nodes <= 2 ? graph.intra : graph.inter);
+static double tree_rate(const ClusterSlice *slice, Protocol protocol, NcclGraph graph, const Limits *limits,
+                        int scale) {
+    double raw = graph.channels * (slice->nodes <= 2 ? graph.intra : graph.inter);
     double rate = MIN(0.92 * raw, graph.channels * limits->tree[scale]);
     if (protocol == PROTO_LL) {
         rate = MIN(rate / 3.8, limits->ll[scale]);
     } else if (protocol == PROTO_LL128) {
-        rate = MIN(rate * (span->nodes == 1 ? 7.0 / 9 : 120.0 / 128), graph.channels * limits->tree_ll128[scale]);
+        rate = MIN(rate * (slice->nodes == 1 ? 7.0 / 9 : 120.0 / 128), graph.channels * limits->tree_ll128[scale]);
     }
-    int octave = span->bytes < 64 ? 0 : MIN(ilogb(span->bytes / 64), 23);
-    return rate * (span->nodes == 1 ? 0.85 : 1) * TREE_FACTORS[protocol][octave] / 10 / 2;
+    int octave = slice->bytes < 64 ? 0 : MIN(ilogb(slice->bytes / 64), 23);
+    return rate * (slice->nodes == 1 ? 0.85 : 1) * TREE_FACTORS[protocol][octave] / 10 / 2;
 }
 
-static double nvls_rate(const Span *span, Graph graph, const Limits *limits, int scale) {
-    bool all_reduce = span->kind == OP_ALL_REDUCE;
+static double nvls_rate(const ClusterSlice *slice, NcclGraph graph, const Limits *limits, int scale) {
+    bool all_reduce = slice->kind == OP_ALL_REDUCE;
     double inside = graph.intra * limits->nvls_efficiency * (graph.channels - 1) / graph.channels *
-                    (all_reduce ? 2 : (span->per_node - 1) / span->per_node);
+                    (all_reduce ? 2 : (slice->per_node - 1) / slice->per_node);
     double between =
-        span->nodes == 1 ? graph.inter : MIN(graph.inter * (span->nodes == 2 ? 2 : 1), limits->nvls_tree[scale]);
-    return graph.channels * MIN(inside, between) * (all_reduce ? span->ranks / (2.0 * (span->ranks - 1)) : 1);
+        slice->nodes == 1 ? graph.inter : MIN(graph.inter * (slice->nodes == 2 ? 2 : 1), limits->nvls_tree[scale]);
+    return graph.channels * MIN(inside, between) * (all_reduce ? slice->ranks / (2.0 * (slice->ranks - 1)) : 1);
 }
 
-static int ring_steps(const Span *span) {
-    return span->kind == OP_ALL_REDUCE ? 2 * (span->ranks - 1) : span->ranks - !is_chain(span->kind);
+static int ring_steps(const ClusterSlice *slice) {
+    return slice->kind == OP_ALL_REDUCE ? 2 * (slice->ranks - 1) : slice->ranks - !is_chain(slice->kind);
 }
 
 // The size over the time.
-static double rate_of(const Span *span, CostPlan plan, Graph graph) {
-    const Limits *limits = &LIMITS[span->generation];
-    int scale = MIN(span->nodes, 3) - 1;
+static double rate_of(const ClusterSlice *slice, CostPlan plan, NcclGraph graph) {
+    const Limits *limits = &LIMITS[slice->generation];
+    int scale = MIN(slice->nodes, 3) - 1;
     double raw = graph.channels * graph.inter;
     if (plan.algorithm == ALGO_TREE) {
-        return tree_rate(span, plan.protocol, graph, limits, scale);
+        return tree_rate(slice, plan.protocol, graph, limits, scale);
     }
     if (plan.algorithm != ALGO_RING) {
-        return plan.algorithm == ALGO_PAT ? 0.75 * raw : nvls_rate(span, graph, limits, scale);
+        return plan.algorithm == ALGO_PAT ? 0.75 * raw : nvls_rate(slice, graph, limits, scale);
     }
     if (plan.protocol != PROTO_SIMPLE) {
         raw = plan.protocol == PROTO_LL ? MIN(0.5 * raw, limits->ll[scale])
                                         : MIN(0.92 * raw, graph.channels * limits->ring_ll128[scale]);
     }
-    return raw * span->ranks / ring_steps(span);
+    return raw * slice->ranks / ring_steps(slice);
 }
 
-static double ring_latency(const Span *span, CostPlan plan, Graph graph, double inside, double between) {
+static double ring_latency(const ClusterSlice *slice, CostPlan plan, NcclGraph graph, double inside, double between) {
     double base = LATENCIES[ALGO_RING].base[plan.protocol];
     bool simple = plan.protocol == PROTO_SIMPLE;
-    if (is_chain(span->kind)) {
-        return base + (span->nodes > 1 ? between : inside);
+    if (is_chain(slice->kind)) {
+        return base + (slice->nodes > 1 ? between : inside);
     }
-    int crossings = (span->kind == OP_ALL_REDUCE ? 2 : 1) * (span->nodes - 1);
-    inside = span->nodes > 1 ? MAX(inside, simple ? 3 : 1) : inside;
-    double latency = base + (ring_steps(span) - crossings) * inside + crossings * between;
-    bool plateau = simple && span->nodes > 1 && span->kind == OP_ALL_REDUCE &&
-                   span->bytes >= 64.0 * 2 * graph.channels * span->ranks;
-    return latency * (!plateau ? 1 : span->generation < GENERATION_AMPERE ? 1.9 : 1.4);
+    int crossings = (slice->kind == OP_ALL_REDUCE ? 2 : 1) * (slice->nodes - 1);
+    inside = slice->nodes > 1 ? MAX(inside, simple ? 3 : 1) : inside;
+    double latency = base + (ring_steps(slice) - crossings) * inside + crossings * between;
+    bool plateau = simple && slice->nodes > 1 && slice->kind == OP_ALL_REDUCE &&
+                   slice->bytes >= 64.0 * 2 * graph.channels * slice->ranks;
+    return latency * (!plateau ? 1 : slice->generation < GENERATION_AMPERE ? 1.9 : 1.4);
 }
 
-static double latency_of(const Span *span, CostPlan plan, Graph graph) {
+static double latency_of(const ClusterSlice *slice, CostPlan plan, NcclGraph graph) {
     Algorithm algorithm = plan.algorithm;
     double base = LATENCIES[algorithm].base[plan.protocol];
     double inside =
-        (span->wiring == WIRING_PCIE ? LATENCIES[algorithm].pcie : LATENCIES[algorithm].nvlink)[plan.protocol];
-    double between = LATENCIES[span->ranks == span->nodes ? ALGO_TREE : algorithm].network[plan.protocol];
+        (slice->wiring == WIRING_PCIE ? LATENCIES[algorithm].pcie : LATENCIES[algorithm].nvlink)[plan.protocol];
+    double between = LATENCIES[slice->ranks == slice->nodes ? ALGO_TREE : algorithm].network[plan.protocol];
     // EFA's plugin declares a latency of its own.
-    between += span->cluster->inter == NETWORK_EFA ? (plan.protocol == PROTO_SIMPLE ? 2 : 1) * 10 : 0;
-    int depth = ilogb(span->nodes);
+    between += slice->cluster->inter == NETWORK_EFA ? (plan.protocol == PROTO_SIMPLE ? 2 : 1) * 10 : 0;
+    int depth = ilogb(slice->nodes);
     switch (algorithm) {
     case ALGO_RING:
-        return ring_latency(span, plan, graph, inside, between);
+        return ring_latency(slice, plan, graph, inside, between);
     case ALGO_TREE:
-        return base + 2 * ((span->per_node - 1) * inside + depth * between);
+        return base + 2 * ((slice->per_node - 1) * inside + depth * between);
     case ALGO_PAT:
-        return base + depth * between / 3.5 + 2.8 * span->ranks;
+        return base + depth * between / 3.5 + 2.8 * slice->ranks;
     default:
         return inside + 2 * depth * between;
     }
 }
 
 // A small operation gives up channels until each has enough to do.
-static int channels_of(const Span *span, CostPlan plan) {
-    const Cluster *cluster = span->cluster;
+static int channels_of(const ClusterSlice *slice, CostPlan plan) {
+    const Cluster *cluster = slice->cluster;
     if (plan.algorithm == ALGO_NVLS || plan.algorithm == ALGO_NVLS_TREE) {
-        return MIN(LIMITS[span->generation].nvls_channels, cluster->max_channels);
+        return MIN(LIMITS[slice->generation].nvls_channels, cluster->max_channels);
     }
-    Graph ring = graph_of(span, ALGO_RING);
+    NcclGraph ring = graph_of(slice, ALGO_RING);
     int channels = 2 * ring.channels;
-    channels *= span->generation >= GENERATION_HOPPER && span->nodes > 1 && ring.intra > 45 && channels < 16 ? 2 : 1;
+    channels *= slice->generation >= GENERATION_HOPPER && slice->nodes > 1 && ring.intra > 45 && channels < 16 ? 2 : 1;
     double threshold = plan.protocol == PROTO_SIMPLE                              ? 64
-                       : plan.protocol == PROTO_LL && plan.algorithm == ALGO_RING ? 8.0 * span->ranks
+                       : plan.protocol == PROTO_LL && plan.algorithm == ALGO_RING ? 8.0 * slice->ranks
                                                                                   : 8;
     double enough = MAX((plan.protocol == PROTO_LL128 ? 640 : 512) * threshold, 16.0 * KIB);
-    return (int)MAX(MIN(span->bytes / enough, MIN(channels, cluster->max_channels)), 1);
+    return (int)MAX(MIN(slice->bytes / enough, MIN(channels, cluster->max_channels)), 1);
 }
 
 // The earlier of two equals stays ahead.
@@ -199,46 +202,46 @@ static void rank_plan(CostPlans *plans, CostPlan plan) {
     plans->items[at] = plan;
 }
 
-static void add_plans(const Span *span, Algorithm algorithm, int protocols, CostPlans *plans) {
-    Graph graph = graph_of(span, algorithm);
+static void add_plans(const ClusterSlice *slice, Algorithm algorithm, int protocols, CostPlans *plans) {
+    NcclGraph graph = graph_of(slice, algorithm);
     for (int protocol = algorithm <= ALGO_TREE ? PROTO_LL : PROTO_SIMPLE; protocol < PROTOS; protocol++) {
         CostPlan plan = {.algorithm = algorithm, .protocol = protocol};
-        double rate = protocols & 1 << protocol ? rate_of(span, plan, graph) : 0;
+        double rate = protocols & 1 << protocol ? rate_of(slice, plan, graph) : 0;
         if (rate > 0) {
-            plan.score = (latency_of(span, plan, graph) + span->bytes / (1000 * rate)) * MICROSECOND;
-            plan.channels = channels_of(span, plan);
+            plan.score = (latency_of(slice, plan, graph) + slice->bytes / (1000 * rate)) * MICROSECOND;
+            plan.channels = channels_of(slice, plan);
             rank_plan(plans, plan);
         }
     }
 }
 
 // NCCL weighs nothing for messages. Small ones within a node use LL.
-static CostPlan direct_plan(const Span *span) {
-    double peers = span->kind == OP_SEND ? 1 : span->ranks - 1;
-    double each = span->kind == OP_SEND ? span->bytes : span->bytes / span->ranks;
-    double most = span->nodes > 1 || span->wiring == WIRING_PCIE ? 2 * peers : 32;
-    bool small = span->nodes == 1 && each <= 16.0 * KIB;
+static CostPlan direct_plan(const ClusterSlice *slice) {
+    double peers = slice->kind == OP_SEND ? 1 : slice->ranks - 1;
+    double each = slice->kind == OP_SEND ? slice->bytes : slice->bytes / slice->ranks;
+    double most = slice->nodes > 1 || slice->wiring == WIRING_PCIE ? 2 * peers : 32;
+    bool small = slice->nodes == 1 && each <= 16.0 * KIB;
     return (CostPlan){
         .algorithm = ALGO_DIRECT,
         .protocol = small ? PROTO_LL : PROTO_SIMPLE,
-        .channels = (int)MIN(peers * MAX(each / (64.0 * KIB), 1), MIN(MIN(most, 32), span->cluster->max_channels))};
+        .channels = (int)MIN(peers * MAX(each / (64.0 * KIB), 1), MIN(MIN(most, 32), slice->cluster->max_channels))};
 }
 
-CostPlans tuner_plans(const Span *span) {
+CostPlans tuner_plans(const ClusterSlice *slice) {
     CostPlans plans;
     plans.count = 0;
-    if (is_direct(span->kind)) {
-        rank_plan(&plans, direct_plan(span));
+    if (is_direct(slice->kind)) {
+        rank_plan(&plans, direct_plan(slice));
         return plans;
     }
-    int protocols = usable_protocols(span);
+    int protocols = usable_protocols(slice);
     for (int algorithm = 0; algorithm < ALGOS; algorithm++) {
-        if (span->cluster->algorithms & 1 << algorithm && offers(span, algorithm)) {
-            add_plans(span, algorithm, protocols, &plans);
+        if (slice->cluster->algorithms & 1 << algorithm && offers(slice, algorithm)) {
+            add_plans(slice, algorithm, protocols, &plans);
         }
     }
     if (!plans.count) {
-        add_plans(span, ALGO_RING, protocols, &plans);
+        add_plans(slice, ALGO_RING, protocols, &plans);
     }
     return plans;
 }

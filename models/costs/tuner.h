@@ -3,9 +3,9 @@
 #ifndef LOCKSTEP_MODELS_COSTS_TUNER_H
 #define LOCKSTEP_MODELS_COSTS_TUNER_H
 
-#include "models/costs/span.h"
+#include "models/costs/slice.h"
 
 // Those that the hardware, NCCL's version and its variables allow, the winner first. There is at least one.
-CostPlans tuner_plans(const Span *span);
+CostPlans tuner_plans(const ClusterSlice *slice);
 
 #endif

@@ -39,7 +39,7 @@ static void reverse(const Module *module, Buckets *buckets) {
 }
 
 static bool is_never_used(Builder *builder, const Instance *unit) {
-    const Plan *plan = plan_of(builder);
+    const ModelPlan *plan = plan_of(builder);
     bool skipped = plan->graph_count > 0;
     for (int graph = 0; skipped && graph < plan->graph_count; graph++) {
         skipped = call_names_layer(plan->graphs[graph], (int)(unit->layer - builder->model->layers.items));

@@ -14,10 +14,10 @@ static const char *issuer_for(Purpose purpose) {
     return issuers[purpose];
 }
 
-void note_provenance(Builder *builder, const Site *site, Purpose purpose, const Layer *layer) {
+void note_site_role(Builder *builder, const Site *site, Purpose purpose, const Layer *layer) {
     Framework *framework = builder->framework;
-    if ((size_t)map_number(&framework->by_site, (uintptr_t)site) == framework->provenances.count) {
-        vec_push(&framework->provenances, (Provenance){purpose, builder->model, layer, builder->call, NULL});
+    if ((size_t)map_number(&framework->by_site, (uintptr_t)site) == framework->site_roles.count) {
+        vec_push(&framework->site_roles, (SiteRole){purpose, builder->model, layer, builder->call, NULL});
     }
 }
 
@@ -29,7 +29,7 @@ const Site *site_for(Builder *builder, Purpose purpose, const Layer *layer) {
         Site site = *(layer && purpose == FOR_BUCKET_COPY ? layer->site : builder->statement->operation.site);
         site.issuer = issuer_for(purpose);
         vec_push(&builder->sites, arena_copy(&builder->schedule->arena, &site, sizeof site));
-        note_provenance(builder, vec_last(&builder->sites), purpose, layer);
+        note_site_role(builder, vec_last(&builder->sites), purpose, layer);
     }
     return builder->sites.items[index];
 }

@@ -19,9 +19,9 @@ typedef struct {
     int loops;   // How many of the loops' slots are in use.
 
     const Statement *statement; // The STMT_CALL that is being expanded,
-    const Call *call;           // its call,
+    const ModelCall *call;      // its call,
     const Model *model;         // and that one's model, or NULL.
-    struct Plan *plans;         // One for each model.
+    struct ModelPlan *plans;    // One for each model.
     int nesting;                // Of calls in hooks.
 
     Map streams, events, stores, buffers; // By interned name.
@@ -66,7 +66,7 @@ int buffer_named(Builder *builder, const char *name);
 // builder.c
 // The call's site, with the part of PyTorch that acts there.
 const Site *site_for(Builder *builder, Purpose purpose, const Layer *layer);
-void note_provenance(Builder *builder, const Site *site, Purpose purpose, const Layer *layer);
+void note_site_role(Builder *builder, const Site *site, Purpose purpose, const Layer *layer);
 
 // The pointers are valid until the next statement is written.
 Statement *build_copy(Builder *builder, Statement statement);

@@ -2,7 +2,7 @@
 #include "models/framework/wrapper.h"
 
 // The innermost STMT_THREAD around the call, or NONE.
-static int thread_of(const Builder *builder, const Call *call) {
+static int thread_of(const Builder *builder, const ModelCall *call) {
     int at = call->at;
     while (at >= 0 && (builder->parsed->items[at].kind != STMT_THREAD || builder->parsed->items[at].jump < call->at)) {
         at--;
@@ -10,7 +10,7 @@ static int thread_of(const Builder *builder, const Call *call) {
     return at;
 }
 
-static bool is_own(const Builder *builder, const Call *call, CallKind kind) {
+static bool is_own(const Builder *builder, const ModelCall *call, ModelCallKind kind) {
     return call->kind == kind && call->model == builder->call->model;
 }
 
@@ -19,12 +19,12 @@ static void refuse_graphs_across_threads(Builder *builder) {
     const Framework *framework = builder->framework;
     Map with_backward = {0};
     vec_each (call, &framework->calls) {
-        if (is_own(builder, call, CALL_BACKWARD)) {
+        if (is_own(builder, call, MODEL_CALL_BACKWARD)) {
             map_put(&with_backward, (uint64_t)thread_of(builder, call), 0);
         }
     }
     vec_each (call, &framework->calls) {
-        bool records = is_own(builder, call, CALL_FORWARD) && !call->no_grad;
+        bool records = is_own(builder, call, MODEL_CALL_FORWARD) && !call->no_grad;
         int thread = records && with_backward.count ? thread_of(builder, call) : NONE;
         if (thread != NONE && map_get(&with_backward, (uint64_t)thread) == NONE) {
             build_fail(builder, call->written,
@@ -36,10 +36,10 @@ static void refuse_graphs_across_threads(Builder *builder) {
 }
 
 static void note_wrapper_on_two_threads(Builder *builder) {
-    const Call *first = NULL;
+    const ModelCall *first = NULL;
     int first_thread = NONE;
     vec_each (call, &builder->framework->calls) {
-        if (!is_own(builder, call, CALL_FORWARD) || call->unwrapped) {
+        if (!is_own(builder, call, MODEL_CALL_FORWARD) || call->unwrapped) {
             continue;
         }
         int thread = thread_of(builder, call);
@@ -68,7 +68,8 @@ static void note_sync_bn_without_buffers(Builder *builder) {
         has_sync_bn |= layer->sync_bn > 0;
     }
     vec_each (call, &builder->framework->calls) {
-        if (has_sync_bn && is_own(builder, call, CALL_FORWARD) && call->in_branch && call->eval && !call->unwrapped) {
+        if (has_sync_bn && is_own(builder, call, MODEL_CALL_FORWARD) && call->in_branch && call->eval &&
+            !call->unwrapped) {
             vec_push(&builder->schedule->notes,
                      build_text(builder,
                                 "%s has SyncBatchNorm but no buffers=. A real one usually has running statistics, "

@@ -21,9 +21,10 @@ static void follow(Follower *follower, int from, int to);
 
 static bool is_passage(const Follower *follower, const Statement *statement) {
     const Builder *builder = follower->builder;
-    const Call *call = statement->kind == STMT_CALL ? &builder->framework->calls.items[statement->name] : NULL;
+    const ModelCall *call = statement->kind == STMT_CALL ? &builder->framework->calls.items[statement->name] : NULL;
     return call && call->model == builder->call->model &&
-           (call->kind == CALL_END_JOIN || (call->kind == CALL_FORWARD && call->in_join && !call->unwrapped));
+           (call->kind == MODEL_CALL_END_JOIN ||
+            (call->kind == MODEL_CALL_FORWARD && call->in_join && !call->unwrapped));
 }
 
 static void follow_loop(Follower *follower, int at) {
@@ -97,10 +98,10 @@ static int follow_statement(Follower *follower, int at) {
         return at;
     default:
         if (is_passage(follower, statement)) {
-            const Call *call = &builder->framework->calls.items[statement->name];
-            vec_push(&follower->passages, call->kind == CALL_END_JOIN ? END_OF_JOIN
-                                          : call->no_sync             ? UNSYNCED_FORWARD
-                                                                      : SYNCED_FORWARD);
+            const ModelCall *call = &builder->framework->calls.items[statement->name];
+            vec_push(&follower->passages, call->kind == MODEL_CALL_END_JOIN ? END_OF_JOIN
+                                          : call->no_sync                   ? UNSYNCED_FORWARD
+                                                                            : SYNCED_FORWARD);
         }
         return at;
     }
@@ -212,7 +213,7 @@ static Census take_census(Builder *builder) {
 }
 
 const Census *census_of(Builder *builder) {
-    Plan *plan = plan_of(builder);
+    ModelPlan *plan = plan_of(builder);
     if (!plan->census) {
         Census census = take_census(builder);
         plan->census = arena_copy(&builder->scratch, &census, sizeof census);

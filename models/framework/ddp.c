@@ -85,7 +85,7 @@ static void construct(Builder *builder, Module *module) {
     Ddp *ddp = module->state = arena_new(&builder->scratch, Ddp, 1);
     plan_buckets(builder, module, ddp);
     vec_each (call, &builder->framework->calls) {
-        ddp->joins |= call->kind == CALL_JOIN && call->model == builder->call->model;
+        ddp->joins |= call->kind == MODEL_CALL_JOIN && call->model == builder->call->model;
     }
     ddp->phase = module_store(builder, module, "phase");
     ddp->disarmed = module_store(builder, module, "disarmed");

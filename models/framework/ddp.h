@@ -17,7 +17,7 @@ typedef enum {
     PHASE_FIRST,   // No backward has reduced yet. Where DDP never rebuilds, it stays so.
     PHASE_SECOND,  // Under static_graph, the second backward is the one that notes the order.
     PHASE_ORDERED, // The next forward rebuilds the buckets.
-} Phase;
+} DdpPhase;
 
 typedef struct {
     Buckets first, rebuilt;

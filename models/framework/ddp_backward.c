@@ -22,7 +22,7 @@ static void raise_at_once(Builder *builder, TroubleKind kind, const Layer *layer
 
 // The first backward only notes which parameters are used, and every later one must use the same.
 static void reduce_static_graph(Builder *builder, Pass pass) {
-    const Plan *plan = plan_of(builder);
+    const ModelPlan *plan = plan_of(builder);
     const Ddp *ddp = pass.module->state;
     build_if(builder, store_is(builder, ddp->phase, PHASE_FIRST));
     run_backward(builder, pass);

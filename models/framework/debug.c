@@ -27,9 +27,9 @@ void build_debug_check(Builder *builder, const Statement *collective) {
 
     Site *site = arena_copy(&schedule->arena, collective->operation.site, sizeof(Site));
     site->issuer = "TORCH_DISTRIBUTED_DEBUG";
-    const Provenance *checked = framework_provenance(schedule, collective->operation.site);
-    note_provenance(builder, site, checked ? checked->purpose : FOR_COMPUTE, checked ? checked->layer : NULL);
-    vec_last(&builder->framework->provenances).checked = op_info(collective->operation.kind)->name;
+    const SiteRole *checked = site_role(schedule, collective->operation.site);
+    note_site_role(builder, site, checked ? checked->purpose : FOR_COMPUTE, checked ? checked->layer : NULL);
+    vec_last(&builder->framework->site_roles).checked = op_info(collective->operation.kind)->name;
     const Formulas *written = collective->formulas;
     Formulas formulas = {.written = written->written, .end_line = written->end_line, .end_column = written->end_column};
     Statement check = statement_of(STMT_COMMUNICATE, site);

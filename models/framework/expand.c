@@ -15,7 +15,7 @@ static int graph_store(Builder *builder) {
 }
 
 static void expand_construction(Builder *builder) {
-    const Plan *plan = plan_of(builder);
+    const ModelPlan *plan = plan_of(builder);
     const Model *model = builder->model;
     build_let(builder, graph_store(builder), NO_GRAPH);
     build_if(builder, group_facts(builder, model->group)->is_member);
@@ -30,8 +30,8 @@ static void expand_construction(Builder *builder) {
 }
 
 // In a pipeline that is written by hand, each rank runs its own stage.
-static void run_own_stage(Builder *builder, void (*run)(Builder *, Pass), PassKind kind, const Call *graph) {
-    const Plan *plan = plan_of(builder);
+static void run_own_stage(Builder *builder, void (*run)(Builder *, Pass), PassKind kind, const ModelCall *graph) {
+    const ModelPlan *plan = plan_of(builder);
     for (int stage = 0; stage < plan->stage_count && !builder->failed; stage++) {
         build_if_place(builder, stage);
         run(builder, (Pass){.module = &plan->stages[stage], .kind = kind, .graph = graph});
@@ -40,7 +40,7 @@ static void run_own_stage(Builder *builder, void (*run)(Builder *, Pass), PassKi
 }
 
 static void expand_forward(Builder *builder) {
-    const Call *call = builder->call;
+    const ModelCall *call = builder->call;
     run_own_stage(builder, call->unwrapped ? run_forward : builder->model->wrapper->forward, PASS_ALONE, call);
     if (!call->no_grad) {
         build_let(builder, graph_store(builder), graph_of(plan_of(builder), call));
@@ -55,7 +55,7 @@ static void raise_without_graph(Builder *builder) {
 }
 
 static void expand_backward(Builder *builder) {
-    const Plan *plan = plan_of(builder);
+    const ModelPlan *plan = plan_of(builder);
     raise_without_graph(builder);
     for (int graph = 0; graph < plan->graph_count && !builder->failed; graph++) {
         build_if(builder, store_is(builder, graph_store(builder), graph));
@@ -72,9 +72,9 @@ static void expand_grad(Builder *builder) {
 static void expand_alternative(Builder *builder, void (*expand)(Builder *)) {
     int chosen = store_named(builder, build_text(builder, "%s: alternative", builder->model->name));
     int own = builder->model->earlier == NONE ? 0 : builder->call->model;
-    if (builder->call->kind == CALL_JOIN) {
+    if (builder->call->kind == MODEL_CALL_JOIN) {
         build_fail(builder, builder->call->written, "join needs a model that is declared only once");
-    } else if (builder->call->kind == CALL_CONSTRUCT) {
+    } else if (builder->call->kind == MODEL_CALL_CONSTRUCT) {
         build_let(builder, chosen, own);
     }
     build_if(builder, store_is(builder, chosen, own));
@@ -84,14 +84,14 @@ static void expand_alternative(Builder *builder, void (*expand)(Builder *)) {
 
 static void expand_call(Builder *builder, const Statement *statement) {
     static void (*const expanders[])(Builder *) = {
-        [CALL_CONSTRUCT] = expand_construction, [CALL_FORWARD] = expand_forward,
-        [CALL_BACKWARD] = expand_backward,      [CALL_GRAD] = expand_grad,
-        [CALL_PIPELINE] = expand_pipeline,      [CALL_JOIN] = expand_join,
-        [CALL_END_JOIN] = expand_end_join,      [CALL_OBJECTS] = expand_objects};
+        [MODEL_CALL_CONSTRUCT] = expand_construction, [MODEL_CALL_FORWARD] = expand_forward,
+        [MODEL_CALL_BACKWARD] = expand_backward,      [MODEL_CALL_GRAD] = expand_grad,
+        [MODEL_CALL_PIPELINE] = expand_pipeline,      [MODEL_CALL_JOIN] = expand_join,
+        [MODEL_CALL_END_JOIN] = expand_end_join,      [MODEL_CALL_OBJECTS] = expand_objects};
     const Statement *outer = builder->statement;
-    const Call *outer_call = builder->call;
+    const ModelCall *outer_call = builder->call;
     const Model *outer_model = builder->model;
-    const Call *call = &builder->framework->calls.items[statement->name];
+    const ModelCall *call = &builder->framework->calls.items[statement->name];
     builder->statement = statement;
     builder->call = call;
     builder->model = call->model == NONE ? NULL : &builder->framework->models.items[call->model];
@@ -148,7 +148,7 @@ static Statement spliced(Builder *builder, Statement statement, Splice splice) {
     }
     if (splice.layer) {
         statement.stream = statement.stream == MAIN_STREAM ? splice.layer->stream : statement.stream;
-        note_provenance(builder, statement.operation.site, splice.purpose, splice.layer);
+        note_site_role(builder, statement.operation.site, splice.purpose, splice.layer);
     }
     return statement;
 }
@@ -168,7 +168,7 @@ static bool is_dead(const Builder *builder, int at) {
 }
 
 // `moved` gets the place of each statement.
-static void copy_span(Builder *builder, Span span, Splice splice, int *moved) {
+static void copy_span(Builder *builder, StatementRange span, Splice splice, int *moved) {
     const Statement *parsed = builder->parsed->items;
     for (int at = span.first; at < span.end && !builder->failed; at++) {
         Statement statement = spliced(builder, parsed[at], splice);
@@ -196,7 +196,7 @@ static void copy_span(Builder *builder, Span span, Splice splice, int *moved) {
 }
 
 void build_hook(Builder *builder, const Layer *layer, Purpose purpose) {
-    Span span = purpose == FOR_FORWARD_HOOK ? layer->on_forward : layer->on_backward;
+    StatementRange span = purpose == FOR_FORWARD_HOOK ? layer->on_forward : layer->on_backward;
     if (span.end > span.first) {
         int *moved = memory_zeroed(span.end - span.first, sizeof *moved);
         copy_span(builder, span, (Splice){builder->loops, layer, purpose}, moved);
@@ -219,12 +219,12 @@ bool framework_expand(Schedule *schedule, Statements *program, Error *error) {
         return true;
     }
     Builder builder = {.schedule = schedule, .framework = framework_of(schedule), .error = error, .parsed = program};
-    builder.plans = arena_new(&builder.scratch, Plan, builder.framework->models.count);
+    builder.plans = arena_new(&builder.scratch, ModelPlan, builder.framework->models.count);
     builder.groups = arena_new(&builder.scratch, const GroupFacts *, schedule->families.count);
     builder.twins = arena_new(&builder.scratch, int, schedule->families.count);
     size_t written_choices = schedule->choices.count;
     int *moved = arena_new(&builder.scratch, int, program->count);
-    copy_span(&builder, (Span){0, (int)program->count}, (Splice){0}, moved);
+    copy_span(&builder, (StatementRange){0, (int)program->count}, (Splice){0}, moved);
     for (size_t choice = 0; choice < written_choices; choice++) {
         schedule->choices.items[choice] = moved[schedule->choices.items[choice]];
     }

@@ -20,18 +20,18 @@ void framework_free(Framework *framework) {
     }
     vec_free(&framework->models);
     vec_free(&framework->calls);
-    vec_free(&framework->provenances);
+    vec_free(&framework->site_roles);
     vec_free(&framework->troubles);
     map_free(&framework->by_site);
     free(framework);
 }
 
-const Provenance *framework_provenance(const Schedule *schedule, const Site *site) {
+const SiteRole *site_role(const Schedule *schedule, const Site *site) {
     int index = schedule->framework ? map_get(&schedule->framework->by_site, (uintptr_t)site) : NONE;
-    return index == NONE ? NULL : &schedule->framework->provenances.items[index];
+    return index == NONE ? NULL : &schedule->framework->site_roles.items[index];
 }
 
-bool call_names_layer(const Call *call, int layer) {
+bool call_names_layer(const ModelCall *call, int layer) {
     vec_each (named, &call->layers) {
         if (*named == layer) {
             return true;

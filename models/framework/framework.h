@@ -15,7 +15,7 @@ enum { PIPELINE_LIMIT = 65536, EXPANSION_LIMIT = 2 * 1000 * 1000 };
 // Statements of the program as it was parsed.
 typedef struct {
     int first, end;
-} Span;
+} StatementRange;
 
 typedef enum { CHECKPOINT_NO, CHECKPOINT_YES, CHECKPOINT_REENTRANT } Checkpoint;
 
@@ -32,7 +32,7 @@ typedef struct {
     int tp_pairs;
     int stage;        // Of a pipeline, from its end if negative; or UNPINNED.
     int fork, branch; // The `any_order` that it is in, or NONE, and its statement there.
-    Span on_forward, on_backward;
+    StatementRange on_forward, on_backward;
 } Layer;
 
 // An `any_order` of layers.
@@ -50,7 +50,7 @@ typedef struct {
     const Site *site;
     VEC(Layer) layers;
     VEC(Fork) forks;
-    Span body; // Its layers' hooks.
+    StatementRange body; // Its layers' hooks.
     // Ranks that build different models declare one name in several branches. This is the one before, or NONE.
     int earlier;
     bool has_alternative;
@@ -79,21 +79,21 @@ typedef struct {
 } Model;
 
 typedef enum {
-    CALL_CONSTRUCT,
-    CALL_FORWARD,
-    CALL_BACKWARD,
-    CALL_GRAD,
-    CALL_PIPELINE,
-    CALL_JOIN,
-    CALL_END_JOIN,
-    CALL_OBJECTS,
-} CallKind;
+    MODEL_CALL_CONSTRUCT,
+    MODEL_CALL_FORWARD,
+    MODEL_CALL_BACKWARD,
+    MODEL_CALL_GRAD,
+    MODEL_CALL_PIPELINE,
+    MODEL_CALL_JOIN,
+    MODEL_CALL_END_JOIN,
+    MODEL_CALL_OBJECTS,
+} ModelCallKind;
 
 typedef enum { PIPELINE_1F1B, PIPELINE_GPIPE, PIPELINE_INTERLEAVED } PipelineOrder;
 
 // One statement of the text. An object collective keeps its operation, size and group in its STMT_CALL.
 typedef struct {
-    CallKind kind;
+    ModelCallKind kind;
     int model; // Or NONE.
     const Site *written;
     bool no_grad, eval, no_sync, unwrapped;
@@ -102,7 +102,7 @@ typedef struct {
     int microbatches;
     int at; // Its STMT_CALL.
     bool in_join, in_branch;
-} Call;
+} ModelCall;
 
 // What a statement that a call stands for is there for.
 typedef enum {
@@ -129,9 +129,9 @@ typedef struct {
     Purpose purpose;
     const Model *model; // Each of these can be NULL.
     const Layer *layer;
-    const Call *call;
+    const ModelCall *call;
     const char *checked; // For the check of TORCH_DISTRIBUTED_DEBUG=DETAIL: the operation that it comes before.
-} Provenance;
+} SiteRole;
 
 typedef enum {
     TROUBLE_NO_GRAPH,      // A backward with no forward before it.
@@ -151,10 +151,10 @@ typedef struct {
 
 typedef struct Framework {
     VEC(Model) models;
-    VEC(Call) calls;
+    VEC(ModelCall) calls;
 
     // The expansion leaves these for the findings.
-    VEC(Provenance) provenances;
+    VEC(SiteRole) site_roles;
     Map by_site;
     VEC(Trouble) troubles;
     int trouble_store; // Holds a rank's trouble, plus one. Meaningful only if there are any.
@@ -166,8 +166,8 @@ Framework *framework_of(Schedule *schedule);
 void framework_free(Framework *framework);
 
 // NULL for a site that no call has anything to do with.
-const Provenance *framework_provenance(const Schedule *schedule, const Site *site);
-bool call_names_layer(const Call *call, int layer);
+const SiteRole *site_role(const Schedule *schedule, const Site *site);
+bool call_names_layer(const ModelCall *call, int layer);
 
 // Replaces each STMT_CALL, and adds the names, groups and choices that this takes to the schedule.
 bool framework_expand(Schedule *schedule, Statements *program, Error *error);

@@ -155,7 +155,7 @@ static void after_forward(Builder *builder, Pass *pass, const Instance *unit) {
 }
 
 // The last unit with parameters that the forward runs, plus one.
-static int last_visited(Module *module, const Call *forward) {
+static int last_visited(Module *module, const ModelCall *forward) {
     int end = module->count;
     while (end && !(module->units[end - 1].params &&
                     pass_runs(&(Pass){.module = module, .graph = forward}, &module->units[end - 1]))) {
@@ -169,7 +169,8 @@ static int last_visited(Module *module, const Call *forward) {
 static void prefetch_from_earlier_forward(Builder *builder, Module *module) {
     bool *tried = arena_new(&builder->scratch, bool, module->count + 1);
     vec_each (call, &builder->framework->calls) {
-        int end = call->kind == CALL_FORWARD && call->model == builder->call->model ? last_visited(module, call) : 0;
+        int end =
+            call->kind == MODEL_CALL_FORWARD && call->model == builder->call->model ? last_visited(module, call) : 0;
         if (end && !tried[end]) {
             tried[end] = true;
             build_if(builder, store_is(builder, module_store(builder, module, "visited earlier"), end));
@@ -309,11 +310,11 @@ static void construct(Builder *builder, Module *module) {
     forget_visits(module);
 }
 
-static const char *objection_to(const Call *call) {
+static const char *objection_to(const ModelCall *call) {
     if (call->unwrapped) {
         return "FSDP hooks into the layers themselves, so no forward goes around it";
     }
-    return call->kind == CALL_GRAD ? "grad is not modelled under FSDP" : NULL;
+    return call->kind == MODEL_CALL_GRAD ? "grad is not modelled under FSDP" : NULL;
 }
 
 static const char *const OPTIONS[] = {"mesh",

@@ -8,20 +8,20 @@ int interleaving_rounds(PipelineShape shape) {
 }
 
 // A rank's `step`-th forward or backward: a round's microbatches go through one of its stages after another.
-static Move computation(PipelineShape shape, int rank, int step, bool backward) {
+static PipelineMove computation(PipelineShape shape, int rank, int step, bool backward) {
     int per_round = shape.microbatches / interleaving_rounds(shape);
     int chunk = step / per_round % shape.stages_per_rank;
     int microbatch = step / (per_round * shape.stages_per_rank) * per_round + step % per_round;
     chunk = backward ? shape.stages_per_rank - 1 - chunk : chunk;
-    return (Move){MOVE_COMPUTE, backward, chunk * shape.ranks + rank, microbatch};
+    return (PipelineMove){MOVE_COMPUTE, backward, chunk * shape.ranks + rank, microbatch};
 }
 
-static Moves computations(PipelineShape shape, int rank) {
+static PipelineMoves computations(PipelineShape shape, int rank) {
     int total = shape.stages_per_rank * shape.microbatches;
     int warm_up =
         (shape.stages_per_rank - 1) * (shape.microbatches / interleaving_rounds(shape)) + 2 * (shape.ranks - 1 - rank);
     warm_up = MIN(warm_up, total);
-    Moves moves = {0};
+    PipelineMoves moves = {0};
     for (int step = 0; step < total + warm_up; step++) {
         if (step < total) {
             vec_push(&moves, computation(shape, rank, step, false));
@@ -47,17 +47,17 @@ static bool is_active(const Active *active, int stage) {
     return false;
 }
 
-static void add_difference(Moves *moves, MoveKind kind, const Active *these, const Active *but_not) {
+static void add_difference(PipelineMoves *moves, PipelineMoveKind kind, const Active *these, const Active *but_not) {
     for (int i = 0; i < these->count; i++) {
         if (!is_active(but_not, these->stages[i])) {
-            vec_push(moves, (Move){.kind = kind, .stage = these->stages[i]});
+            vec_push(moves, (PipelineMove){.kind = kind, .stage = these->stages[i]});
         }
     }
 }
 
-static Moves with_sharding(PipelineShape shape, int rank) {
-    Moves plain = computations(shape, rank);
-    Moves moves = {0};
+static PipelineMoves with_sharding(PipelineShape shape, int rank) {
+    PipelineMoves plain = computations(shape, rank);
+    PipelineMoves moves = {0};
     Active active = {0};
     for (size_t at = 0; at <= plain.count; at++) {
         Active next = {0};
@@ -70,10 +70,10 @@ static Moves with_sharding(PipelineShape shape, int rank) {
         add_difference(&moves, MOVE_UNSHARD, &next, &active);
         active = next;
         if (at < plain.count) {
-            Move move = plain.items[at];
+            PipelineMove move = plain.items[at];
             vec_push(&moves, move);
             if (move.backward && move.microbatch == shape.microbatches - 1) {
-                vec_push(&moves, (Move){.kind = MOVE_REDUCE, .backward = true, .stage = move.stage});
+                vec_push(&moves, (PipelineMove){.kind = MOVE_REDUCE, .backward = true, .stage = move.stage});
             }
         }
     }
@@ -84,15 +84,15 @@ static Moves with_sharding(PipelineShape shape, int rank) {
 typedef struct {
     PipelineShape shape;
     int *done[2]; // By direction and stage: how many microbatches it has computed.
-    Moves *lists;
-} Lowering;
+    PipelineMoves *lists;
+} MoveLister;
 
 static bool is_stage(PipelineShape shape, int stage) {
     return stage >= 0 && stage < shape.ranks * shape.stages_per_rank;
 }
 
 // A receive is listed at the moment of its send, so all ranks agree on one order of the messages.
-static bool try_move(Lowering *lowering, Move move) {
+static bool try_move(MoveLister *lowering, PipelineMove move) {
     PipelineShape shape = lowering->shape;
     int *done = lowering->done[move.backward];
     int from = move.stage + (move.backward ? 1 : -1);
@@ -105,17 +105,17 @@ static bool try_move(Lowering *lowering, Move move) {
     done[move.stage] += computes;
     if (computes && is_stage(shape, to) && shape.ranks > 1) {
         vec_push(&lowering->lists[move.stage % shape.ranks],
-                 (Move){MOVE_SEND, move.backward, move.stage, move.microbatch});
-        vec_push(&lowering->lists[to % shape.ranks], (Move){MOVE_RECEIVE, move.backward, to, move.microbatch});
+                 (PipelineMove){MOVE_SEND, move.backward, move.stage, move.microbatch});
+        vec_push(&lowering->lists[to % shape.ranks], (PipelineMove){MOVE_RECEIVE, move.backward, to, move.microbatch});
     }
     return true;
 }
 
-Moves *interleave(PipelineShape shape) {
+PipelineMoves *interleave(PipelineShape shape) {
     int stages = shape.ranks * shape.stages_per_rank;
     int *done = memory_zeroed(2 * (size_t)stages, sizeof *done);
-    Lowering lowering = {shape, {done, done + stages}, memory_zeroed(shape.ranks, sizeof(Moves))};
-    Moves *waiting = memory_zeroed(shape.ranks, sizeof *waiting);
+    MoveLister lowering = {shape, {done, done + stages}, memory_zeroed(shape.ranks, sizeof(PipelineMoves))};
+    PipelineMoves *waiting = memory_zeroed(shape.ranks, sizeof *waiting);
     size_t *next = memory_zeroed(shape.ranks, sizeof *next);
     for (int rank = 0; rank < shape.ranks; rank++) {
         waiting[rank] = with_sharding(shape, rank);

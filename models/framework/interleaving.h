@@ -4,16 +4,16 @@
 
 #include "base/vec.h"
 
-typedef enum { MOVE_COMPUTE, MOVE_SEND, MOVE_RECEIVE, MOVE_UNSHARD, MOVE_RESHARD, MOVE_REDUCE } MoveKind;
+typedef enum { MOVE_COMPUTE, MOVE_SEND, MOVE_RECEIVE, MOVE_UNSHARD, MOVE_RESHARD, MOVE_REDUCE } PipelineMoveKind;
 
 typedef struct {
-    MoveKind kind;
+    PipelineMoveKind kind;
     bool backward;
     int stage;
     int microbatch;
-} Move;
+} PipelineMove;
 
-typedef VEC(Move) Moves;
+typedef VEC(PipelineMove) PipelineMoves;
 
 typedef struct {
     int ranks, stages_per_rank, microbatches;
@@ -22,6 +22,6 @@ typedef struct {
 // The microbatches must divide into this many rounds.
 int interleaving_rounds(PipelineShape shape);
 // A list for each rank. The caller frees them and the array.
-Moves *interleave(PipelineShape shape);
+PipelineMoves *interleave(PipelineShape shape);
 
 #endif

@@ -1,7 +1,7 @@
 // What one layer does, whatever wraps it: kernels, SyncBatchNorm, tensor and expert parallelism, checkpoints, hooks.
 #include "models/framework/plan.h"
 
-static bool is_empty(Span span) {
+static bool is_empty(StatementRange span) {
     return span.first == span.end;
 }
 

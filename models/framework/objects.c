@@ -24,12 +24,12 @@ static int64_t largest_pickle(Builder *builder) {
     bool any_in_branch = false;
     vec_each (call, &builder->framework->calls) {
         any_in_branch |=
-            call->kind == CALL_OBJECTS && call->in_branch && shares_sizes(own, &builder->parsed->items[call->at]);
+            call->kind == MODEL_CALL_OBJECTS && call->in_branch && shares_sizes(own, &builder->parsed->items[call->at]);
     }
     int64_t largest = largest_pickle_at(builder, own);
     vec_each (call, &builder->framework->calls) {
         const Statement *other = &builder->parsed->items[call->at];
-        if (any_in_branch && call->kind == CALL_OBJECTS && shares_sizes(own, other)) {
+        if (any_in_branch && call->kind == MODEL_CALL_OBJECTS && shares_sizes(own, other)) {
             int64_t bytes = largest_pickle_at(builder, other);
             largest = MAX(largest, bytes);
         }

@@ -7,7 +7,7 @@ typedef VEC(const Layer *) Frontier;
 typedef struct {
     Builder *builder;
     Pass *pass;
-    const Plan *plan;
+    const ModelPlan *plan;
     bool backward;
     Frontier frontier;
 } Walk;

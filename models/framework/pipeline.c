@@ -7,7 +7,7 @@ enum { UNBATCHED_FROM = TORCH(2, 13) };
 
 typedef struct {
     Builder *builder;
-    const Plan *plan;
+    const ModelPlan *plan;
     const Wrapper *wrapper;
     int microbatches;
 } Pipeline;
@@ -29,7 +29,7 @@ static Transfer message_to(const Pipeline *pipeline, OpKind kind, bool later_sta
 }
 
 // False where there is no such message, as at the ends of the pipeline.
-static bool describe(const Pipeline *pipeline, Move move, Transfer *message) {
+static bool describe(const Pipeline *pipeline, PipelineMove move, Transfer *message) {
     Builder *builder = pipeline->builder;
     const Model *model = builder->model;
     bool later_stage = (move.kind == MOVE_SEND) != move.backward;
@@ -55,7 +55,7 @@ static bool describe(const Pipeline *pipeline, Move move, Transfer *message) {
     return true;
 }
 
-static void post(const Pipeline *pipeline, const char *handle, const Move *moves, int count) {
+static void post(const Pipeline *pipeline, const char *handle, const PipelineMove *moves, int count) {
     Transfer messages[2];
     int found = 0;
     for (int i = 0; i < count; i++) {
@@ -71,18 +71,19 @@ static void post(const Pipeline *pipeline, const char *handle, const Move *moves
 }
 
 static void send(const Pipeline *pipeline, int stage, int microbatch, bool backward) {
-    post(pipeline, "sends", &(Move){MOVE_SEND, backward, stage, microbatch}, 1);
+    post(pipeline, "sends", &(PipelineMove){MOVE_SEND, backward, stage, microbatch}, 1);
 }
 
 static void receive(const Pipeline *pipeline, int stage, int microbatch, bool backward) {
-    post(pipeline, "receives", &(Move){MOVE_RECEIVE, backward, stage, microbatch}, 1);
+    post(pipeline, "receives", &(PipelineMove){MOVE_RECEIVE, backward, stage, microbatch}, 1);
     await(pipeline, "receives");
 }
 
 // Fusing the two is what keeps neighbours from both sending first.
 static void send_and_receive(const Pipeline *pipeline, int stage, int sent, int received, bool sends_gradient) {
     post(pipeline, "receives",
-         (Move[]){{MOVE_SEND, sends_gradient, stage, sent}, {MOVE_RECEIVE, !sends_gradient, stage, received}}, 2);
+         (PipelineMove[]){{MOVE_SEND, sends_gradient, stage, sent}, {MOVE_RECEIVE, !sends_gradient, stage, received}},
+         2);
     await(pipeline, "receives");
 }
 
@@ -151,10 +152,10 @@ static void run_1f1b(const Pipeline *pipeline, int stage) {
 }
 
 // Each receive that is under way has a slot, and with it a handle. A free slot holds something else.
-static size_t slot_of(const Moves *slots, Move wanted) {
+static size_t slot_of(const PipelineMoves *slots, PipelineMove wanted) {
     size_t slot = 0;
     for (; slot < slots->count; slot++) {
-        const Move *held = &slots->items[slot];
+        const PipelineMove *held = &slots->items[slot];
         if (held->kind == wanted.kind && held->stage == wanted.stage && held->microbatch == wanted.microbatch &&
             held->backward == wanted.backward) {
             break;
@@ -163,8 +164,8 @@ static size_t slot_of(const Moves *slots, Move wanted) {
     return slot;
 }
 
-static void post_receive(const Pipeline *pipeline, Moves *slots, Move move) {
-    size_t slot = slot_of(slots, (Move){0});
+static void post_receive(const Pipeline *pipeline, PipelineMoves *slots, PipelineMove move) {
+    size_t slot = slot_of(slots, (PipelineMove){0});
     if (slot == slots->count) {
         vec_push(slots, move);
     }
@@ -172,18 +173,19 @@ static void post_receive(const Pipeline *pipeline, Moves *slots, Move move) {
     post(pipeline, phrase("receive%zu", slot).text, &move, 1);
 }
 
-static void compute_when_received(const Pipeline *pipeline, Moves *slots, Move move) {
-    size_t slot = slot_of(slots, (Move){MOVE_RECEIVE, move.backward, move.stage, move.microbatch});
+static void compute_when_received(const Pipeline *pipeline, PipelineMoves *slots, PipelineMove move) {
+    size_t slot = slot_of(slots, (PipelineMove){MOVE_RECEIVE, move.backward, move.stage, move.microbatch});
     if (slot < slots->count) {
         await(pipeline, phrase("receive%zu", slot).text);
-        slots->items[slot] = (Move){0};
+        slots->items[slot] = (PipelineMove){0};
     }
     compute(pipeline, move.stage, move.microbatch, move.backward);
 }
 
-static void run_list(const Pipeline *pipeline, const Moves *moves) {
-    Moves slots = {0};
-    for (const Move *move = moves->items; move < moves->items + moves->count && !pipeline->builder->failed; move++) {
+static void run_list(const Pipeline *pipeline, const PipelineMoves *moves) {
+    PipelineMoves slots = {0};
+    for (const PipelineMove *move = moves->items; move < moves->items + moves->count && !pipeline->builder->failed;
+         move++) {
         switch (move->kind) {
         case MOVE_COMPUTE:
             compute_when_received(pipeline, &slots, *move);
@@ -218,7 +220,7 @@ static void pass_vote(const Pipeline *pipeline, OpKind kind, bool later_stage) {
 // The vote runs down the stages and its result back. It is taken again when training and evaluation alternate.
 static void vote_on_shapes(const Pipeline *pipeline, int place) {
     Builder *builder = pipeline->builder;
-    const Plan *plan = pipeline->plan;
+    const ModelPlan *plan = pipeline->plan;
     int prepared = store_named(builder, build_text(builder, "%s: prepared for", builder->model->name));
     int mode = 1 + builder->call->no_grad;
     build_if(builder, combined(builder, stored(builder, prepared), EXPR_UNEQUAL, whole(builder, mode)));
@@ -245,7 +247,7 @@ static void vote_on_shapes(const Pipeline *pipeline, int place) {
 }
 
 static bool can_run(Builder *builder, PipelineShape shape) {
-    const Call *call = builder->call;
+    const ModelCall *call = builder->call;
     int64_t passes = (int64_t)shape.ranks * shape.stages_per_rank * shape.microbatches;
     if (call->order == PIPELINE_1F1B && shape.microbatches < shape.ranks) {
         build_fail(builder, call->written, "1F1B needs at least as many microbatches as its %d stages", shape.ranks);
@@ -260,7 +262,7 @@ static bool can_run(Builder *builder, PipelineShape shape) {
 }
 
 void expand_pipeline(Builder *builder) {
-    const Call *call = builder->call;
+    const ModelCall *call = builder->call;
     Pipeline pipeline = {builder, plan_of(builder), builder->model->wrapper, call->microbatches};
     PipelineShape shape = {pipeline.plan->ranks, builder->model->stages_per_rank, call->microbatches};
     if (!can_run(builder, shape)) {
@@ -272,7 +274,7 @@ void expand_pipeline(Builder *builder) {
                       "earlier releases differ",
                       call->written->file, call->written->line);
     }
-    Moves *lists = call->order == PIPELINE_INTERLEAVED ? interleave(shape) : NULL;
+    PipelineMoves *lists = call->order == PIPELINE_INTERLEAVED ? interleave(shape) : NULL;
     for (int place = 0; place < shape.ranks; place++) {
         build_if_place(builder, place);
         if (shape.ranks > 1 && builder->schedule->settings.torch >= UNBATCHED_FROM) {

@@ -20,7 +20,7 @@ static int stage_of(const Layer *layer, int unpinned_before, int unpinned, int s
                : unpinned % stages + (unpinned_before - in_larger_stages) / MAX(least, 1);
 }
 
-static void add_unit(Builder *builder, Plan *plan, Instance *unit, int stage, const Instance *previous) {
+static void add_unit(Builder *builder, ModelPlan *plan, Instance *unit, int stage, const Instance *previous) {
     const Layer *layer = unit->layer;
     if (stage < 0 || stage >= plan->stage_count) {
         build_fail(builder, layer->site, "there is no stage %d: the pipeline has %d", layer->stage, plan->stage_count);
@@ -38,7 +38,7 @@ static void add_unit(Builder *builder, Plan *plan, Instance *unit, int stage, co
     unit->index = module->count++;
 }
 
-static void make_stages(Builder *builder, Plan *plan) {
+static void make_stages(Builder *builder, ModelPlan *plan) {
     const Model *model = builder->model;
     int total = 0;
     int unpinned = 0;
@@ -81,18 +81,18 @@ static void make_stages(Builder *builder, Plan *plan) {
     }
 }
 
-static void find_streams(const Model *model, Plan *plan) {
+static void find_streams(const Model *model, ModelPlan *plan) {
     vec_each (layer, &model->layers) {
         plan->uses_streams |= layer->stream != MAIN_STREAM || layer->grad_stream != MAIN_STREAM;
     }
 }
 
 // Each forward that skips layers is a graph of its own, so that a finding can name its line.
-static bool builds_alike(const Call *a, const Call *b) {
+static bool builds_alike(const ModelCall *a, const ModelCall *b) {
     return a == b || (!a->layers.count && !b->layers.count && a->eval == b->eval && a->no_sync == b->no_sync);
 }
 
-int graph_of(const Plan *plan, const Call *forward) {
+int graph_of(const ModelPlan *plan, const ModelCall *forward) {
     int graph = 0;
     while (graph < plan->graph_count && !builds_alike(plan->graphs[graph], forward)) {
         graph++;
@@ -100,18 +100,18 @@ int graph_of(const Plan *plan, const Call *forward) {
     return graph;
 }
 
-static void find_graphs(Builder *builder, Plan *plan) {
-    plan->graphs = arena_new(&builder->scratch, const Call *, builder->framework->calls.count);
+static void find_graphs(Builder *builder, ModelPlan *plan) {
+    plan->graphs = arena_new(&builder->scratch, const ModelCall *, builder->framework->calls.count);
     vec_each (call, &builder->framework->calls) {
-        if (call->kind == CALL_FORWARD && call->model == builder->call->model && !call->no_grad &&
+        if (call->kind == MODEL_CALL_FORWARD && call->model == builder->call->model && !call->no_grad &&
             graph_of(plan, call) == plan->graph_count) {
             plan->graphs[plan->graph_count++] = call;
         }
     }
 }
 
-Plan *plan_of(Builder *builder) {
-    Plan *plan = &builder->plans[builder->call->model];
+ModelPlan *plan_of(Builder *builder) {
+    ModelPlan *plan = &builder->plans[builder->call->model];
     if (!plan->ranks) {
         make_stages(builder, plan);
         find_streams(builder->model, plan);

@@ -21,15 +21,15 @@ typedef struct {
     void *state; // The wrapper's.
 } Module;
 
-typedef struct Plan {
+typedef struct ModelPlan {
     Module *stages;
     int stage_count;
     int ranks; // Of a pipeline; otherwise 1. Stage s is on the s % ranks -th.
     bool uses_streams;
-    const Call **graphs; // A forward for each graph that a backward can meet.
+    const ModelCall **graphs; // A forward for each graph that a backward can meet.
     int graph_count;
     struct Census *census; // For `join`, once it is needed.
-} Plan;
+} ModelPlan;
 
 typedef enum {
     PASS_ALONE,
@@ -44,7 +44,7 @@ typedef void InstanceHook(Builder *builder, Pass *pass, const Instance *unit);
 struct Pass {
     Module *module;
     PassKind kind;
-    const Call *graph; // The forward: this one, or the one that a backward undoes.
+    const ModelCall *graph; // The forward: this one, or the one that a backward undoes.
 
     // What a wrapper adds. Each can be NULL.
     InstanceHook *before, *after;
@@ -58,9 +58,9 @@ struct Pass {
 
 // plan.c
 // Of the builder's model. It is made when it is first asked for.
-Plan *plan_of(Builder *builder);
+ModelPlan *plan_of(Builder *builder);
 // The place in the plan's `graphs` of what this forward builds.
-int graph_of(const Plan *plan, const Call *forward);
+int graph_of(const ModelPlan *plan, const ModelCall *forward);
 bool pass_runs(const Pass *pass, const Instance *unit);
 // The store of this name that belongs to the module.
 int module_store(Builder *builder, const Module *module, const char *name);

@@ -85,15 +85,15 @@ static int missing_store(Builder *builder, const Pass *pass, int bucket) {
 typedef struct {
     int count;
     bool from_other_branch, after_last_collective; // Of the branch that communicates.
-} Share;
+} BucketShare;
 
-static Share share_of(const Pass *pass, const Instance *first, const Instance *end, int bucket) {
+static BucketShare share_of(const Pass *pass, const Instance *first, const Instance *end, int bucket) {
     const Reduction *reduction = pass->context;
     const Instance *last = first;
     while (last < end && !(pass_runs(pass, last) && communicates_in_backward(pass, last->layer))) {
         last++;
     }
-    Share share = {0};
+    BucketShare share = {0};
     for (const Instance *unit = first; unit < end; unit++) {
         if (ddp_reduces(unit) && pass_runs(pass, unit) && reduction->buckets->of_unit[unit->index] == bucket) {
             bool beside = last == end || unit->layer->branch != last->layer->branch;
@@ -116,7 +116,7 @@ static bool minds_order(const Pass *pass, const Instance *first, const Instance 
     }
     for (int bucket = reduction->next;
          has_gradients && (communicating || can_race) && bucket < reduction->buckets->count; bucket++) {
-        Share share = share_of(pass, first, end, bucket);
+        BucketShare share = share_of(pass, first, end, bucket);
         if (share.count != reduction->missing[bucket] || (share.after_last_collective && !can_race)) {
             return false;
         }

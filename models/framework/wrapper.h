@@ -12,7 +12,7 @@ struct Wrapper {
 
     // Each of the rest can be NULL.
     void (*construct)(Builder *builder, Module *module);
-    const char *(*objection_to)(const Call *call); // Why it cannot take the call, or NULL.
+    const char *(*objection_to)(const ModelCall *call); // Why it cannot take the call, or NULL.
     // What a pipeline's schedule asks of a stage besides.
     void (*unshard)(Builder *builder, Module *module);
     void (*reshard)(Builder *builder, Module *module);

@@ -86,7 +86,7 @@ static void time_transfer(InOrder *run, Rendezvous *meeting) {
     }
     if (work > 0 && meeting->intensity > 0 && run->options->find_route) {
         OpKind kind = is_message(meeting->model.kind) ? OP_SEND : meeting->model.kind;
-        vec_push(&run->transfers, (TimedTransfer){last, last + work, meeting, kind, meeting->intensity, NULL});
+        vec_push(&run->transfers, (LinkUse){last, last + work, meeting, kind, meeting->intensity, NULL});
     }
 }
 

@@ -57,7 +57,7 @@ typedef struct {
     OpKind kind;
     float intensity;
     Passage *passage;
-} TimedTransfer;
+} LinkUse;
 
 typedef struct {
     const Workload *workload;
@@ -70,7 +70,7 @@ typedef struct {
     Map directory;                       // The other meetings and the connections, as indices into `entries`.
     VEC(void *) entries;
     VEC(Rendezvous *) rendezvous;
-    VEC(TimedTransfer) transfers;
+    VEC(LinkUse) transfers;
     Traffic traffic;
     Arena arena;
 } InOrder;

@@ -12,7 +12,7 @@ typedef struct {
     int from, to;
     int option;
     double chance; // 0 if a scheduler decides, and not chance.
-} Edge;
+} StateEdge;
 
 // Its edges end where the next vertex's start.
 typedef struct {
@@ -23,15 +23,15 @@ typedef struct {
 // Edge 0 leads to the first state. Ready for use when zeroed.
 typedef struct {
     VEC(Vertex) vertices;
-    VEC(Edge) edges;
+    VEC(StateEdge) edges;
     Map by_hash;
-} Graph;
+} StateGraph;
 
 // The options from the start up to and including this edge's.
-IntVec graph_path(const Graph *graph, int edge);
+IntVec graph_path(const StateGraph *graph, int edge);
 // The least and the most that a scheduler and what is unexplored can make the probability of failure.
-void graph_odds(const Graph *graph, double *least, double *most);
-size_t graph_bytes(const Graph *graph);
-void graph_free(Graph *graph);
+void graph_odds(const StateGraph *graph, double *least, double *most);
+size_t graph_bytes(const StateGraph *graph);
+void graph_free(StateGraph *graph);
 
 #endif

@@ -112,7 +112,7 @@ static void run_until_quiet(Machine *machine) {
 // The rank that is least ahead, in rotation, so that ranks stay together and what they share is soon over.
 static bool find_decision(Machine *machine) {
     State *next = machine->next;
-    const Cast *cast = &machine->goal->cast;
+    const SearchedRanks *cast = &machine->goal->cast;
     int count = (int)cast->ranks.count;
     int last = next->decision.rank == NONE ? NONE : cast_place(cast, next->decision.rank);
     const PackedRank *best = NULL;
@@ -186,7 +186,7 @@ StepOutcome machine_step(Machine *machine, const State *from, int option, int64_
     return machine->outcome;
 }
 
-bool search_retrace(const Goal *goal, Subject subject, const IntVec *path, Trace *trace, Error *error) {
+bool search_retrace(const Goal *goal, Subject subject, const IntVec *path, SearchPath *trace, Error *error) {
     Interner interner;
     Machine machine;
     State *state = NULL;

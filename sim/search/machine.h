@@ -25,7 +25,7 @@ typedef enum {
     NODE_STARTED,
     NODE_LEFT, // It holds nothing up any more, though its meeting is open.
     NODE_OVER,
-} NodeState;
+} WorkNodeState;
 
 typedef struct {
     Operation operation; // Without its site.
@@ -36,7 +36,7 @@ typedef struct {
     bool buffered;
     bool needs_root; // It needs no other member.
     bool root_started;
-} Node;
+} WorkNode;
 
 // A rank's queue on a communicator. An entry also says that a set-up or a connection has been begun.
 typedef struct {
@@ -87,7 +87,7 @@ typedef struct {
     Strand *strands;
     IntVec tails; // Those of its streams, of its events, and last of all its GPU work.
     VEC(Queue) queues;
-    VEC(Node) nodes;
+    VEC(WorkNode) nodes;
     VEC(SharedDraw) draws;
     int64_t marks_passed;
     bool open, listed;
@@ -144,7 +144,7 @@ typedef struct {
     Interner *interner;
     Map interned; // By hash, into `packed`, so that most ranks need no lock.
     VEC(const PackedRank *) packed;
-    Trace *trace; // Or NULL.
+    SearchPath *trace; // Or NULL.
 
     // The step in hand.
     State *next;

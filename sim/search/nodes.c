@@ -5,11 +5,11 @@ int node_join(Rank *rank, int a, int b) {
     if (a == NONE || b == NONE || a == b) {
         return MAX(a, b);
     }
-    const Node *later = &rank->nodes.items[MAX(a, b)];
+    const WorkNode *later = &rank->nodes.items[MAX(a, b)];
     if (later->after[0] == MIN(a, b) || later->after[1] == MIN(a, b)) {
         return MAX(a, b);
     }
-    return (int)vec_push(&rank->nodes, (Node){.state = NODE_JOINT, .after = {MIN(a, b), MAX(a, b)}});
+    return (int)vec_push(&rank->nodes, (WorkNode){.state = NODE_JOINT, .after = {MIN(a, b), MAX(a, b)}});
 }
 
 static bool same_channel(const Channel *a, const Channel *b) {
@@ -27,21 +27,21 @@ OpenMeetings *sequence_of_channel(Machine *machine, Channel channel) {
     return &machine->sequences.items[index];
 }
 
-static bool is_seat_of(const Node *node, const Channel *channel, bool receives) {
+static bool is_seat_of(const WorkNode *node, const Channel *channel, bool receives) {
     return node->state != NODE_JOINT && node->state != NODE_OVER && node->receives == receives &&
            same_channel(&node->channel, channel);
 }
 
-static size_t meeting_number(Machine *machine, const Rank *rank, const Node *node) {
+static size_t meeting_number(Machine *machine, const Rank *rank, const WorkNode *node) {
     size_t number = 0;
-    for (const Node *earlier = rank->nodes.items; earlier < node; earlier++) {
+    for (const WorkNode *earlier = rank->nodes.items; earlier < node; earlier++) {
         number += is_seat_of(earlier, &node->channel, node->receives);
     }
     machine->work += node - rank->nodes.items;
     return number;
 }
 
-static int add_seat(Machine *machine, int index, Node node) {
+static int add_seat(Machine *machine, int index, WorkNode node) {
     if (machine->goal->cast.size == CAST_OF_ONE) {
         return NONE;
     }
@@ -106,7 +106,7 @@ static int make_communicator(Machine *machine, int index, const Primitive *primi
     Channel channel = channel_of(index, primitive, MEET_SET_UP);
     Queue *queue = queue_of(&machine->ranks[index], channel, false, &is_new);
     if (is_new) {
-        queue->tail = add_seat(machine, index, (Node){.channel = channel, .after = {NONE}});
+        queue->tail = add_seat(machine, index, (WorkNode){.channel = channel, .after = {NONE}});
     }
     return queue->tail;
 }
@@ -115,9 +115,9 @@ static int connect(Machine *machine, int index, const Primitive *primitive, int 
     int awaited = ready;
     for (int i = 0; primitive->connects && i < primitive->part_count; i++) {
         const Operation *message = &primitive->parts[i].operation;
-        Node node = {.channel = message_channel(index, primitive, MEET_CONNECT, message),
-                     .after = {ready},
-                     .receives = message->kind == OP_RECV};
+        WorkNode node = {.channel = message_channel(index, primitive, MEET_CONNECT, message),
+                         .after = {ready},
+                         .receives = message->kind == OP_RECV};
         bool is_new = false;
         if (is_message(message->kind)) {
             queue_of(&machine->ranks[index], node.channel, node.receives, &is_new);
@@ -144,13 +144,13 @@ int nodes_communicate(Machine *machine, int index, const Primitive *primitive) {
     int last = NONE;
     for (const Part *part = primitive->parts; part < primitive->parts + primitive->part_count; part++) {
         bool message = is_message(part->operation.kind);
-        Node node = {.operation = part->operation,
-                     .channel = message ? message_channel(index, primitive, MEET_MESSAGE, &part->operation)
-                                        : channel_of(index, primitive, MEET_COLLECTIVE),
-                     .after = {after},
-                     .receives = part->operation.kind == OP_RECV,
-                     .buffered = part->buffered,
-                     .needs_root = !message && part->needs != NEEDS_ALL};
+        WorkNode node = {.operation = part->operation,
+                         .channel = message ? message_channel(index, primitive, MEET_MESSAGE, &part->operation)
+                                            : channel_of(index, primitive, MEET_COLLECTIVE),
+                         .after = {after},
+                         .receives = part->operation.kind == OP_RECV,
+                         .buffered = part->buffered,
+                         .needs_root = !message && part->needs != NEEDS_ALL};
         last = node_join(rank, last, add_seat(machine, index, node));
     }
     queue->on_host = !on_gpu;
@@ -169,11 +169,12 @@ int nodes_communicate(Machine *machine, int index, const Primitive *primitive) {
 }
 
 int nodes_leave(Machine *machine, int index, const Primitive *primitive) {
-    int node = add_seat(machine, index, (Node){.channel = channel_of(index, primitive, MEET_LEAVE), .after = {NONE}});
+    int node =
+        add_seat(machine, index, (WorkNode){.channel = channel_of(index, primitive, MEET_LEAVE), .after = {NONE}});
     return primitive->blocking ? node : NONE;
 }
 
-static Node *seat_in(Rank *rank, const Channel *channel, bool receives, size_t number) {
+static WorkNode *seat_in(Rank *rank, const Channel *channel, bool receives, size_t number) {
     vec_each (node, &rank->nodes) {
         if (is_seat_of(node, channel, receives) && number-- == 0) {
             return node;
@@ -194,7 +195,7 @@ static const Ranks *members_of(Machine *machine, int index) {
 }
 
 // Once all have started, all can finish.
-static void start(Machine *machine, int index, Node *node) {
+static void start(Machine *machine, int index, WorkNode *node) {
     Channel channel = node->channel;
     size_t number = meeting_number(machine, &machine->ranks[index], node);
     OpenMeetings *meetings = sequence_of_channel(machine, channel);
@@ -209,7 +210,7 @@ static void start(Machine *machine, int index, Node *node) {
     node->root_started = meeting->root_started;
     for (int member = 0; (closes || is_root) && member < size; member++) {
         Rank *rank = rank_touch(machine, between_two ? channel.ends[member] : members->items[member]);
-        Node *seat = seat_in(rank, &channel, member && between_two && channel.kind != MEET_SET_UP, number);
+        WorkNode *seat = seat_in(rank, &channel, member && between_two && channel.kind != MEET_SET_UP, number);
         if (seat) {
             seat->root_started = seat->state != NODE_QUEUED;
             seat->state = closes ? NODE_OVER : seat->state;
@@ -220,13 +221,13 @@ static void start(Machine *machine, int index, Node *node) {
     }
 }
 
-static bool has_arrived(const Node *node) {
+static bool has_arrived(const WorkNode *node) {
     return node->needs_root && node->root_started;
 }
 
-static bool has_free_slot(Machine *machine, const Rank *rank, const Node *node) {
+static bool has_free_slot(Machine *machine, const Rank *rank, const WorkNode *node) {
     int undelivered = 0;
-    for (const Node *earlier = rank->nodes.items; earlier < node; earlier++) {
+    for (const WorkNode *earlier = rank->nodes.items; earlier < node; earlier++) {
         undelivered += earlier->buffered && is_seat_of(earlier, &node->channel, false) && !has_arrived(earlier) &&
                        earlier->operation.peer == node->operation.peer;
     }

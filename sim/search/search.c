@@ -21,7 +21,7 @@ typedef struct {
     SearchResult *result;
     Interner interner;
     Machine machines[SEARCH_WORKERS];
-    Graph graph;
+    StateGraph graph;
     Steps usual;     // With the present number of deviations,
     Steps deviating; // and with one more.
     Steps wave;
@@ -62,14 +62,14 @@ static double chance_of(const Decision *decision, int option) {
 }
 
 static void add_state(Search *search, State *state, int reached_by) {
-    Graph *graph = &search->graph;
+    StateGraph *graph = &search->graph;
     const Question *question = &state->decision.question;
     int vertex = (int)vec_push(&graph->vertices, (Vertex){(int)graph->edges.count, reached_by});
     search->result->ranks_decide |= state->decision.kind != STRAND_AT_CHOICE || question->choice == NONE;
     for (uint64_t options = question->options; options; options &= options - 1) {
         int option = __builtin_ctzll(options);
-        int edge =
-            (int)vec_push(&graph->edges, (Edge){vertex, LEADS_UNEXPLORED, option, chance_of(&state->decision, option)});
+        int edge = (int)vec_push(&graph->edges,
+                                 (StateEdge){vertex, LEADS_UNEXPLORED, option, chance_of(&state->decision, option)});
         Steps *steps = option == question->usual ? &search->usual : &search->deviating;
         // When memory runs short, the runs that have been begun are still followed to their end.
         if (steps == &search->deviating && search->state_bytes > search->request->budget.bytes / 2) {
@@ -95,7 +95,7 @@ static void merge(Search *search, Step *step) {
                                [STEP_REDUNDANT] = LEADS_NOWHERE,
                                [STEP_TOO_LONG] = LEADS_UNEXPLORED};
     SearchResult *result = search->result;
-    Graph *graph = &search->graph;
+    StateGraph *graph = &search->graph;
     int to = step->next ? map_number(&graph->by_hash, step->next->hash) : ends[step->outcome];
     graph->edges.items[step->edge].to = to;
     if (step->next && (size_t)to == graph->vertices.count) {
@@ -167,7 +167,7 @@ bool search_run(const SearchRequest *request, SearchResult *result, Error *error
     bool sound = true;
     *result = (SearchResult){0};
     interner_init(&search.interner);
-    vec_push(&search.graph.edges, (Edge){.from = NONE, .to = LEADS_UNEXPLORED});
+    vec_push(&search.graph.edges, (StateEdge){.from = NONE, .to = LEADS_UNEXPLORED});
     vec_push(&search.usual, (Step){0});
     while (sound && search.usual.count && work_left(&search) > 0) {
         sound = run_wave(&search, error);

@@ -14,7 +14,7 @@
 #define LOCKSTEP_SIM_SEARCH_SEARCH_H
 
 #include "base/progress.h"
-#include "sim/search/cast.h"
+#include "sim/search/searched_ranks.h"
 #include "sim/search/subject.h"
 
 typedef enum { SEEK_HANG, SEEK_RACE, SEEK_OVERTAKING } Sought;
@@ -24,7 +24,7 @@ typedef struct {
     bool serial_gpu;
     const int *kin; // By rank: equal for interchangeable ranks.
     int rank;       // That which races, or is overtaken.
-    Cast cast;
+    SearchedRanks cast;
     // Overtaking: a member of `group`, or with NONE any rank, passes the mark `after` more often than `rank` has
     // passed `before`.
     int before, after;
@@ -77,9 +77,9 @@ typedef struct {
 typedef struct {
     VEC(Turn) turns;
     int64_t late_pass; // For overtaking: which pass of its mark the rank was late for.
-} Trace;
+} SearchPath;
 
 // Takes a fresh subject along a path, so that it can note its choices.
-bool search_retrace(const Goal *goal, Subject subject, const IntVec *path, Trace *trace, Error *error);
+bool search_retrace(const Goal *goal, Subject subject, const IntVec *path, SearchPath *trace, Error *error);
 
 #endif

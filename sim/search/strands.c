@@ -9,22 +9,22 @@ typedef struct {
     int slot;
     int thread;
     Strand *strand;
-} Host;
+} SearchThread;
 
-static Host host_of(Machine *machine, int index, int slot) {
+static SearchThread host_of(Machine *machine, int index, int slot) {
     Rank *rank = &machine->ranks[index];
-    return (Host){machine, index, rank, slot, index * machine->threads + slot, &rank->strands[slot]};
+    return (SearchThread){machine, index, rank, slot, index * machine->threads + slot, &rank->strands[slot]};
 }
 
 static void set_state(Strand *strand, StrandState state, int awaited) {
     *strand = (Strand){.locks = strand->locks, .state = (int16_t)state, .awaited = awaited};
 }
 
-static void wait_for(const Host *host, int node) {
+static void wait_for(const SearchThread *host, int node) {
     set_state(host->strand, node == NONE ? STRAND_RUNNING : STRAND_WAITING, node);
 }
 
-static void show_to_races(const Host *host, const Primitive *primitive) {
+static void show_to_races(const SearchThread *host, const Primitive *primitive) {
     Machine *machine = host->machine;
     if (machine->goal->sought == SEEK_RACE && host->index == machine->goal->rank) {
         races_see(&machine->races, host->thread, host->thread - host->slot, primitive, &machine->races_found);
@@ -35,7 +35,7 @@ static void show_to_races(const Host *host, const Primitive *primitive) {
     }
 }
 
-static int wait_for_many(const Host *host, const Primitive *primitive) {
+static int wait_for_many(const SearchThread *host, const Primitive *primitive) {
     int all = NONE;
     for (int stream = 0; primitive->kind != PRIM_SYNC_GROUP && stream < host->machine->streams; stream++) {
         all = node_join(host->rank, all, host->rank->tails.items[stream]);
@@ -63,7 +63,7 @@ static bool is_watched_member(const Machine *machine, int index) {
 }
 
 // It is enough to be late from one pass on, with each thread that then comes to the mark.
-static void pass_mark(const Host *host, int mark) {
+static void pass_mark(const SearchThread *host, int mark) {
     Machine *machine = host->machine;
     MarkCounts *marks = &machine->marks;
     if (mark == machine->goal->after && is_watched_member(machine, host->index)) {
@@ -81,7 +81,7 @@ static void pass_mark(const Host *host, int mark) {
     check_overtaking(machine);
 }
 
-static void perform_on_streams(const Host *host, const Primitive *primitive) {
+static void perform_on_streams(const SearchThread *host, const Primitive *primitive) {
     Rank *rank = host->rank;
     int *streams = rank->tails.items;
     int *events = streams + host->machine->streams;
@@ -117,7 +117,7 @@ static void perform_on_streams(const Host *host, const Primitive *primitive) {
     }
 }
 
-static void perform(const Host *host, const Primitive *primitive) {
+static void perform(const SearchThread *host, const Primitive *primitive) {
     Machine *machine = host->machine;
     Strand *strand = host->strand;
     int first_thread = host->thread - host->slot;
@@ -161,7 +161,7 @@ static void perform(const Host *host, const Primitive *primitive) {
     show_to_races(host, primitive);
 }
 
-static bool may_pass_join(const Host *host) {
+static bool may_pass_join(const SearchThread *host) {
     for (int slot = 0; slot < host->machine->threads; slot++) {
         bool joined = host->strand->awaited == NONE ? slot != host->slot : slot == host->strand->awaited;
         if (joined && host->rank->strands[slot].state != STRAND_DORMANT) {
@@ -172,7 +172,7 @@ static bool may_pass_join(const Host *host) {
 }
 
 // A join that need not wait is part of the step that has come to it.
-static bool pass_join(const Host *host) {
+static bool pass_join(const SearchThread *host) {
     if (host->strand->state != STRAND_JOINING || !may_pass_join(host)) {
         return false;
     }
@@ -183,7 +183,7 @@ static bool pass_join(const Host *host) {
     return true;
 }
 
-static void run(const Host *host) {
+static void run(const SearchThread *host) {
     Machine *machine = host->machine;
     set_state(host->strand, STRAND_RUNNING, NONE);
     while (machine->outcome == STEP_DECISION && (host->strand->state == STRAND_RUNNING || pass_join(host))) {
@@ -212,7 +212,7 @@ static bool can_take_turn(const Machine *machine, const Rank *rank, const Strand
 }
 
 // Whether another thread could first do something whose order with this turn matters.
-static bool is_contested(const Host *host) {
+static bool is_contested(const SearchThread *host) {
     const Machine *machine = host->machine;
     for (int slot = 0; slot < machine->threads; slot++) {
         const Strand *other = &host->rank->strands[slot];
@@ -226,7 +226,7 @@ static bool is_contested(const Host *host) {
     return false;
 }
 
-static void take_turn(const Host *host) {
+static void take_turn(const SearchThread *host) {
     const Question *question = &host->strand->question;
     Turn turn = {.rank = host->index, .thread = host->slot, .statement = question->statement, .rival = NONE};
     for (int slot = 0; slot < host->machine->threads; slot++) {
@@ -247,12 +247,12 @@ static void take_turn(const Host *host) {
     run(host);
 }
 
-static void answer(const Host *host, int option) {
+static void answer(const SearchThread *host, int option) {
     host->machine->subject.answer(host->machine->workload->context, host->thread, option);
     run(host);
 }
 
-static bool follow_shared_draw(const Host *host) {
+static bool follow_shared_draw(const SearchThread *host) {
     for (size_t i = 0; i < host->rank->draws.count; i++) {
         SharedDraw draw = host->rank->draws.items[i];
         if (draw.choice == host->strand->question.choice) {
@@ -265,7 +265,7 @@ static bool follow_shared_draw(const Host *host) {
 }
 
 // False if it cannot go on without others or without a decision.
-static bool go_on(const Host *host) {
+static bool go_on(const SearchThread *host) {
     Strand *strand = host->strand;
     if (strand->state == STRAND_AT_CHOICE) {
         return follow_shared_draw(host);
@@ -291,7 +291,7 @@ static bool sleeps_in_vain(Machine *machine, int index) {
     bool sleeps = false;
     bool stirs = false;
     for (int slot = 0; slot < machine->threads; slot++) {
-        Host host = host_of(machine, index, slot);
+        SearchThread host = host_of(machine, index, slot);
         StrandState state = host.strand->state;
         if (host.strand->asleep && !is_contested(&host)) {
             return true;
@@ -308,7 +308,7 @@ void strands_run(Machine *machine, int index) {
         moved = false;
         nodes_settle(machine, index);
         for (int slot = 0; slot < machine->threads; slot++) {
-            Host host = host_of(machine, index, slot);
+            SearchThread host = host_of(machine, index, slot);
             moved |= go_on(&host);
         }
     }
@@ -343,7 +343,7 @@ static void share_draw(Machine *machine, const Decision *decision, int option) {
 
 void strand_decide(Machine *machine, const Decision *decision, int option) {
     rank_touch(machine, decision->rank);
-    Host host = host_of(machine, decision->rank, decision->thread);
+    SearchThread host = host_of(machine, decision->rank, decision->thread);
     if (decision->kind == STRAND_AT_CHOICE) {
         share_draw(machine, decision, option);
         answer(&host, option);

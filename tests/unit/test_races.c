@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "sim/races.h"
-#include "sim/search/cast.h"
+#include "sim/search/searched_ranks.h"
 
 enum { MAIN, SIDE };
 enum { READS, WRITES };
@@ -168,7 +168,7 @@ TEST(packing_between_steps_changes_no_race) {
 TEST(a_cast_of_few_has_its_lead_and_two_of_each_kind) {
     const int kin[] = {0, 1, 0, 1, 0, 1, 0, 7};
     const int few[] = {0, 1, 2, 3, 5, 7};
-    Cast cast = cast_of(CAST_OF_FEW, COUNT_OF(kin), kin, 5);
+    SearchedRanks cast = cast_of(CAST_OF_FEW, COUNT_OF(kin), kin, 5);
     assert_int_equal(cast.ranks.count, COUNT_OF(few));
     assert_memory_equal(cast.ranks.items, few, sizeof few);
     assert_int_equal(cast_place(&cast, 7), 5);

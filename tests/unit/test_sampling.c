@@ -8,7 +8,7 @@
 
 typedef enum { DECLINED, FINISHED, TIMED_OUT, STUCK, ANSWER_COUNT } Answer;
 
-static Text describe(const Sample *sample) {
+static Text describe(const SampledRun *sample) {
     Text text = {0};
     text_add(&text, "finished %d after %lld statements", sample->finished, (long long)sample->statements);
     if (sample->finished) {
@@ -19,8 +19,8 @@ static Text describe(const Sample *sample) {
 }
 
 static Answer compare_run(const char *source, const Schedule *schedule, const Tape *tape, Conditions conditions) {
-    Sample quick;
-    Sample plain;
+    SampledRun quick;
+    SampledRun plain;
     Error error;
     if (!sample_in_order(schedule, tape, conditions, &quick)) {
         return DECLINED;

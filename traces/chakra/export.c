@@ -8,13 +8,13 @@ typedef struct {
     IntVec after;
     bool running, blocked;
     Primitive next; // That it is blocked at.
-} Host;
+} ExportThread;
 
 typedef struct {
     ChakraExport *export;
     Text *bytes;
     int rank, first_thread, thread_count;
-    Host *hosts;
+    ExportThread *hosts;
     IntVec *streams, *events;
     bool *signalled;
     Map last_on_communicator;
@@ -27,9 +27,9 @@ typedef struct {
     Et__Attribute attributes[8];
     Et__Attribute *pointers[8];
     Phrase name, group;
-} Draft;
+} NodeDraft;
 
-static Et__Attribute *add_attribute(Draft *draft, const char *name, Et__Attribute__ValueCase type) {
+static Et__Attribute *add_attribute(NodeDraft *draft, const char *name, Et__Attribute__ValueCase type) {
     Et__Attribute *attribute = &draft->attributes[draft->node.n_attributes];
     et__attribute__init(attribute);
     attribute->name = (char *)name;
@@ -37,15 +37,15 @@ static Et__Attribute *add_attribute(Draft *draft, const char *name, Et__Attribut
     return draft->pointers[draft->node.n_attributes++] = attribute;
 }
 
-static void add_int32(Draft *draft, const char *name, int value) {
+static void add_int32(NodeDraft *draft, const char *name, int value) {
     add_attribute(draft, name, ET__ATTRIBUTE__VALUE_INT32_VALUE)->int32_value = value;
 }
 
-static void add_int64(Draft *draft, const char *name, int64_t value) {
+static void add_int64(NodeDraft *draft, const char *name, int64_t value) {
     add_attribute(draft, name, ET__ATTRIBUTE__VALUE_INT64_VALUE)->int64_value = value;
 }
 
-static void begin_node(Draft *draft, Et__NodeType type, const char *name, const Site *site, bool on_host) {
+static void begin_node(NodeDraft *draft, Et__NodeType type, const char *name, const Site *site, bool on_host) {
     et__node__init(&draft->node);
     draft->name =
         site && site->file ? phrase("%.60s %.80s:%d", name, base_name(site->file), site->line) : phrase("%s", name);
@@ -71,7 +71,7 @@ static void replace(IntVec *set, const IntVec *by) {
     merge(set, by);
 }
 
-static int put_node(Exporter *exporter, Draft *draft, const IntVec *needs) {
+static int put_node(Exporter *exporter, NodeDraft *draft, const IntVec *needs) {
     uint64_t *ids = memory_zeroed(needs->count, sizeof *ids);
     for (size_t i = 0; i < needs->count; i++) {
         ids[i] = (uint64_t)needs->items[i];
@@ -88,7 +88,7 @@ static int put_node(Exporter *exporter, Draft *draft, const IntVec *needs) {
 }
 
 static int put_work(Exporter *exporter, const Primitive *primitive, Time duration, const IntVec *needs) {
-    Draft draft;
+    NodeDraft draft;
     bool on_host = primitive->stream == NONE;
     begin_node(&draft, ET__NODE_TYPE__COMPUTE, on_host ? "cpu" : "compute", primitive->site, on_host);
     draft.node.duration_micros = (uint64_t)((duration + MICROSECOND / 2) / MICROSECOND);
@@ -109,7 +109,7 @@ static int put_part(Exporter *exporter, const Primitive *primitive, const Part *
         exporter->export->drops_peers = true;
         return put_work(exporter, primitive, part->cost, needs);
     }
-    Draft draft;
+    NodeDraft draft;
     Et__NodeType type = kind == OP_SEND ? ET__NODE_TYPE__SEND : ET__NODE_TYPE__RECEIVE;
     begin_node(&draft, is_message(kind) ? type : ET__NODE_TYPE__COLLECTIVE, op_info(operation->kind)->name,
                operation->site, false);
@@ -135,7 +135,7 @@ static int put_part(Exporter *exporter, const Primitive *primitive, const Part *
     return put_node(exporter, &draft, needs);
 }
 
-static void issue(Exporter *exporter, Host *host, const Primitive *primitive) {
+static void issue(Exporter *exporter, ExportThread *host, const Primitive *primitive) {
     IntVec *stream = primitive->stream == NONE ? NULL : &exporter->streams[primitive->stream];
     bool communicates = primitive->kind == PRIM_COMMUNICATE;
     IntVec needs = {0};
@@ -168,7 +168,7 @@ static void issue(Exporter *exporter, Host *host, const Primitive *primitive) {
 }
 
 // Whatever else is unfinished comes before a node that nothing needs.
-static void await_everything(Exporter *exporter, Host *host) {
+static void await_everything(Exporter *exporter, ExportThread *host) {
     size_t kept = 0;
     vec_each (node, &exporter->unawaited) {
         if (!exporter->followed.items[*node]) {
@@ -180,9 +180,9 @@ static void await_everything(Exporter *exporter, Host *host) {
 }
 
 // False if it has to wait for another thread.
-static bool join(Exporter *exporter, Host *host, int thread) {
+static bool join(Exporter *exporter, ExportThread *host, int thread) {
     for (int i = 0; i < exporter->thread_count; i++) {
-        const Host *other = &exporter->hosts[i];
+        const ExportThread *other = &exporter->hosts[i];
         if (other != host && (thread == NONE || thread == exporter->first_thread + i)) {
             if (other->running) {
                 return false;
@@ -193,7 +193,7 @@ static bool join(Exporter *exporter, Host *host, int thread) {
     return true;
 }
 
-static bool follow(Exporter *exporter, Host *host, const Primitive *primitive) {
+static bool follow(Exporter *exporter, ExportThread *host, const Primitive *primitive) {
     IntVec *streams = exporter->streams;
     IntVec *events = exporter->events;
     switch (primitive->kind) {
@@ -250,7 +250,7 @@ static bool follow_threads(Exporter *exporter, Error *error) {
     for (bool moved = true; moved;) {
         moved = false;
         for (int i = 0; i < exporter->thread_count; i++) {
-            for (Host *host = &exporter->hosts[i]; host->running; moved = true) {
+            for (ExportThread *host = &exporter->hosts[i]; host->running; moved = true) {
                 if (!host->blocked &&
                     !execution->workload.next(execution, exporter->first_thread + i, &host->next, error)) {
                     return false;
@@ -277,7 +277,7 @@ bool chakra_write_rank(ChakraExport *export, int rank, Text *bytes, Error *error
         most = schedule->threads.items[export->next_thread++];
     }
     int set_count = most.stream_count + most.event_count;
-    exporter.hosts = memory_zeroed(exporter.thread_count, sizeof(Host));
+    exporter.hosts = memory_zeroed(exporter.thread_count, sizeof(ExportThread));
     exporter.streams = memory_zeroed(set_count, sizeof(IntVec));
     exporter.events = exporter.streams + most.stream_count;
     exporter.signalled = memory_zeroed(most.event_count, sizeof(bool));

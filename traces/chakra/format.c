@@ -15,18 +15,18 @@ bool lists_chakra_groups(const Source *source) {
 }
 
 static bool recognises(const Source *source) {
-    Wire wire = {(const uint8_t *)source->chunk, (const uint8_t *)source->chunk + source->size};
+    WireReader wire = {(const uint8_t *)source->chunk, (const uint8_t *)source->chunk + source->size};
     return wire_opens_header(wire) || wire_opens_node(wire) || lists_chakra_groups(source);
 }
 
 typedef struct {
-    const Graph *graph;
+    const ChakraGraph *graph;
     yajl_val groups;
 } Contents;
 
 typedef struct {
     Text bytes;
-    const Graph *graph;
+    const ChakraGraph *graph;
 } Unpacked;
 
 typedef struct {
@@ -40,8 +40,8 @@ typedef struct {
     size_t recent_bytes;
 } Reading;
 
-static const Graph *recall(Reading *reading, const Text *bytes) {
-    const Graph *graph = NULL;
+static const ChakraGraph *recall(Reading *reading, const Text *bytes) {
+    const ChakraGraph *graph = NULL;
     pthread_mutex_lock(&reading->lock);
     for (size_t i = reading->recent.count; i-- > 0 && !graph;) {
         const Unpacked *known = &reading->recent.items[i];
@@ -54,7 +54,7 @@ static const Graph *recall(Reading *reading, const Text *bytes) {
 }
 
 // Takes the bytes.
-static void remember(Reading *reading, Text *bytes, const Graph *graph) {
+static void remember(Reading *reading, Text *bytes, const ChakraGraph *graph) {
     enum { MOST_FILES = 64, MOST_BYTES = 16 * MIB };
     pthread_mutex_lock(&reading->lock);
     vec_push(&reading->recent, (Unpacked){*bytes, graph});
@@ -68,8 +68,8 @@ static void remember(Reading *reading, Text *bytes, const Graph *graph) {
     *bytes = (Text){0};
 }
 
-static const Graph *unpack(Reading *reading, const char *path, Text *bytes, Arena *scratch, Error *error) {
-    const Graph *graph = recall(reading, bytes);
+static const ChakraGraph *unpack(Reading *reading, const char *path, Text *bytes, Arena *scratch, Error *error) {
+    const ChakraGraph *graph = recall(reading, bytes);
     if (!graph) {
         graph = graph_read(path, bytes, &reading->graphs, scratch, error);
         remember(reading, bytes, graph);
@@ -82,7 +82,7 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     Contents *contents = &reading->contents[index];
     InputFile *file = &reading->files->items[index];
     if (file->stump) {
-        contents->graph = intern_bytes(&reading->graphs, &(Graph){.is_cut = true}, sizeof(Graph));
+        contents->graph = intern_bytes(&reading->graphs, &(ChakraGraph){.is_cut = true}, sizeof(ChakraGraph));
         return true;
     }
     Source *source = input_open(file, error);
@@ -126,13 +126,13 @@ static bool seat_graphs(const Reading *reading, TraceJob *job, Error *error) {
     size_t traces = 0;
     bool any_whole = false;
     for (size_t i = 0; i < reading->files->count; i++) {
-        const Graph *graph = reading->contents[i].graph;
+        const ChakraGraph *graph = reading->contents[i].graph;
         traces += graph != NULL;
         any_whole |= graph && graph->count && !graph->is_cut;
     }
     for (size_t i = 0; i < reading->files->count; i++) {
         const InputFile *file = &reading->files->items[i];
-        const Graph *graph = reading->contents[i].graph;
+        const ChakraGraph *graph = reading->contents[i].graph;
         int rank = traces == 1 ? MAX(rank_of_trace(file->path), 0) : rank_of_trace(file->path);
         if (!graph) {
             continue;
@@ -181,10 +181,10 @@ static bool find_courses(TraceJob *job, Error *error) {
     bool sound = true;
     for (size_t i = 0; sound && i < job->present.count; i++) {
         int rank = job->present.items[i];
-        const Graph *graph = job->graphs.items[rank];
+        const ChakraGraph *graph = job->graphs.items[rank];
         size_t index = map_number(&by_graph, graph->has_messages ? 2 * (uint64_t)rank + 1 : (uintptr_t)graph);
         if (index == job->courses.count) {
-            vec_push(&job->courses, (Course){.graph = graph});
+            vec_push(&job->courses, (RankGraph){.graph = graph});
             for (int node = 0; node < graph->count; node++) {
                 job->world = MAX(job->world, graph->nodes[node].peer + 1);
             }
@@ -250,7 +250,7 @@ static bool translate(Reading *reading, TraceJob *job, Text *text, Error *error)
 }
 
 static bool can_take(const TraceJob *job, const Assignments *overrides, Error *error) {
-    const Graph *graph = job->courses.items[0].graph;
+    const ChakraGraph *graph = job->courses.items[0].graph;
     bool alike = job->courses.count == 1 && (int)job->present.count == job->world && !graph->has_messages;
     vec_each (group, &job->groups) {
         alike &= !group->name || group->family == NONE;

@@ -1,7 +1,7 @@
 #include "traces/chakra/queue.h"
 #include "traces/chakra/wire.h"
 
-_Static_assert(sizeof(GraphNode) == 72 && sizeof(Graph) == 32, "interned structs must have no padding");
+_Static_assert(sizeof(GraphNode) == 72 && sizeof(ChakraGraph) == 32, "interned structs must have no padding");
 
 enum { LONGEST_NAME = 80, FIRST_OLD_FIELD = 11 };
 #define LARGEST_SIZE ((int64_t)1 << 42)
@@ -15,7 +15,7 @@ typedef struct {
     const char *path;
     Interner *interner;
     Error *error;
-    Graph graph;
+    ChakraGraph graph;
     VEC(GraphNode) nodes;
     VEC(StatedNeed) stated;
     IntVec needs;
@@ -134,9 +134,9 @@ static bool add_node(Unpacking *unpacking, const Et__Node *stated) {
 }
 
 // Before any is unpacked, so that too many are refused quickly.
-static bool count_nodes(Unpacking *unpacking, Wire wire) {
+static bool count_nodes(Unpacking *unpacking, WireReader wire) {
     size_t count = 0;
-    for (Wire frame; count <= NODE_LIMIT && wire_take_frame(&wire, &frame);) {
+    for (WireReader frame; count <= NODE_LIMIT && wire_take_frame(&wire, &frame);) {
         count++;
     }
     return count <= NODE_LIMIT ||
@@ -145,8 +145,8 @@ static bool count_nodes(Unpacking *unpacking, Wire wire) {
 
 static bool unpack_nodes(Unpacking *unpacking, const Text *bytes, Arena *scratch) {
     const uint8_t *start = (const uint8_t *)bytes->items;
-    Wire wire = {start, start + bytes->count};
-    Wire frame;
+    WireReader wire = {start, start + bytes->count};
+    WireReader frame;
     unpacking->graph.is_cut = wire_opens_header(wire) && !wire_take_frame(&wire, &frame);
     if (!count_nodes(unpacking, wire)) {
         return false;
@@ -262,12 +262,12 @@ static bool sort_nodes(Unpacking *unpacking, Arena *scratch) {
     return true;
 }
 
-const Graph *graph_read(const char *path, const Text *bytes, Interner *interner, Arena *scratch, Error *error) {
+const ChakraGraph *graph_read(const char *path, const Text *bytes, Interner *interner, Arena *scratch, Error *error) {
     Unpacking unpacking = {.path = path, .interner = interner, .error = error};
     bool sound =
         unpack_nodes(&unpacking, bytes, scratch) && resolve_needs(&unpacking) && sort_nodes(&unpacking, scratch);
     vec_free(&unpacking.nodes);
     vec_free(&unpacking.stated);
     vec_free(&unpacking.needs);
-    return sound ? intern_bytes(interner, &unpacking.graph, sizeof(Graph)) : NULL;
+    return sound ? intern_bytes(interner, &unpacking.graph, sizeof(ChakraGraph)) : NULL;
 }

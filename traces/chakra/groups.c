@@ -45,7 +45,7 @@ bool state_groups(TraceJob *job, yajl_val tree, const char *path, Error *error) 
     return sound || fail(error, path, "each process group needs a name, and a list of ranks below %d", WORLD_LIMIT);
 }
 
-static bool use_group(TraceJob *job, const Course *course, const GraphNode *node, Error *error) {
+static bool use_group(TraceJob *job, const RankGraph *course, const GraphNode *node, Error *error) {
     TraceGroup *group = mention(job, node->group);
     group->family = WORLD_FAMILY;
     if (!group->stated) {
@@ -61,7 +61,7 @@ static bool use_group(TraceJob *job, const Course *course, const GraphNode *node
     return true;
 }
 
-static bool use_groups(TraceJob *job, const Course *course, Error *error) {
+static bool use_groups(TraceJob *job, const RankGraph *course, Error *error) {
     Map seen = {0};
     bool sound = true;
     for (int i = 0; sound && i < course->graph->count; i++) {

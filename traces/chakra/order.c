@@ -16,19 +16,19 @@ typedef struct {
     size_t received;
     ReadyNode waiting; // Its node is NONE if no receive waits.
     int number;        // Among the tags of its two ranks.
-} Channel;
+} TagChannel;
 
 typedef struct {
     TraceJob *job;
     Player *players;
     ReadyQueue queue;
     ReadyQueue postponed; // Receives whose send may never come.
-    VEC(Channel) channels;
+    VEC(TagChannel) channels;
     Map channel_by_key, tags_by_pair;
 } Play;
 
-static Channel *channel_of(Play *play, ReadyNode ready) {
-    const Course *course = &play->job->courses.items[ready.course];
+static TagChannel *channel_of(Play *play, ReadyNode ready) {
+    const RankGraph *course = &play->job->courses.items[ready.course];
     const GraphNode *node = &course->graph->nodes[ready.node];
     int rank = course->ranks.items[0];
     if (node->kind != NODE_MESSAGE || !has_trace(play->job, node->peer)) {
@@ -39,7 +39,7 @@ static Channel *channel_of(Play *play, ReadyNode ready) {
     if (index == play->channels.count) {
         int number = map_get(&play->tags_by_pair, pair) + 1;
         map_put(&play->tags_by_pair, pair, number);
-        vec_push(&play->channels, (Channel){.waiting.node = NONE, .number = number});
+        vec_push(&play->channels, (TagChannel){.waiting.node = NONE, .number = number});
         play->job->channel_count = MAX(play->job->channel_count, number + 1);
     }
     return &play->channels.items[index];
@@ -51,7 +51,7 @@ static void enqueue(Play *play, ReadyNode ready) {
 }
 
 static void make_ready(Play *play, ReadyNode ready) {
-    Channel *channel = channel_of(play, ready);
+    TagChannel *channel = channel_of(play, ready);
     if (channel && play->job->courses.items[ready.course].graph->nodes[ready.node].operation == OP_RECV) {
         if (channel->received >= channel->arrivals.count) {
             channel->waiting = ready;
@@ -72,11 +72,11 @@ static Time rough_end(Player *player, const GraphNode *node, Time ready) {
 }
 
 static void place(Play *play, ReadyNode ready) {
-    Course *course = &play->job->courses.items[ready.course];
+    RankGraph *course = &play->job->courses.items[ready.course];
     Player *player = &play->players[ready.course];
     const GraphNode *node = &course->graph->nodes[ready.node];
     Time end = rough_end(player, node, ready.time);
-    Channel *channel = channel_of(play, ready);
+    TagChannel *channel = channel_of(play, ready);
     vec_push(&course->order, ready.node);
     if (channel) {
         course->channels[ready.node] = channel->number;
@@ -101,7 +101,7 @@ static void place(Play *play, ReadyNode ready) {
 // The job is stuck, which the simulation will explain.
 static void give_up_on_a_send(Play *play) {
     ReadyNode receive = ready_pop(&play->postponed);
-    Channel *channel = channel_of(play, receive);
+    TagChannel *channel = channel_of(play, receive);
     if (channel && channel->waiting.node == receive.node) {
         channel->waiting.node = NONE;
         channel->received++;
@@ -113,8 +113,8 @@ void order_courses(TraceJob *job) {
     Arena arena = {0};
     Play play = {.job = job, .players = arena_new(&arena, Player, job->courses.count)};
     for (int index = 0; index < (int)job->courses.count; index++) {
-        Course *course = &job->courses.items[index];
-        const Graph *graph = course->graph;
+        RankGraph *course = &job->courses.items[index];
+        const ChakraGraph *graph = course->graph;
         play.players[index] = (Player){.followers = followers_of(graph->nodes, graph->count, graph->needs, &arena),
                                        .ready_at = arena_new(&arena, Time, graph->count)};
         course->channels = memory_zeroed(graph->count, sizeof(int));

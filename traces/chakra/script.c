@@ -9,7 +9,7 @@ typedef struct {
     Phrase name;
     int latest; // The step that ran last on it.
     int needed; // The latest that the present step needs of it, or NONE.
-} Lane;
+} ScriptLane;
 
 // `step` has to wait for `awaited`, which is on another lane.
 typedef struct {
@@ -26,26 +26,26 @@ typedef struct {
 
 typedef struct {
     TraceJob *job;
-    const Course *course;
+    const RankGraph *course;
     Text *text;
     Step *steps;
-    VEC(Lane) lanes;
+    VEC(ScriptLane) lanes;
     Map lane_by_name, compute_streams;
     VEC(Wait) waits;
     IntVec free_events;
     int event_count;
     bool has_lone_message;
-} Script;
+} ScheduleWriter;
 
-static int rank_of(const Script *script) {
+static int rank_of(const ScheduleWriter *script) {
     return script->course->ranks.items[0];
 }
 
-static bool meets_peer(const Script *script, const GraphNode *node) {
+static bool meets_peer(const ScheduleWriter *script, const GraphNode *node) {
     return has_trace(script->job, node->peer) && node->peer != rank_of(script);
 }
 
-static Phrase lane_name(Script *script, const GraphNode *node) {
+static Phrase lane_name(ScheduleWriter *script, const GraphNode *node) {
     if (node->kind == NODE_COLLECTIVE) {
         return phrase("comm%d", group_named(script->job, node->group)->family);
     }
@@ -62,17 +62,17 @@ static Phrase lane_name(Script *script, const GraphNode *node) {
     return stream ? phrase("stream%d", stream) : phrase("main");
 }
 
-static int lane_named(Script *script, Phrase name) {
+static int lane_named(ScheduleWriter *script, Phrase name) {
     size_t lane = map_number(&script->lane_by_name, hash_bytes(name.text, strlen(name.text)));
     if (lane == script->lanes.count) {
-        vec_push(&script->lanes, (Lane){.name = name, .latest = NONE, .needed = NONE});
+        vec_push(&script->lanes, (ScriptLane){.name = name, .latest = NONE, .needed = NONE});
     }
     return (int)lane;
 }
 
 // Of each other lane only the latest need counts, and only if it was not waited for before.
-static void find_waits(Script *script) {
-    const Graph *graph = script->course->graph;
+static void find_waits(ScheduleWriter *script) {
+    const ChakraGraph *graph = script->course->graph;
     int *step_of = memory_zeroed(graph->count, sizeof *step_of);
     Map awaited = {0};
     lane_named(script, phrase("host"));
@@ -82,12 +82,12 @@ static void find_waits(Script *script) {
         int lane = script->steps[step].lane = lane_named(script, lane_name(script, node));
         step_of[node - graph->nodes] = step;
         for (int i = 0; i < node->need_count; i++) {
-            Lane *other = &script->lanes.items[script->steps[step_of[needs[i]]].lane];
+            ScriptLane *other = &script->lanes.items[script->steps[step_of[needs[i]]].lane];
             other->needed = MAX(other->needed, step_of[needs[i]]);
         }
         for (int i = 0; i < node->need_count; i++) {
             int index = script->steps[step_of[needs[i]]].lane;
-            Lane *other = &script->lanes.items[index];
+            ScriptLane *other = &script->lanes.items[index];
             if (index != lane && index != HOST_LANE && other->needed > map_get(&awaited, key_of_pair(lane, index))) {
                 map_put(&awaited, key_of_pair(lane, index), other->needed);
                 vec_push(&script->waits, (Wait){step, other->needed, other->needed != other->latest});
@@ -101,7 +101,7 @@ static void find_waits(Script *script) {
     free(step_of);
 }
 
-static void write_wait(Script *script, const Wait *wait) {
+static void write_wait(ScheduleWriter *script, const Wait *wait) {
     Step *awaited = &script->steps[wait->awaited];
     int lane = script->steps[wait->step].lane;
     const char *other = script->lanes.items[awaited->lane].name.text;
@@ -119,7 +119,7 @@ static void write_wait(Script *script, const Wait *wait) {
     }
 }
 
-static void write_collective(Script *script, const GraphNode *node) {
+static void write_collective(ScheduleWriter *script, const GraphNode *node) {
     const TraceGroup *group = group_named(script->job, node->group);
     // A schedule's barrier would hold up the host too.
     OpKind kind = node->operation == OP_BARRIER ? OP_ALL_REDUCE : node->operation;
@@ -138,7 +138,7 @@ static void write_collective(Script *script, const GraphNode *node) {
 }
 
 // Each direction and tag has a communicator of its own, so that none holds up another.
-static void write_message(Script *script, const GraphNode *node) {
+static void write_message(ScheduleWriter *script, const GraphNode *node) {
     bool sends = node->operation == OP_SEND;
     int rank = rank_of(script);
     if (!meets_peer(script, node)) {
@@ -152,7 +152,7 @@ static void write_message(Script *script, const GraphNode *node) {
              script->course->channels[node - script->course->graph->nodes]);
 }
 
-static void write_step(Script *script, int index) {
+static void write_step(ScheduleWriter *script, int index) {
     static const char *const words[] = {[NODE_ON_HOST] = "cpu", [NODE_COMPUTE] = "compute", [NODE_COPY] = "copy"};
     const GraphNode *node = &script->course->graph->nodes[script->course->order.items[index]];
     Step *step = &script->steps[index];
@@ -180,8 +180,8 @@ static void write_step(Script *script, int index) {
 }
 
 // Tells whether it has a message that names no peer.
-static bool write_course(TraceJob *job, const Course *course, Text *text) {
-    Script script = {
+static bool write_course(TraceJob *job, const RankGraph *course, Text *text) {
+    ScheduleWriter script = {
         .job = job, .course = course, .text = text, .steps = memory_zeroed(course->graph->count, sizeof(Step))};
     find_waits(&script);
     size_t wait = 0;

@@ -7,7 +7,7 @@ enum { MORE = 0x80, LONGEST_VARINT = 10 };
 // A field's number, and how it is encoded.
 enum { NUMBER_1 = 0x08, BYTES_1 = 0x0a, BYTES_2 = 0x12, NUMBER_3 = 0x18 };
 
-static bool take_varint(Wire *wire, uint64_t *value) {
+static bool take_varint(WireReader *wire, uint64_t *value) {
     *value = 0;
     for (int i = 0; i < LONGEST_VARINT && wire->at < wire->end; i++) {
         *value |= (uint64_t)(*wire->at & ~MORE) << 7 * i;
@@ -18,12 +18,12 @@ static bool take_varint(Wire *wire, uint64_t *value) {
     return false;
 }
 
-bool wire_take_frame(Wire *wire, Wire *frame) {
+bool wire_take_frame(WireReader *wire, WireReader *frame) {
     uint64_t length = 0;
     if (!take_varint(wire, &length) || length > (uint64_t)(wire->end - wire->at)) {
         return false;
     }
-    *frame = (Wire){wire->at, wire->at + length};
+    *frame = (WireReader){wire->at, wire->at + length};
     wire->at = frame->end;
     return true;
 }
@@ -47,20 +47,20 @@ static void leave(void *arena, void *block) {
     (void)block;
 }
 
-void *wire_unpack(Wire frame, const ProtobufCMessageDescriptor *descriptor, Arena *arena) {
+void *wire_unpack(WireReader frame, const ProtobufCMessageDescriptor *descriptor, Arena *arena) {
     return protobuf_c_message_unpack(descriptor, &(ProtobufCAllocator){allocate, leave, arena},
                                      (size_t)(frame.end - frame.at), frame.at);
 }
 
-static bool take_key(Wire *wire, int key) {
+static bool take_key(WireReader *wire, int key) {
     bool found = wire->at < wire->end && *wire->at == key;
     wire->at += found;
     return found;
 }
 
-bool wire_opens_header(Wire wire) {
+bool wire_opens_header(WireReader wire) {
     uint64_t length = 0;
-    Wire text;
+    WireReader text;
     if (!take_varint(&wire, &length)) {
         return false;
     }
@@ -75,9 +75,9 @@ bool wire_opens_header(Wire wire) {
            wire_take_frame(&wire, &text);
 }
 
-bool wire_opens_node(Wire wire) {
+bool wire_opens_node(WireReader wire) {
     uint64_t number = 0;
-    Wire name;
+    WireReader name;
     if (!take_varint(&wire, &number)) {
         return false;
     }

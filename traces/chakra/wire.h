@@ -9,17 +9,17 @@
 
 typedef struct {
     const uint8_t *at, *end;
-} Wire;
+} WireReader;
 
 // False if the bytes end first.
-bool wire_take_frame(Wire *wire, Wire *frame);
+bool wire_take_frame(WireReader *wire, WireReader *frame);
 void wire_put_frame(Text *bytes, const ProtobufCMessage *message);
 // NULL if the frame is not such a message.
-void *wire_unpack(Wire frame, const ProtobufCMessageDescriptor *descriptor, Arena *arena);
+void *wire_unpack(WireReader frame, const ProtobufCMessageDescriptor *descriptor, Arena *arena);
 
 // There is no magic number, so these go by the first fields.
-bool wire_opens_header(Wire wire);
-bool wire_opens_node(Wire wire);
+bool wire_opens_header(WireReader wire);
+bool wire_opens_node(WireReader wire);
 
 // OP_OTHER for a comm_type that the schema lacks.
 OpKind kind_of_comm_type(int64_t type);

@@ -39,18 +39,18 @@ typedef struct {
     bool has_messages;
     bool has_collectives;
     bool is_cut;
-} Graph;
+} ChakraGraph;
 
 // Safe to call from several threads. NULL on failure.
-const Graph *graph_read(const char *path, const Text *bytes, Interner *interner, Arena *scratch, Error *error);
+const ChakraGraph *graph_read(const char *path, const Text *bytes, Interner *interner, Arena *scratch, Error *error);
 
 // What one rank runs, or several that have the same graph and no messages.
 typedef struct {
-    const Graph *graph;
+    const ChakraGraph *graph;
     Ranks ranks;
     IntVec order;
     int *channels; // For each message: which of the tags between its two ranks it has.
-} Course;
+} RankGraph;
 
 typedef struct {
     const char *name; // Interned, or NULL for all ranks.
@@ -65,9 +65,9 @@ typedef struct {
     Interner *names;     // The graphs'.
     const char *pattern; // Stands for all the files.
     int world;
-    VEC(const Graph *) graphs; // By rank; NULL where there is none.
+    VEC(const ChakraGraph *) graphs; // By rank; NULL where there is none.
     Ranks present;
-    VEC(Course) courses;
+    VEC(RankGraph) courses;
     VEC(TraceGroup) groups;
     Map group_by_name;
     int channel_count;

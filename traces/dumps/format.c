@@ -29,10 +29,10 @@ typedef struct {
     Schedule *schedule;
     VEC(RankFile) files;
     Dump *dumps;
-} Job;
+} DumpFiles;
 
 static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
-    Job *job = context;
+    DumpFiles *job = context;
     const RankFile *file = &job->files.items[index];
     Dump *dump = &job->dumps[index];
     *dump = (Dump){.path = file->file->path, .rank = file->rank, .is_cut = file->file->stump};
@@ -60,7 +60,7 @@ static bool is_json_twin(const char *pickle, const char *other) {
     return strncmp(pickle, other, stem) == 0 && strcmp(other + stem, ".json") == 0;
 }
 
-static bool drop_repeats(Job *job, Error *error) {
+static bool drop_repeats(DumpFiles *job, Error *error) {
     size_t kept = 0;
     vec_each (file, &job->files) {
         RankFile *previous = kept ? &job->files.items[kept - 1] : NULL;
@@ -78,7 +78,7 @@ static bool drop_repeats(Job *job, Error *error) {
     return true;
 }
 
-static bool list_files(InputFiles *files, Job *job, Error *error) {
+static bool list_files(InputFiles *files, DumpFiles *job, Error *error) {
     vec_each (file, files) {
         int rank = rank_in_path(file->path);
         if (rank == NONE) {
@@ -93,7 +93,7 @@ static bool list_files(InputFiles *files, Job *job, Error *error) {
     return drop_repeats(job, error);
 }
 
-static void warn_of_cuts(const Job *job) {
+static void warn_of_cuts(const DumpFiles *job) {
     Ranks cut = {0};
     const char *path = NULL;
     for (size_t i = 0; i < job->files.count; i++) {
@@ -110,7 +110,7 @@ static void warn_of_cuts(const Job *job) {
 }
 
 static bool read_dumps(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
-    Job job = {.schedule = schedule};
+    DumpFiles job = {.schedule = schedule};
     bool sound = apply_overrides(schedule, overrides, error) && list_files(files, &job, error);
     job.dumps = memory_zeroed(job.files.count, sizeof(Dump));
     sound = sound && parallel_for(job.files.count, read_file, &job, error) &&

@@ -9,7 +9,7 @@ static const char CUT_SHORT[] = "the pickle is cut short";
 static const char DAMAGED[] = "the pickle is damaged";
 
 typedef struct {
-    Tape tape;
+    PickleInput input;
     Arena *arena;
     DataStack stack; // `run` sees to it that an instruction has room to push.
     DataStack memo;
@@ -19,39 +19,39 @@ typedef struct {
     // A dict that may be an entry, and its first instruction. Nothing that is older has changed since.
     const DataItems *fresh;
     const unsigned char *fresh_from;
-} Machine;
+} Unpickler;
 
 // While an entry is made, the stack is:  dump MARK ... "entries" list MARK entry
 enum { MARKS_AT_ENTRY = 2 };
 
-static inline const char *push(Machine *machine, Data data) {
+static inline const char *push(Unpickler *machine, Data data) {
     machine->stack.items[machine->stack.count++] = data;
     return NULL;
 }
 
-static inline const char *push_number(Machine *machine, int opcode) {
-    Data number = {.offset = (uint32_t)(machine->tape.at - 1 - machine->repeats.pickle)};
-    return tape_take_number(&machine->tape, opcode, &number) ? push(machine, number) : CUT_SHORT;
+static inline const char *push_number(Unpickler *machine, int opcode) {
+    Data number = {.offset = (uint32_t)(machine->input.at - 1 - machine->repeats.pickle)};
+    return input_take_number(&machine->input, opcode, &number) ? push(machine, number) : CUT_SHORT;
 }
 
-static inline const char *push_string(Machine *machine, size_t size_of_length) {
+static inline const char *push_string(Unpickler *machine, size_t size_of_length) {
     uint64_t length = 0;
-    if (!tape_take(&machine->tape, size_of_length, &length) || length > tape_left(&machine->tape)) {
+    if (!input_take(&machine->input, size_of_length, &length) || length > input_left(&machine->input)) {
         return CUT_SHORT;
     }
-    machine->tape.at += length;
-    return push(machine, data_string(machine->arena, (const char *)machine->tape.at - length, length));
+    machine->input.at += length;
+    return push(machine, data_string(machine->arena, (const char *)machine->input.at - length, length));
 }
 
 // How many items lie above the latest mark, which is taken away. SIZE_MAX if there is none.
-static inline size_t take_marked(Machine *machine) {
+static inline size_t take_marked(Unpickler *machine) {
     if (!machine->marks.count || (size_t)vec_last(&machine->marks) > machine->stack.count) {
         return SIZE_MAX;
     }
     return machine->stack.count - vec_pop(&machine->marks);
 }
 
-static const char *make_tuple(Machine *machine, size_t count) {
+static const char *make_tuple(Unpickler *machine, size_t count) {
     if (count > machine->stack.count) {
         return DAMAGED;
     }
@@ -61,7 +61,7 @@ static const char *make_tuple(Machine *machine, size_t count) {
     return push(machine, tuple);
 }
 
-static inline const char *fill(Machine *machine, DataKind kind, size_t count) {
+static inline const char *fill(Unpickler *machine, DataKind kind, size_t count) {
     if (count >= machine->stack.count || (kind == DATA_DICT && count % 2)) {
         return DAMAGED;
     }
@@ -77,16 +77,16 @@ static inline const char *fill(Machine *machine, DataKind kind, size_t count) {
     return NULL;
 }
 
-static inline const char *push_dict(Machine *machine) {
+static inline const char *push_dict(Unpickler *machine) {
     Data dict = data_container(machine->arena, DATA_DICT);
     if (machine->marks.count == MARKS_AT_ENTRY) {
         machine->fresh = dict.items;
-        machine->fresh_from = machine->tape.at - 1;
+        machine->fresh_from = machine->input.at - 1;
     }
     return push(machine, dict);
 }
 
-static bool has_next_entry_on_top(const Machine *machine) {
+static bool has_next_entry_on_top(const Unpickler *machine) {
     const Data *top = &vec_last(&machine->stack);
     size_t count = machine->stack.count;
     return machine->marks.count == MARKS_AT_ENTRY && machine->marks.items[0] == 1 && count >= 4 && count % 2 == 0 &&
@@ -94,27 +94,27 @@ static bool has_next_entry_on_top(const Machine *machine) {
            top[-2].kind == DATA_STRING && strcmp(top[-2].string->text, "entries") == 0;
 }
 
-static const char *fill_dict(Machine *machine) {
+static const char *fill_dict(Unpickler *machine) {
     const char *problem = fill(machine, DATA_DICT, take_marked(machine));
-    if (problem || !machine->taker || !has_next_entry_on_top(machine) || !tape_ends_entry(&machine->tape)) {
+    if (problem || !machine->taker || !has_next_entry_on_top(machine) || !input_ends_entry(&machine->input)) {
         return problem;
     }
     Data entry = vec_pop(&machine->stack);
     if (entry.items == machine->fresh) {
-        repeats_learn(&machine->repeats, (Tape){machine->fresh_from, machine->tape.at}, entry);
+        repeats_learn(&machine->repeats, (PickleInput){machine->fresh_from, machine->input.at}, entry);
     }
     do {
         if (!machine->taker->take(machine->taker->context, entry)) {
             return NOT_TAKEN;
         }
-    } while (repeats_take(&machine->repeats, &machine->tape, &entry));
+    } while (repeats_take(&machine->repeats, &machine->input, &entry));
     return NULL;
 }
 
 // Picklers number their memo in order, from 0 or from 1. Without a size, the slot is the next one.
-static inline const char *remember(Machine *machine, size_t size_of_slot) {
+static inline const char *remember(Unpickler *machine, size_t size_of_slot) {
     uint64_t slot = machine->memo.count;
-    if (size_of_slot && !tape_take(&machine->tape, size_of_slot, &slot)) {
+    if (size_of_slot && !input_take(&machine->input, size_of_slot, &slot)) {
         return CUT_SHORT;
     }
     if (!machine->stack.count || slot > machine->memo.count + 1) {
@@ -135,16 +135,16 @@ static inline const char *remember(Machine *machine, size_t size_of_slot) {
     return NULL;
 }
 
-static inline const char *recall(Machine *machine, size_t size_of_slot) {
+static inline const char *recall(Unpickler *machine, size_t size_of_slot) {
     uint64_t slot = 0;
-    if (!tape_take(&machine->tape, size_of_slot, &slot)) {
+    if (!input_take(&machine->input, size_of_slot, &slot)) {
         return CUT_SHORT;
     }
     return slot < machine->memo.count ? push(machine, machine->memo.items[slot]) : DAMAGED;
 }
 
 // Gives NULL, or what stops the machine.
-static inline const char *execute(Machine *machine, int opcode) {
+static inline const char *execute(Unpickler *machine, int opcode) {
     uint64_t unused = 0;
     // Most of a dump is keys, strings and frames that it has had before.
     if (opcode == BINGET) {
@@ -199,9 +199,9 @@ static inline const char *execute(Machine *machine, int opcode) {
     case SETITEMS:
         return fill_dict(machine);
     case PROTO:
-        return tape_take(&machine->tape, 1, &unused) ? NULL : CUT_SHORT;
+        return input_take(&machine->input, 1, &unused) ? NULL : CUT_SHORT;
     case FRAME:
-        return tape_take(&machine->tape, 8, &unused) ? NULL : CUT_SHORT;
+        return input_take(&machine->input, 8, &unused) ? NULL : CUT_SHORT;
     case STOP:
         return machine->stack.count == 1 ? FINISHED : DAMAGED;
     default:
@@ -211,13 +211,13 @@ static inline const char *execute(Machine *machine, int opcode) {
 }
 
 // Gives what stopped it, and where.
-static const char *run(Machine *machine, const unsigned char **instruction) {
+static const char *run(Unpickler *machine, const unsigned char **instruction) {
     enum { BATCH = 1000 };
     for (int executed = 0; executed < DATA_ITEM_LIMIT; executed += BATCH) {
         vec_reserve(&machine->stack, machine->stack.count + BATCH);
         for (int i = 0; i < BATCH; i++) {
-            *instruction = machine->tape.at;
-            const char *stop = tape_left(&machine->tape) ? execute(machine, *machine->tape.at++) : CUT_SHORT;
+            *instruction = machine->input.at;
+            const char *stop = input_left(&machine->input) ? execute(machine, *machine->input.at++) : CUT_SHORT;
             if (stop) {
                 return stop;
             }
@@ -228,7 +228,7 @@ static const char *run(Machine *machine, const unsigned char **instruction) {
 
 // The stack holds the dump's dict and a mark, keys and values, and then whatever was being filled. What is on top
 // may be a container that had yet to be.
-static const char *close_what_is_whole(Machine *machine) {
+static const char *close_what_is_whole(Unpickler *machine) {
     DataStack *stack = &machine->stack;
     const int *marks = machine->marks.items;
     if (!machine->marks.count || marks[0] != 1 || !stack->count) {
@@ -252,10 +252,10 @@ static const char *close_what_is_whole(Machine *machine) {
 bool data_from_pickle(const char *path, const Text *bytes, const EntryTaker *taker, Arena *arena, Data *data,
                       bool *is_cut, Error *error) {
     const unsigned char *start = (const unsigned char *)bytes->items;
-    Machine machine = {.tape = {start, start + bytes->count},
-                       .arena = arena,
-                       .taker = taker,
-                       .repeats = {.pickle = start, .arena = arena}};
+    Unpickler machine = {.input = {start, start + bytes->count},
+                         .arena = arena,
+                         .taker = taker,
+                         .repeats = {.pickle = start, .arena = arena}};
     const unsigned char *instruction = start;
     const char *stop = run(&machine, &instruction);
     *is_cut = stop == CUT_SHORT;

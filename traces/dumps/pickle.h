@@ -46,48 +46,48 @@ enum {
 // What is left of a pickle.
 typedef struct {
     const unsigned char *at, *end;
-} Tape;
+} PickleInput;
 
-static inline size_t tape_left(const Tape *tape) {
-    return (size_t)(tape->end - tape->at);
+static inline size_t input_left(const PickleInput *input) {
+    return (size_t)(input->end - input->at);
 }
 
 // Whether the dict before it is left as it is, for the list to take.
-static inline bool tape_ends_entry(const Tape *tape) {
-    return tape_left(tape) && (*tape->at == EMPTY_DICT || *tape->at == APPENDS);
+static inline bool input_ends_entry(const PickleInput *input) {
+    return input_left(input) && (*input->at == EMPTY_DICT || *input->at == APPENDS);
 }
 
 // An unsigned number of at most 8 bytes. False if the pickle ends first.
-static inline bool tape_take(Tape *tape, size_t size, uint64_t *number) {
-    if (size > tape_left(tape)) {
+static inline bool input_take(PickleInput *input, size_t size, uint64_t *number) {
+    if (size > input_left(input)) {
         return false;
     }
     uint64_t bytes = 0;
-    memcpy(&bytes, tape->at, size);
-    tape->at += size;
+    memcpy(&bytes, input->at, size);
+    input->at += size;
     *number = le64toh(bytes);
     return true;
 }
 
 // Sets the kind and the value from what follows the opcode. False if that is of no number, or the pickle ends first.
-static inline bool tape_take_number(Tape *tape, int opcode, Data *number) {
+static inline bool input_take_number(PickleInput *input, int opcode, Data *number) {
     uint64_t value = 0;
     uint64_t size = 0;
     bool whole = false;
     number->kind = DATA_INTEGER;
     if (opcode == BININT1) {
-        whole = tape_take(tape, 1, &value);
+        whole = input_take(input, 1, &value);
     } else if (opcode == BININT2) {
-        whole = tape_take(tape, 2, &value);
+        whole = input_take(input, 2, &value);
     } else if (opcode == BININT) {
-        whole = tape_take(tape, 4, &value);
+        whole = input_take(input, 4, &value);
         value = (uint64_t)(int32_t)value;
     } else if (opcode == BINFLOAT) {
-        whole = tape_take(tape, 8, &size);
+        whole = input_take(input, 8, &size);
         number->kind = DATA_REAL;
-    } else if (opcode == LONG1 && tape_take(tape, 1, &size) && size <= tape_left(tape)) {
-        const unsigned char *lowest = tape->at;
-        tape->at += size;
+    } else if (opcode == LONG1 && input_take(input, 1, &size) && size <= input_left(input)) {
+        const unsigned char *lowest = input->at;
+        input->at += size;
         whole = true;
         number->kind = size > sizeof value ? DATA_REAL : DATA_INTEGER;
         size = size > sizeof value ? 0 : size;

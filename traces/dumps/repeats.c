@@ -3,7 +3,7 @@
 enum { FOLLOWERS = 4 };
 
 typedef struct Blank {
-    Tape before; // The fixed bytes since the last blank.
+    PickleInput before; // The fixed bytes since the last blank.
     Data *number;
 } Blank;
 
@@ -11,17 +11,17 @@ struct Form {
     Data entry;
     const Blank *blanks;
     size_t blank_count;
-    Tape ending;
+    PickleInput ending;
     Form *followers[FOLLOWERS]; // The newest first.
 };
 
 // `rest` is what lies after the blanks so far. A number from the memo lies before it, and stays fixed.
-static void add_blank(Repeats *repeats, Tape *rest, Data *number) {
+static void add_blank(Repeats *repeats, PickleInput *rest, Data *number) {
     const unsigned char *start = repeats->pickle + number->offset;
     if (number->offset && start >= rest->at) {
         vec_push(&repeats->blanks, (Blank){{rest->at, start}, number});
         rest->at = start + 1;
-        tape_take_number(rest, *start, &(Data){0});
+        input_take_number(rest, *start, &(Data){0});
     }
 }
 
@@ -30,7 +30,7 @@ static size_t own_items(Data list) {
 }
 
 // The entry's own numbers, and those of its shapes. Those of a frame stay fixed, since its meaning is kept.
-static void find_blanks(Repeats *repeats, Tape *rest, Data entry) {
+static void find_blanks(Repeats *repeats, PickleInput *rest, Data entry) {
     repeats->blanks.count = 0;
     for (size_t i = 1; i < entry.items->count; i += 2) {
         Data *value = &entry.items->items[i];
@@ -44,11 +44,11 @@ static void find_blanks(Repeats *repeats, Tape *rest, Data entry) {
     }
 }
 
-void repeats_learn(Repeats *repeats, Tape bytes, Data entry) {
+void repeats_learn(Repeats *repeats, PickleInput bytes, Data entry) {
     find_blanks(repeats, &bytes, entry);
-    uint64_t hash = hash_bytes(bytes.at, tape_left(&bytes));
+    uint64_t hash = hash_bytes(bytes.at, input_left(&bytes));
     vec_each (blank, &repeats->blanks) {
-        hash = hash * 3 + hash_bytes(blank->before.at, tape_left(&blank->before));
+        hash = hash * 3 + hash_bytes(blank->before.at, input_left(&blank->before));
     }
     size_t index = map_number(&repeats->by_text, hash);
     if (index == repeats->forms.count) {
@@ -65,30 +65,30 @@ void repeats_learn(Repeats *repeats, Tape bytes, Data entry) {
     repeats->last = repeats->forms.items[index];
 }
 
-static bool take_fixed(Tape *tape, Tape fixed) {
-    size_t size = tape_left(&fixed);
-    bool fits = size <= tape_left(tape) && memcmp(tape->at, fixed.at, size) == 0;
-    tape->at += fits ? size : 0;
+static bool take_fixed(PickleInput *input, PickleInput fixed) {
+    size_t size = input_left(&fixed);
+    bool fits = size <= input_left(input) && memcmp(input->at, fixed.at, size) == 0;
+    input->at += fits ? size : 0;
     return fits;
 }
 
-static bool fill_in(const Form *form, Tape *tape) {
+static bool fill_in(const Form *form, PickleInput *input) {
     for (const Blank *blank = form->blanks; blank < form->blanks + form->blank_count; blank++) {
         uint64_t opcode = 0;
-        if (!take_fixed(tape, blank->before) || !tape_take(tape, 1, &opcode) ||
-            !tape_take_number(tape, (int)opcode, blank->number)) {
+        if (!take_fixed(input, blank->before) || !input_take(input, 1, &opcode) ||
+            !input_take_number(input, (int)opcode, blank->number)) {
             return false;
         }
     }
-    return take_fixed(tape, form->ending) && tape_ends_entry(tape);
+    return take_fixed(input, form->ending) && input_ends_entry(input);
 }
 
-bool repeats_take(Repeats *repeats, Tape *tape, Data *entry) {
+bool repeats_take(Repeats *repeats, PickleInput *input, Data *entry) {
     for (int i = 0; repeats->last && i < FOLLOWERS && repeats->last->followers[i]; i++) {
         Form *form = repeats->last->followers[i];
-        Tape rest = *tape;
+        PickleInput rest = *input;
         if (fill_in(form, &rest)) {
-            *tape = rest;
+            *input = rest;
             *entry = form->entry;
             repeats->last = form;
             return true;

@@ -19,9 +19,9 @@ typedef struct {
 } Repeats;
 
 // `bytes` made the entry, and did nothing else. It is changed whenever it is repeated.
-void repeats_learn(Repeats *repeats, Tape bytes, Data entry);
-// If the tape goes on with a repeat, takes it and gives the entry.
-bool repeats_take(Repeats *repeats, Tape *tape, Data *entry);
+void repeats_learn(Repeats *repeats, PickleInput bytes, Data entry);
+// If the input goes on with a repeat, takes it and gives the entry.
+bool repeats_take(Repeats *repeats, PickleInput *input, Data *entry);
 // It can then learn anew.
 void repeats_forget(Repeats *repeats);
 

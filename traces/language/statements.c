@@ -25,12 +25,12 @@ typedef struct {
     int options;
     int origins; // Where the word is known. A recording may still have no use for it.
     Activity activity;
-} Action;
+} StatementForm;
 
 #define RECORDED (FROM_DUMPS | FROM_PROFILES)
 #define ANYWHERE (FROM_TEXT | RECORDED)
 
-static const Action ACTIONS[] = {
+static const StatementForm FORMS[] = {
     {"compute", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL) | USES, ANYWHERE, ACTIVITY_COMPUTE},
     {"copy", STMT_COMPUTE, TAKES_TIME, HAS(STREAM) | HAS(LABEL) | USES, ANYWHERE, ACTIVITY_COPY},
     {"cpu", STMT_CPU, TAKES_TIME, HAS(LABEL) | USES, ANYWHERE, 0},
@@ -64,9 +64,9 @@ static int count_operations(const Parser *parser) {
 }
 
 void offer_actions(const Parser *parser, Suggestion *suggestion) {
-    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
-        if (ACTIONS[i].origins & parser->schedule->origin) {
-            suggestion_offer(suggestion, ACTIONS[i].word);
+    for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
+        if (FORMS[i].origins & parser->schedule->origin) {
+            suggestion_offer(suggestion, FORMS[i].word);
         }
     }
     for (int kind = 0; kind < count_operations(parser); kind++) {
@@ -81,9 +81,9 @@ int allowed_options(const Statement *statement) {
         return PLACING | HAS(LABEL) | HAS(TIME) | (has_data ? HAS(DTYPE) | HAS(BUF) | USES : 0) |
                (has_data && op_info(kind)->reduces ? HAS(OP) : 0) | 1 << peer_option(statement);
     }
-    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
-        if (ACTIONS[i].kind == statement->kind) {
-            return ACTIONS[i].options;
+    for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
+        if (FORMS[i].kind == statement->kind) {
+            return FORMS[i].options;
         }
     }
     return 0;
@@ -147,29 +147,28 @@ bool parse_action(Parser *parser, const Token *word, bool *known) {
     while (kind < count_operations(parser) && strcasecmp(word->text, op_info(kind)->name) != 0) {
         kind++;
     }
-    const Action *action = NULL;
-    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++) {
-        action = strcasecmp(word->text, ACTIONS[i].word) == 0 ? &ACTIONS[i] : action;
+    const StatementForm *form = NULL;
+    for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
+        form = strcasecmp(word->text, FORMS[i].word) == 0 ? &FORMS[i] : form;
     }
-    *known = action || kind < count_operations(parser);
+    *known = form || kind < count_operations(parser);
     if (!*known) {
         return true;
     }
-    if (action && !(action->origins & parser->schedule->origin)) {
-        return refuse_for_origin(parser, &word->site, phrase("'%s'", action->word).text, action->origins);
+    if (form && !(form->origins & parser->schedule->origin)) {
+        return refuse_for_origin(parser, &word->site, phrase("'%s'", form->word).text, form->origins);
     }
     if (parser->in_batch && !is_message(kind)) {
         return fail_at(parser->error, &word->site, "a batch holds only sends and receives");
     }
     Formulas *formulas = NULL;
-    Statement statement = begin_statement(parser, action ? action->kind : STMT_COMMUNICATE, word, &formulas);
-    if (action) {
-        statement.activity = action->activity;
+    Statement statement = begin_statement(parser, form ? form->kind : STMT_COMMUNICATE, word, &formulas);
+    if (form) {
+        statement.activity = form->activity;
     } else {
         statement.operation.kind = kind;
     }
-    bool sound =
-        kind == OP_BARRIER || take_argument(parser, action ? action->argument : TAKES_SIZE, &statement, formulas);
+    bool sound = kind == OP_BARRIER || take_argument(parser, form ? form->argument : TAKES_SIZE, &statement, formulas);
     if (in_recording(parser) && !formulas->amount) {
         statement.operation.dtype = DTYPE_UNKNOWN;
     }

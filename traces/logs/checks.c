@@ -149,11 +149,11 @@ static void read_fingerprint(LogReader *reader, const char *cue, const char *fie
     }
 }
 
-const Cue CHECK_CUES[] = {
+const MessageRule CHECK_CUES[] = {
     {"Timeout at collective: ", read_report_start},    {"joined but didn", read_unfinished},
     {"finished collective #", read_unjoined},          {"are the lagging ranks", read_unjoined},
     {"failed to pass monitoredBarrier", read_barrier}, {"successfully reached monitoredBarrier", read_reached_barrier},
     {"CollectiveFingerPrint(", read_fingerprint},      {0},
 };
 
-const Cue SNAPSHOT_CUES[] = {{"started ", read_snapshot}, {0}};
+const MessageRule SNAPSHOT_CUES[] = {{"started ", read_snapshot}, {0}};

@@ -55,20 +55,20 @@ static bool recognises(const Source *source) {
 }
 
 bool read_logs(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error) {
-    if (!apply_overrides(schedule, overrides, error) || !read_testimony(files, schedule, error)) {
+    if (!apply_overrides(schedule, overrides, error) || !read_log_facts(files, schedule, error)) {
         return false;
     }
-    const Testimony *testimony = schedule->testimony;
-    if (schedule->settings.world && schedule->settings.world < testimony->world) {
+    const LogFacts *log_facts = schedule->log_facts;
+    if (schedule->settings.world && schedule->settings.world < log_facts->world) {
         return fail(error, "--set", "world=%d is too small: the logs show at least %d ranks", schedule->settings.world,
-                    testimony->world);
+                    log_facts->world);
     }
-    schedule->world = testimony->world;
-    schedule->world_is_stated = testimony->world_is_stated;
+    schedule->world = log_facts->world;
+    schedule->world_is_stated = log_facts->world_is_stated;
     schedule->recorded = arena_new(&schedule->arena, Recorded, schedule->world);
     for (int rank = 0; rank < schedule->world; rank++) {
-        schedule->recorded[rank].path = testimony->heard_in[rank];
-        schedule->hosts = testimony->hosts[rank] ? testimony->hosts : schedule->hosts;
+        schedule->recorded[rank].path = log_facts->heard_in[rank];
+        schedule->hosts = log_facts->hosts[rank] ? log_facts->hosts : schedule->hosts;
     }
     return true;
 }

@@ -52,7 +52,7 @@ static void read_progress(LogReader *reader, const char *cue, const char *rest) 
     clue->line = reader->line;
 }
 
-const Cue HINT_CUES[] = {
+const MessageRule HINT_CUES[] = {
     {"x across cluster]", read_folding},
     {"...", read_ellipsis},
     {"\xe2\x80\xa6", read_ellipsis},

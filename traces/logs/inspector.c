@@ -40,7 +40,7 @@ static void read_record(LogReader *reader, const char *cue, const char *rest) {
     }
 }
 
-const Cue INSPECTOR_CUES[] = {{"\"header\"", read_record}, {0}};
+const MessageRule INSPECTOR_CUES[] = {{"\"header\"", read_record}, {0}};
 
 static bool recognises(const Source *source) {
     return json_opening(source) == '{' && source_chunk_has(source, "\"coll_perf\"");

@@ -177,7 +177,7 @@ static void read_start(LogReader *reader, const char *cue, const char *rest) {
     add_clue(reader, *cue == 'w' ? CLUE_RESTART : CLUE_START);
 }
 
-const Cue LAUNCHER_CUES[] = {
+const MessageRule LAUNCHER_CUES[] = {
     {"closing signal ", read_terminated},
     {"failed (exitcode: ", read_first_failure},
     {"(local_rank: ", read_summary_rank},
@@ -193,7 +193,7 @@ const Cue LAUNCHER_CUES[] = {
 };
 
 // Their words alone do not show that a file is a log.
-const Cue SUMMARY_CUES[] = {
+const MessageRule SUMMARY_CUES[] = {
     {"host  ", read_summary_host},
     {"exitcode ", read_summary_exit},
     {"traceback : ", read_summary_traceback},

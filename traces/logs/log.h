@@ -1,6 +1,6 @@
-// Reads logs into a Testimony.
+// Reads logs into LogFacts.
 //
-//   lines.c   ->  reader.c     ->  watchdog.c, checks.c, python.c,  ->  ranks.c   ->  runs.c    ->  testimony.c
+//   lines.c   ->  reader.c     ->  watchdog.c, checks.c, python.c,  ->  ranks.c   ->  runs.c    ->  log_facts.c
 //   repairs       who speaks,      launcher.c, nccl.c, pyspy.c, ...     whose it      the last      puts it
 //   the text      about what       a clue for each message              is            failure       together
 //
@@ -8,7 +8,7 @@
 #ifndef LOCKSTEP_TRACES_LOGS_LOG_H
 #define LOCKSTEP_TRACES_LOGS_LOG_H
 
-#include "models/testimony.h"
+#include "models/log_facts.h"
 #include "traces/format.h"
 #include "traces/logs/scan.h"
 #include "traces/stack.h"
@@ -98,12 +98,12 @@ typedef void MessageReader(LogReader *reader, const char *cue, const char *rest)
 typedef struct {
     const char *words;
     MessageReader *read;
-} Cue;
+} MessageRule;
 
 struct LogReader {
     LogFile *file;
     Interner *interner;
-    const Cue *cues[CUE_LIMIT];
+    const MessageRule *cues[CUE_LIMIT];
     uint64_t cues_by_byte[3][256]; // For each of the first bytes, a bit for each cue that has it there.
     Map voice_numbers, seat_numbers, timeouts_seen, latest_entered;
     LogEdges edges;
@@ -126,7 +126,7 @@ struct LogReader {
 
 // reader.c
 bool read_log(Source *source, Interner *interner, LogFile *file, Error *error);
-bool has_cue(const char *text, const Cue *cues);
+bool has_cue(const char *text, const MessageRule *cues);
 Clue blank_clue(ClueKind kind);
 // Of the present record. The pointer is valid until the next clue is added.
 Clue *add_clue(LogReader *reader, ClueKind kind);
@@ -150,7 +150,7 @@ Prefix take_prefix(const char **at);
 bool take_rank_prefix(const char **at, int *rank);
 
 // Each list ends with an empty cue.
-extern const Cue WATCHDOG_CUES[], CHECK_CUES[], SNAPSHOT_CUES[], PYTHON_CUES[], LAUNCHER_CUES[], SUMMARY_CUES[],
+extern const MessageRule WATCHDOG_CUES[], CHECK_CUES[], SNAPSHOT_CUES[], PYTHON_CUES[], LAUNCHER_CUES[], SUMMARY_CUES[],
     HINT_CUES[], NCCL_CUES[], INSPECTOR_CUES[], SPY_CUES[];
 
 // watchdog.c
@@ -191,7 +191,7 @@ OpenSeat *add_seat(LogFile *file, const char *host, int64_t pid);
 void seat_count(NcclSeat *seat, const char *operation, int64_t total);
 
 // ranks.c: gives voices and clues their global ranks, as far as the logs show them.
-void find_ranks(LogFiles *files, int per_node, Testimony *testimony);
+void find_ranks(LogFiles *files, int per_node, LogFacts *log_facts);
 
 // format.c
 bool read_logs(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error);
@@ -201,18 +201,18 @@ bool read_logs(InputFiles *files, const Assignments *overrides, Schedule *schedu
 typedef struct {
     LogFile *file;
     size_t begin, end;
-} Stretch;
+} ClueRange;
 
-typedef VEC(Stretch) Stretches;
+typedef VEC(ClueRange) ClueRanges;
 
-Stretches split_at_restarts(LogFile *file);
+ClueRanges split_at_restarts(LogFile *file);
 // Whether a rank says it of itself, for the first time.
 bool is_first_hand(const Clue *clue);
 
 // runs.c: leaves only the clues of the latest run that went wrong, and empties the files of other runs.
-void keep_last_run(LogFiles *files, Arena *arena, Testimony *testimony);
+void keep_last_run(LogFiles *files, Arena *arena, LogFacts *log_facts);
 
 // seats.c: joins the seats into communicators, and gives them their global ranks.
-void join_seats(LogFiles *files, Schedule *schedule, Testimony *testimony);
+void join_seats(LogFiles *files, Schedule *schedule, LogFacts *log_facts);
 
 #endif

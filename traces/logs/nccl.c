@@ -201,7 +201,7 @@ static void read_warning(LogReader *reader, const char *cue, const char *text) {
     }
 }
 
-const Cue NCCL_CUES[] = {{"NCCL INFO ", read_info}, {"NCCL WARN ", read_warning}, {0}};
+const MessageRule NCCL_CUES[] = {{"NCCL INFO ", read_info}, {"NCCL WARN ", read_warning}, {0}};
 
 static bool recognises(const Source *source) {
     return source_chunk_has(source, "] NCCL INFO ");

@@ -81,7 +81,7 @@ void follow_spy(LogReader *reader) {
     }
 }
 
-const Cue SPY_CUES[] = {{"Process ", read_process}, {"Thread ", read_thread}, {"ank", read_rank}, {0}};
+const MessageRule SPY_CUES[] = {{"Process ", read_process}, {"Thread ", read_thread}, {"ank", read_rank}, {0}};
 
 bool is_spy_json(const Source *source) {
     return json_opening(source) == '[' && source_chunk_has(source, "\"owns_gil\"") &&

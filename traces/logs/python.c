@@ -233,7 +233,7 @@ static void read_harmless(LogReader *reader, const char *cue, const char *rest) 
     present_voice(reader)->harmless = true;
 }
 
-const Cue PYTHON_CUES[] = {
+const MessageRule PYTHON_CUES[] = {
     {"Traceback (most recent call last)", read_traceback},
     {"(most recent call first)", read_thread},
     {"File \"", read_frame},

@@ -127,12 +127,12 @@ static void place_own_clues(LogFile *file, Spacing *spacing) {
     }
 }
 
-static void place_members(LogFile *file, const Spacing *spacing, Testimony *testimony) {
+static void place_members(LogFile *file, const Spacing *spacing, LogFacts *log_facts) {
     vec_each (clue, &file->clues) {
         if (clue->rank == NONE && clue->member != NONE && clue->kind != CLUE_EXITED && clue->kind != CLUE_STACK) {
             bool in_world = clue->group && strcmp(clue->group, "world") == 0;
             clue->rank = in_world ? clue->member : spacing_rank(spacing, clue->member);
-            testimony->ranks_are_local |= !in_world && !spacing->count;
+            log_facts->ranks_are_local |= !in_world && !spacing->count;
         }
     }
 }
@@ -142,10 +142,10 @@ typedef struct {
     int highest_task;
     bool has_node_launcher;
     Map rank_of_pid;
-} Survey;
+} RankHints;
 
-static Survey survey(const LogFile *file) {
-    Survey found = {.lowest = WORLD_LIMIT, .highest = NONE, .highest_task = NONE};
+static RankHints survey(const LogFile *file) {
+    RankHints found = {.lowest = WORLD_LIMIT, .highest = NONE, .highest_task = NONE};
     vec_each (clue, &file->clues) {
         if (clue->rank != NONE && clue->voice != NONE) {
             found.lowest = MIN(found.lowest, clue->rank);
@@ -163,7 +163,7 @@ static Survey survey(const LogFile *file) {
 }
 
 // A launcher counts the workers of its own node, and the ranks beside its lines show which node that is.
-static int rank_of_worker(const Survey *found, const Clue *exit, int per_node) {
+static int rank_of_worker(const RankHints *found, const Clue *exit, int per_node) {
     int known = exit->pid == NONE ? NONE : map_get(&found->rank_of_pid, (uint64_t)exit->pid);
     if (known != NONE || found->highest == NONE) {
         return known != NONE ? known : exit->member;
@@ -176,7 +176,7 @@ static int rank_of_worker(const Survey *found, const Clue *exit, int per_node) {
 }
 
 static void place_exits(LogFile *file, int per_node) {
-    Survey found = survey(file);
+    RankHints found = survey(file);
     bool tasks_are_ranks = !found.has_node_launcher && found.highest > 0 && found.highest_task >= found.highest;
     vec_each (clue, &file->clues) {
         if (clue->kind == CLUE_EXITED && clue->rank == NONE) {
@@ -188,7 +188,7 @@ static void place_exits(LogFile *file, int per_node) {
     map_free(&found.rank_of_pid);
 }
 
-void find_ranks(LogFiles *files, int per_node, Testimony *testimony) {
+void find_ranks(LogFiles *files, int per_node, LogFacts *log_facts) {
     Labels labels = {0};
     Spacing spacing = {0};
     vec_each (file, files) {
@@ -210,7 +210,7 @@ void find_ranks(LogFiles *files, int per_node, Testimony *testimony) {
         place_own_clues(file, &spacing);
     }
     vec_each (file, files) {
-        place_members(file, &spacing, testimony);
+        place_members(file, &spacing, log_facts);
         place_exits(file, per_node);
     }
     vec_free(&labels.speakers);

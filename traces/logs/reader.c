@@ -4,8 +4,8 @@
 #include "traces/logs/lines.h"
 #include "traces/logs/log.h"
 
-static const Cue *const CUE_LISTS[] = {WATCHDOG_CUES, CHECK_CUES, SNAPSHOT_CUES, PYTHON_CUES,    LAUNCHER_CUES,
-                                       SUMMARY_CUES,  HINT_CUES,  NCCL_CUES,     INSPECTOR_CUES, SPY_CUES};
+static const MessageRule *const CUE_LISTS[] = {WATCHDOG_CUES, CHECK_CUES, SNAPSHOT_CUES, PYTHON_CUES,    LAUNCHER_CUES,
+                                               SUMMARY_CUES,  HINT_CUES,  NCCL_CUES,     INSPECTOR_CUES, SPY_CUES};
 
 Clue blank_clue(ClueKind kind) {
     return (Clue){.kind = kind,
@@ -61,7 +61,7 @@ const char *quote(LogReader *reader, const char *text, size_t length) {
     return intern_format(reader->interner, "%.*s%s", (int)length, text, cut && !sentence_end ? " ..." : "");
 }
 
-bool has_cue(const char *text, const Cue *cues) {
+bool has_cue(const char *text, const MessageRule *cues) {
     for (; cues->words; cues++) {
         if (strstr(text, cues->words)) {
             return true;
@@ -73,7 +73,7 @@ bool has_cue(const char *text, const Cue *cues) {
 static void index_cues(LogReader *reader) {
     size_t count = 0;
     for (size_t list = 0; list < COUNT_OF(CUE_LISTS); list++) {
-        for (const Cue *cue = CUE_LISTS[list]; cue->words; cue++) {
+        for (const MessageRule *cue = CUE_LISTS[list]; cue->words; cue++) {
             assert(count < CUE_LIMIT);
             for (size_t place = 0; place < COUNT_OF(reader->cues_by_byte); place++) {
                 reader->cues_by_byte[place][(unsigned char)cue->words[place]] |= (uint64_t)1 << count;
@@ -93,7 +93,7 @@ static void read_messages(LogReader *reader) {
         uint64_t fitting =
             reader->cues_by_byte[0][at[0]] & reader->cues_by_byte[1][at[1]] & reader->cues_by_byte[2][at[2]];
         for (; fitting; fitting &= fitting - 1) {
-            const Cue *cue = reader->cues[__builtin_ctzll(fitting)];
+            const MessageRule *cue = reader->cues[__builtin_ctzll(fitting)];
             if (starts_with((const char *)at, cue->words) && !is_full(reader->file)) {
                 cue->read(reader, (const char *)at, (const char *)at + strlen(cue->words));
             }

@@ -10,7 +10,7 @@ enum { SLACK = 30 };
 
 typedef struct {
     LogFile *file;
-    Stretches runs;
+    ClueRanges runs;
     size_t begin;
     Map last_ending; // By rank: its clue.
     Map sequences;   // That have timed out.
@@ -132,7 +132,7 @@ static void remember(Splitter *splitter, const Clue *clue, int index) {
     }
 }
 
-Stretches split_at_restarts(LogFile *file) {
+ClueRanges split_at_restarts(LogFile *file) {
     Splitter splitter = {.file = file};
     begin_run(&splitter, 0);
     for (size_t i = 0; i < file->clues.count;) {
@@ -145,14 +145,14 @@ Stretches split_at_restarts(LogFile *file) {
             cut = restarts ? i : best_cut(&splitter, i);
         }
         if (cut > splitter.begin) {
-            vec_push(&splitter.runs, (Stretch){file, splitter.begin, cut});
+            vec_push(&splitter.runs, (ClueRange){file, splitter.begin, cut});
             begin_run(&splitter, cut);
             i = cut;
         } else {
             remember(&splitter, clue, (int)i++);
         }
     }
-    vec_push(&splitter.runs, (Stretch){file, splitter.begin, file->clues.count});
+    vec_push(&splitter.runs, (ClueRange){file, splitter.begin, file->clues.count});
     begin_run(&splitter, 0);
     return splitter.runs;
 }

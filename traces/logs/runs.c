@@ -2,11 +2,11 @@
 #include "traces/logs/log.h"
 #include "traces/naming.h"
 
-typedef enum { TROUBLE_NONE, TROUBLE_PERHAPS, TROUBLE_CERTAIN } Trouble;
+typedef enum { TROUBLE_NONE, TROUBLE_PERHAPS, TROUBLE_CERTAIN } TroubleLevel;
 
 typedef struct {
-    Stretch stretch;
-    Trouble trouble;
+    ClueRange stretch;
+    TroubleLevel trouble;
     int64_t first, last; // The clocks between which it hung and ended, or NONE.
     bool is_last;        // Of its file.
 } Episode;
@@ -23,12 +23,12 @@ typedef struct {
     bool restarts; // Some file holds several runs.
 } Run;
 
-static Episode episode_of(Stretch stretch) {
+static Episode episode_of(ClueRange stretch) {
     Episode episode = {.stretch = stretch, .first = NONE, .last = NONE};
     for (size_t i = stretch.begin; i < stretch.end; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
         if (is_trouble(clue)) {
-            Trouble trouble = clue->kind == CLUE_RAISED && !clue->certain ? TROUBLE_PERHAPS : TROUBLE_CERTAIN;
+            TroubleLevel trouble = clue->kind == CLUE_RAISED && !clue->certain ? TROUBLE_PERHAPS : TROUBLE_CERTAIN;
             episode.trouble = MAX(episode.trouble, trouble);
         }
         if (is_trouble(clue) && clue->clock != NONE) {
@@ -61,7 +61,7 @@ static uint64_t key_of_ending(const Clue *clue) {
 }
 
 // A rank ends once, though a console's log and the rank's own may both tell of it.
-static bool contradicts(const Run *run, Stretch stretch) {
+static bool contradicts(const Run *run, ClueRange stretch) {
     bool ends_again = false;
     for (size_t i = stretch.begin; i < stretch.end; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
@@ -75,7 +75,7 @@ static bool contradicts(const Run *run, Stretch stretch) {
     return ends_again;
 }
 
-static bool shares_a_timeout(const Run *run, Stretch stretch) {
+static bool shares_a_timeout(const Run *run, ClueRange stretch) {
     for (size_t i = stretch.begin; i < stretch.end; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
         if (clue->kind == CLUE_TIMEOUT && map_get(&run->sequences, (uint64_t)clue->sequence) != NONE) {
@@ -118,7 +118,7 @@ static void join(Run *run, const Episode *episode) {
     }
 }
 
-static void keep_only(Stretch stretch) {
+static void keep_only(ClueRange stretch) {
     LogFile *file = stretch.file;
     int first_line = stretch.begin ? file->clues.items[stretch.begin - 1].line : 0;
     int last_line = stretch.end < file->clues.count ? file->clues.items[stretch.end].line : INT32_MAX;
@@ -149,7 +149,7 @@ static bool goes_on_after(const Episode *episode) {
 static Episodes list_episodes(LogFiles *files) {
     Episodes episodes = {0};
     vec_each (file, files) {
-        Stretches stretches = split_at_restarts(file);
+        ClueRanges stretches = split_at_restarts(file);
         vec_each (stretch, &stretches) {
             vec_push(&episodes, episode_of(*stretch));
             vec_last(&episodes).is_last = stretch == &vec_last(&stretches);
@@ -160,7 +160,7 @@ static Episodes list_episodes(LogFiles *files) {
 }
 
 // Takes the file's latest episode that fits, and gives the index past its episodes.
-static size_t choose_in_file(Run *run, Episodes *episodes, size_t first, Testimony *testimony) {
+static size_t choose_in_file(Run *run, Episodes *episodes, size_t first, LogFacts *log_facts) {
     LogFile *file = episodes->items[first].stretch.file;
     size_t end = first + 1;
     while (!episodes->items[end - 1].is_last) {
@@ -174,18 +174,18 @@ static size_t choose_in_file(Run *run, Episodes *episodes, size_t first, Testimo
         join(run, chosen);
     }
     // Where ranks are those within groups, two groups of one run contradict each other as two runs do.
-    testimony->files_left_out |= !chosen && !name_two_runs(file->path, run->anchor->stretch.file->path) &&
-                                 testimony->ranks_are_local && !run->restarts;
-    testimony->runs = MAX(testimony->runs, (int)(end - first) + !chosen);
+    log_facts->files_left_out |= !chosen && !name_two_runs(file->path, run->anchor->stretch.file->path) &&
+                                 log_facts->ranks_are_local && !run->restarts;
+    log_facts->runs = MAX(log_facts->runs, (int)(end - first) + !chosen);
     // A rank's own file that tells only of earlier runs is silent about this one.
     file->left_out = !chosen && !(run->restarts && file->rank != NONE &&
                                   !name_two_runs(file->path, run->anchor->stretch.file->path));
-    keep_only(chosen ? chosen->stretch : (Stretch){file, file->clues.count, file->clues.count});
+    keep_only(chosen ? chosen->stretch : (ClueRange){file, file->clues.count, file->clues.count});
     return end;
 }
 
 // A restart that fails is often the lesser trouble.
-static const Clue *find_earlier_fault(Stretch stretch, Arena *arena) {
+static const Clue *find_earlier_fault(ClueRange stretch, Arena *arena) {
     for (size_t i = 0; i < stretch.begin; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
         if (clue->kind == CLUE_RAISED && clue->certain && clue->rank != NONE) {
@@ -195,7 +195,7 @@ static const Clue *find_earlier_fault(Stretch stretch, Arena *arena) {
     return NULL;
 }
 
-void keep_last_run(LogFiles *files, Arena *arena, Testimony *testimony) {
+void keep_last_run(LogFiles *files, Arena *arena, LogFacts *log_facts) {
     Episodes episodes = list_episodes(files);
     Run run = {.anchor = episodes.items, .first = NONE, .restarts = episodes.count > files->count};
     vec_each (episode, &episodes) {
@@ -205,12 +205,12 @@ void keep_last_run(LogFiles *files, Arena *arena, Testimony *testimony) {
         }
     }
     if (run.anchor) {
-        testimony->ran_again = run.anchor->trouble && goes_on_after(run.anchor);
-        testimony->earlier_fault = find_earlier_fault(run.anchor->stretch, arena);
+        log_facts->ran_again = run.anchor->trouble && goes_on_after(run.anchor);
+        log_facts->earlier_fault = find_earlier_fault(run.anchor->stretch, arena);
         join(&run, run.anchor);
     }
     for (size_t i = 0; run.anchor && i < episodes.count;) {
-        i = choose_in_file(&run, &episodes, i, testimony);
+        i = choose_in_file(&run, &episodes, i, log_facts);
     }
     map_free(&run.ended);
     map_free(&run.endings);

@@ -4,9 +4,9 @@
 typedef struct {
     OpenSeat *open;
     const LogFile *file;
-} Entry;
+} SeatEntry;
 
-typedef VEC(Entry) Entries;
+typedef VEC(SeatEntry) Entries;
 
 static uint64_t key_of_process(const NcclSeat *seat) {
     return hash_mix((uintptr_t)seat->host) + (uint64_t)seat->pid;
@@ -17,7 +17,7 @@ static uint64_t key_of_rank(const NcclSeat *seat) {
     return hash_mix(key_of_process(seat)) + (uint64_t)seat->device;
 }
 
-static bool came_later(Entry a, Entry b) {
+static bool came_later(SeatEntry a, SeatEntry b) {
     if (a.file == b.file) {
         return a.open->line > b.open->line;
     }
@@ -26,7 +26,7 @@ static bool came_later(Entry a, Entry b) {
 }
 
 // Two processes on one GPU are of two runs. A communicator that has the earlier one is dropped whole.
-static void drop_earlier_runs(Entries *entries, Testimony *testimony) {
+static void drop_earlier_runs(Entries *entries, LogFacts *log_facts) {
     Map latest = {0};
     Map earlier = {0};
     for (size_t i = 0; i < entries->count; i++) {
@@ -45,7 +45,7 @@ static void drop_earlier_runs(Entries *entries, Testimony *testimony) {
             if (!pass && last != NONE && entries->items[last].open->seat.pid != seat->pid) {
                 map_put(&earlier, key_of_process(seat), 0);
                 map_put(&earlier, seat->communicator ? (uintptr_t)seat->communicator : key_of_process(seat), 0);
-                testimony->runs = MAX(testimony->runs, 2);
+                log_facts->runs = MAX(log_facts->runs, 2);
             }
             if (!pass || (map_get(&earlier, key_of_process(seat)) == NONE &&
                           map_get(&earlier, (uintptr_t)seat->communicator) == NONE)) {
@@ -81,8 +81,8 @@ static void name_the_nameless(Entries *entries, Interner *interner) {
 }
 
 static int compare_entries(const void *left, const void *right) {
-    const NcclSeat *a = &((const Entry *)left)->open->seat;
-    const NcclSeat *b = &((const Entry *)right)->open->seat;
+    const NcclSeat *a = &((const SeatEntry *)left)->open->seat;
+    const NcclSeat *b = &((const SeatEntry *)right)->open->seat;
     int order = a->size != b->size ? ORDER(b->size, a->size) : strcmp(a->communicator, b->communicator);
     order = order
                 ? order
@@ -133,7 +133,7 @@ static void number_processes(const Entries *entries, int world, Map *ranks) {
     map_free(&owners);
 }
 
-static NcclSeat close_seat(Entry entry, const Map *ranks, Arena *arena) {
+static NcclSeat close_seat(SeatEntry entry, const Map *ranks, Arena *arena) {
     const OpenSeat *open = entry.open;
     NcclSeat seat = open->seat;
     int stated = open->voice == NONE ? NONE : entry.file->voices.items[open->voice].rank;
@@ -149,29 +149,29 @@ static NcclSeat close_seat(Entry entry, const Map *ranks, Arena *arena) {
     return seat;
 }
 
-void join_seats(LogFiles *files, Schedule *schedule, Testimony *testimony) {
+void join_seats(LogFiles *files, Schedule *schedule, LogFacts *log_facts) {
     Entries entries = {0};
     Map ranks = {0};
     vec_each (file, files) {
-        testimony->torn |= file->torn && !file->left_out;
+        log_facts->torn |= file->torn && !file->left_out;
         vec_each (open, &file->seats) {
-            vec_push(&entries, (Entry){open, file});
+            vec_push(&entries, (SeatEntry){open, file});
         }
     }
-    drop_earlier_runs(&entries, testimony);
+    drop_earlier_runs(&entries, log_facts);
     name_the_nameless(&entries, &schedule->interner);
     vec_sort(&entries, compare_entries);
     drop_repeats(&entries);
     if (entries.count) {
-        number_processes(&entries, testimony->world, &ranks);
+        number_processes(&entries, log_facts->world, &ranks);
     }
     NcclSeat *seats = arena_new(&schedule->arena, NcclSeat, entries.count);
     for (size_t i = 0; i < entries.count; i++) {
         seats[i] = close_seat(entries.items[i], &ranks, &schedule->arena);
-        testimony->world = MAX(testimony->world, MAX(seats[i].size, seats[i].rank + 1));
+        log_facts->world = MAX(log_facts->world, MAX(seats[i].size, seats[i].rank + 1));
     }
-    testimony->seats = seats;
-    testimony->seat_count = entries.count;
+    log_facts->seats = seats;
+    log_facts->seat_count = entries.count;
     vec_free(&entries);
     map_free(&ranks);
 }

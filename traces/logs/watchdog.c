@@ -231,7 +231,7 @@ static void read_oversized(LogReader *reader, const char *cue, const char *rest)
     clue->elements_out = number_after(rest, NEAR, " vs ");
 }
 
-const Cue WATCHDOG_CUES[] = {
+const MessageRule WATCHDOG_CUES[] = {
     {"WorkNCCL(", read_work},
     {"Timeout at NCCL work", read_failed_work},
     {"detected by watchdog at work", read_failed_work},

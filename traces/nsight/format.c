@@ -13,10 +13,10 @@ static const char KERNELS[] = "CUPTI_ACTIVITY_KIND_KERNEL";
 typedef struct {
     const char *name, *columns, *category;
     bool on_host;
-} Table;
+} ActivityTable;
 
 // The numbers are CUPTI's: a copy from the device (2) to pageable memory (0), and a stream's synchronisation (3).
-static const Table TABLES[] = {
+static const ActivityTable TABLES[] = {
     {KERNELS, ON_GPU("shortName"), "kernel", false},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", ON_GPU("iif(copyKind = 2 AND dstKind = 0, 'DtoH Pageable', 'Memcpy')"), "gpu_memcpy",
      false},
@@ -32,14 +32,14 @@ typedef struct {
     int64_t kernels;
     bool communicates;
     bool is_rank;
-} Seat;
+} GpuProcess;
 
 typedef struct {
     Export export;
     Interner *interner;
-    VEC(Seat) seats;
+    VEC(GpuProcess) seats;
     Timelines *timelines; // One for each seat, once only the ranks' are left.
-    const Table *table;
+    const ActivityTable *table;
     Event event;
     Time session_start;
     const char *host;
@@ -53,8 +53,8 @@ static int64_t process_of(sqlite3_stmt *row) {
 static const char *count_kernel(void *context, sqlite3_stmt *row) {
     enum { MOST_SEATS = 1024 };
     Reader *reader = context;
-    Seat own = {.process = process_of(row), .device = sqlite3_column_int64(row, DEVICE)};
-    Seat *found = NULL;
+    GpuProcess own = {.process = process_of(row), .device = sqlite3_column_int64(row, DEVICE)};
+    GpuProcess *found = NULL;
     vec_each (seat, &reader->seats) {
         found = seat->process == own.process && seat->device == own.device ? seat : found;
     }
@@ -69,8 +69,8 @@ static const char *count_kernel(void *context, sqlite3_stmt *row) {
 }
 
 static int compare_seats(const void *left, const void *right) {
-    const Seat *a = left;
-    const Seat *b = right;
+    const GpuProcess *a = left;
+    const GpuProcess *b = right;
     return a->device != b->device ? ORDER(a->device, b->device) : ORDER(a->process, b->process);
 }
 
@@ -94,7 +94,7 @@ static void keep_ranks(Reader *reader) {
     reader->seats.count = kept;
 }
 
-static void take_number(Event *event, Key key, sqlite3_stmt *row, int column) {
+static void take_number(Event *event, EventKey key, sqlite3_stmt *row, int column) {
     if (column < sqlite3_column_count(row) && sqlite3_column_type(row, column) != SQLITE_NULL) {
         event_set_number(event, key, sqlite3_column_int64(row, column));
     }
@@ -110,14 +110,14 @@ static bool make_event(Reader *reader, sqlite3_stmt *row) {
         return false;
     }
     event->present = 0;
-    event_set_text(event, KEY_CATEGORY, reader->table->category, strlen(reader->table->category));
-    event_set_text(event, KEY_NAME, name, strcspn(name, ",")); // PyTorch adds ", op_id = 7".
-    event_set_number(event, KEY_DUR, duration);
-    take_number(event, KEY_TS, row, START);
-    take_number(event, KEY_TID, row, OWNER);
-    take_number(event, KEY_CORRELATION, row, CORRELATION);
-    take_number(event, KEY_DEVICE, row, DEVICE);
-    take_number(event, KEY_STREAM, row, STREAM);
+    event_set_text(event, EVENT_KEY_CATEGORY, reader->table->category, strlen(reader->table->category));
+    event_set_text(event, EVENT_KEY_NAME, name, strcspn(name, ",")); // PyTorch adds ", op_id = 7".
+    event_set_number(event, EVENT_KEY_DUR, duration);
+    take_number(event, EVENT_KEY_TS, row, START);
+    take_number(event, EVENT_KEY_TID, row, OWNER);
+    take_number(event, EVENT_KEY_CORRELATION, row, CORRELATION);
+    take_number(event, EVENT_KEY_DEVICE, row, DEVICE);
+    take_number(event, EVENT_KEY_STREAM, row, STREAM);
     return true;
 }
 
@@ -129,7 +129,7 @@ static const char *add_row(void *context, sqlite3_stmt *row) {
     const char *problem = NULL;
     bool useful = make_event(reader, row);
     for (size_t i = 0; useful && !problem && i < reader->seats.count; i++) {
-        const Seat *seat = &reader->seats.items[i];
+        const GpuProcess *seat = &reader->seats.items[i];
         if (seat->process == process && reader->table->on_host) {
             problem = timeline_add_event(&reader->timelines->items[i], &reader->event, false, reader->interner);
         } else if (seat->process == process && (!owner || seat->device == sqlite3_column_int64(row, DEVICE))) {

@@ -30,20 +30,20 @@ typedef struct {
     int64_t number;
     int64_t gathered; // The latest operation that it completed and that needs everybody.
     bool has_entries, has_collectives, starts_finished;
-} Tally;
+} GroupTally;
 
 typedef struct {
     Printer *printer;
     int rank;
     Map tally_of_group;
-    VEC(Tally) tallies;
+    VEC(GroupTally) tallies;
     IntVec items;
 } RankWriter;
 
-static Tally *tally_of(RankWriter *writer, int group) {
+static GroupTally *tally_of(RankWriter *writer, int group) {
     size_t index = map_number(&writer->tally_of_group, (uint64_t)group);
     if (index == writer->tallies.count) {
-        vec_push(&writer->tallies, (Tally){0});
+        vec_push(&writer->tallies, (GroupTally){0});
     }
     return &writer->tallies.items[index];
 }
@@ -57,7 +57,7 @@ static void add_count(RankWriter *writer, const char *word, int64_t count, int g
 
 // Gives whether the statement's number has to be spelt out.
 static bool count_entry(RankWriter *writer, const Statement *statement, int group) {
-    Tally *tally = tally_of(writer, group);
+    GroupTally *tally = tally_of(writer, group);
     tally->has_entries = true;
     if (is_message(statement->operation.kind)) {
         return false;
@@ -120,7 +120,7 @@ static void add_counters(RankWriter *writer) {
     vec_sort(&sorted, compare_names);
     vec_each (named, &sorted) {
         const Counters *counters = named->counters;
-        Tally tally = *tally_of(writer, counters->group);
+        GroupTally tally = *tally_of(writer, counters->group);
         if (counters->issued > tally.number ||
             (!counters->issued && !tally.has_entries && recorded->has_lost_entries)) {
             add_count(writer, "lost", counters->issued - tally.number, counters->group);

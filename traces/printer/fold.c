@@ -30,8 +30,8 @@ void folder_free(Folder *folder) {
     map_free(&folder->set_by_parts);
 }
 
-static int number_of(Folder *folder, Node node) {
-    const Node *kept = intern_bytes(&folder->interner, &node, sizeof node);
+static int number_of(Folder *folder, LayoutNode node) {
+    const LayoutNode *kept = intern_bytes(&folder->interner, &node, sizeof node);
     size_t number = map_number(&folder->node_by_address, (uintptr_t)kept);
     if (number == folder->nodes.count) {
         vec_push(&folder->nodes, kept);
@@ -40,7 +40,7 @@ static int number_of(Folder *folder, Node node) {
 }
 
 static int for_set(Folder *folder, int item, int set) {
-    Node node = *folder->nodes.items[item];
+    LayoutNode node = *folder->nodes.items[item];
     node.set = set;
     return number_of(folder, node);
 }
@@ -50,16 +50,16 @@ static Items keep(Folder *folder, const IntVec *items) {
 }
 
 int folder_line(Folder *folder, const char *text) {
-    return number_of(folder, (Node){.text = intern_string(&folder->interner, text), .set = EVERYBODY});
+    return number_of(folder, (LayoutNode){.text = intern_string(&folder->interner, text), .set = EVERYBODY});
 }
 
 static Items fold_loops(Folder *folder, Items items);
 
 static int make_loop(Folder *folder, Items round, size_t rounds) {
-    Node loop = {.text = intern_format(&folder->interner, "repeat %zu", rounds),
-                 .body = fold_loops(folder, round),
-                 .rounds = (int64_t)rounds,
-                 .set = folder->nodes.items[round.items[0]]->set};
+    LayoutNode loop = {.text = intern_format(&folder->interner, "repeat %zu", rounds),
+                       .body = fold_loops(folder, round),
+                       .rounds = (int64_t)rounds,
+                       .set = folder->nodes.items[round.items[0]]->set};
     for (size_t i = 1; i < round.count; i++) {
         loop.set = folder->nodes.items[round.items[i]]->set == loop.set ? loop.set : EVERYBODY;
     }
@@ -114,10 +114,10 @@ static Items fold_loops(Folder *folder, Items items) {
 }
 
 int folder_block(Folder *folder, const char *header, const IntVec *body) {
-    return number_of(folder, (Node){.text = intern_string(&folder->interner, header),
-                                    .body = fold_loops(folder, keep(folder, body)),
-                                    .rounds = 1,
-                                    .set = EVERYBODY});
+    return number_of(folder, (LayoutNode){.text = intern_string(&folder->interner, header),
+                                          .body = fold_loops(folder, keep(folder, body)),
+                                          .rounds = 1,
+                                          .set = EVERYBODY});
 }
 
 void folder_add_rank(Folder *folder, int rank, const IntVec *items) {

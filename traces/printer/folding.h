@@ -13,7 +13,7 @@ typedef struct FoldNode {
     Items body; // NULL for a line.
     int64_t rounds;
     int64_t set;
-} Node;
+} LayoutNode;
 
 // Each kind of rank by itself; their loops lined up; or their statements lined up, and loops found in the result.
 typedef enum { LAYOUT_APART, LAYOUT_LOOPS_LINED_UP, LAYOUT_LINED_UP, LAYOUT_COUNT } Layout;

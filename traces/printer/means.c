@@ -60,7 +60,7 @@ static void add_host_time(Refolding *state, const char *following, IntVec *items
 
 static void refold(Refolding *state, Items from, bool in_batch, IntVec *items);
 
-static void refold_block(Refolding *state, const Node *block, IntVec *items) {
+static void refold_block(Refolding *state, const LayoutNode *block, IntVec *items) {
     IntVec body = {0};
     bool is_batch = starts_with(block->text, "batch");
     add_host_time(state, block->text, items);
@@ -89,7 +89,7 @@ static void refold_line(Refolding *state, const char *line, bool in_batch, IntVe
 
 static void refold(Refolding *state, Items from, bool in_batch, IntVec *items) {
     for (size_t i = 0; i < from.count; i++) {
-        const Node *node = state->from->nodes.items[from.items[i]];
+        const LayoutNode *node = state->from->nodes.items[from.items[i]];
         if (!node->body.items) {
             refold_line(state, node->text, in_batch, items);
         } else if (node->rounds == 1) {
@@ -114,7 +114,7 @@ static void refold_rank(Refolding *state, int rank, Items from) {
 static double count_run(const Folder *folder, Items items) {
     double count = 0;
     for (size_t i = 0; i < items.count; i++) {
-        const Node *node = folder->nodes.items[items.items[i]];
+        const LayoutNode *node = folder->nodes.items[items.items[i]];
         count += node->body.items ? (double)node->rounds * count_run(folder, node->body) : 1;
     }
     return count;

@@ -29,7 +29,7 @@ static const Ranks *guard_of(const Page *page, int item, const Ranks *present) {
 }
 
 static void print_body(Page *page, Items body, const Ranks *present, int depth, bool on_one_line) {
-    const Node *only = body.count == 1 ? page->folder->nodes.items[body.items[0]] : NULL;
+    const LayoutNode *only = body.count == 1 ? page->folder->nodes.items[body.items[0]] : NULL;
     if (on_one_line && only && !only->body.items && !guard_of(page, body.items[0], present)) {
         text_add(&page->text, " { ");
         print_line(page, only->text);
@@ -98,7 +98,7 @@ static void print_items(Page *page, Items items, const Ranks *present, int depth
         if (guard_of(page, items.items[at], present)) {
             at = print_chain(page, items, at, present, depth);
         } else {
-            const Node *node = page->folder->nodes.items[items.items[at++]];
+            const LayoutNode *node = page->folder->nodes.items[items.items[at++]];
             if (node->body.items) {
                 text_add(&page->text, "%s", node->text);
                 print_body(page, node->body, present, depth, true);
@@ -110,7 +110,7 @@ static void print_items(Page *page, Items items, const Ranks *present, int depth
     }
 }
 
-static int count_lines(const Folder *folder, const Node *node) {
+static int count_lines(const Folder *folder, const LayoutNode *node) {
     if (!node->body.items) {
         return 1;
     }
@@ -124,7 +124,7 @@ static int count_lines(const Folder *folder, const Node *node) {
 // Tells the speller of each line that the rank comes to. `line` is the number of the first.
 static void follow_rank(const Page *page, Items items, int rank, int line) {
     for (size_t i = 0; i < items.count; i++) {
-        const Node *node = page->folder->nodes.items[items.items[i]];
+        const LayoutNode *node = page->folder->nodes.items[items.items[i]];
         bool own = node->set == EVERYBODY || ranks_contain(ranks_of_set(page->folder, (int)node->set), rank);
         if (own && !node->body.items) {
             page->speller->visit(page->speller->state, line, node->text, rank);

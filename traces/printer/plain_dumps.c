@@ -13,18 +13,18 @@ typedef struct {
 typedef struct {
     int consensus_plus_one; // 0 if it is left out.
     bool async;
-} Role;
+} PlainPart;
 
 typedef struct {
     Printer *printer;
     Ledger ledger;
     VEC(Consensus) consensus;
-    Role **roles;  // By rank and statement.
-    IntVec *rests; // By rank: each consensus that it is taken to join after its last entry.
+    PlainPart **roles; // By rank and statement.
+    IntVec *rests;     // By rank: each consensus that it is taken to join after its last entry.
 } PlainWriter;
 
 // Whether the column's rank issued the operation, or may have, though it need not have an entry for it.
-static int64_t issued_up_to(const PlainWriter *writer, const Column *column) {
+static int64_t issued_up_to(const PlainWriter *writer, const LedgerColumn *column) {
     const Recorded *recorded = &writer->printer->schedule->recorded[column->rank];
     if (!recorded->path) {
         return NONE;
@@ -43,8 +43,8 @@ static int count_at_least(const Int64Vec *sorted, int64_t number) {
 }
 
 // A rank that was stuck never came to the collectives that others wait in, which does not show that it lacks them.
-static void extend_rests(PlainWriter *writer, const Line *line, size_t first, const Map *by_number) {
-    for (const Column *column = line->columns; column < line->columns + line->size; column++) {
+static void extend_rests(PlainWriter *writer, const LedgerLine *line, size_t first, const Map *by_number) {
+    for (const LedgerColumn *column = line->columns; column < line->columns + line->size; column++) {
         bool goes_on = writer->printer->pins.rest_unknown[column->rank] && column->issued != NONE;
         for (int64_t number = column->issued + 1; goes_on && map_get(by_number, (uint64_t)number) != NONE; number++) {
             vec_push(&writer->rests[column->rank], (int)first + map_get(by_number, (uint64_t)number));
@@ -52,10 +52,10 @@ static void extend_rests(PlainWriter *writer, const Line *line, size_t first, co
     }
 }
 
-static void gather_consensus(PlainWriter *writer, const Line *line, bool matches, Int64Vec *issued) {
+static void gather_consensus(PlainWriter *writer, const LedgerLine *line, bool matches, Int64Vec *issued) {
     size_t first = writer->consensus.count;
     Map by_number = {0};
-    for (const Column *column = line->columns; column < line->columns + line->size; column++) {
+    for (const LedgerColumn *column = line->columns; column < line->columns + line->size; column++) {
         vec_push(issued, issued_up_to(writer, column));
         for (size_t i = 0; i < column->statements.count; i++) {
             size_t index = first + map_number(&by_number, (uint64_t)column_number(&writer->ledger, line, column, i));
@@ -80,16 +80,16 @@ static void gather_consensus(PlainWriter *writer, const Line *line, bool matches
 }
 
 // An operation is kept only if no member has lost its entry, so that the rest still line up.
-static void assign_roles(PlainWriter *writer, const Line *line) {
+static void assign_roles(PlainWriter *writer, const LedgerLine *line) {
     Int64Vec issued = {0};
     int64_t mismatch = line_divergence(&writer->ledger, line).mismatch;
     gather_consensus(writer, line, mismatch == NONE, &issued);
     bool lacks_an_end = line->kind == MEET_MESSAGE && issued.count && issued.items[0] == NONE;
-    for (const Column *column = line->columns; column < line->columns + line->size; column++) {
+    for (const LedgerColumn *column = line->columns; column < line->columns + line->size; column++) {
         for (size_t i = 0; i < column->statements.count; i++) {
             int at = column->statements.items[i];
             int64_t number = column_number(&writer->ledger, line, column, i);
-            Role *role = &writer->roles[column->rank][at];
+            PlainPart *role = &writer->roles[column->rank][at];
             if (lacks_an_end ||
                 writer->consensus.items[role->consensus_plus_one - 1].entries < count_at_least(&issued, number)) {
                 role->consensus_plus_one = 0;
@@ -103,7 +103,7 @@ static void assign_roles(PlainWriter *writer, const Line *line) {
     vec_free(&issued);
 }
 
-static int plain_line(PlainWriter *writer, const Statement *statement, Role role, int rank) {
+static int plain_line(PlainWriter *writer, const Statement *statement, PlainPart role, int rank) {
     Printer *printer = writer->printer;
     int group = statement_group(printer, statement, rank);
     Operation operation = recorded_operation(statement, &printer->schedule->groups.items[group], rank);
@@ -142,7 +142,7 @@ static void fold_plain_rank(PlainWriter *writer, int rank) {
         const Statement *first = &program->statements[at];
         bool async = false;
         for (int end = batch_end(program, at); at < end; at++) {
-            Role role = writer->roles[rank][at];
+            PlainPart role = writer->roles[rank][at];
             if (role.consensus_plus_one) {
                 vec_push(&parts, plain_line(writer, &program->statements[at], role, rank));
                 async |= role.async && printer->pins.of[rank][at];
@@ -163,12 +163,12 @@ static void fold_plain_rank(PlainWriter *writer, int rank) {
 void fold_plain_dumps(Printer *printer) {
     const Schedule *schedule = printer->schedule;
     PlainWriter writer = {.printer = printer,
-                          .roles = arena_new(&printer->arena, Role *, schedule->world),
+                          .roles = arena_new(&printer->arena, PlainPart *, schedule->world),
                           .rests = arena_new(&printer->arena, IntVec, schedule->world)};
     ledger_init(&writer.ledger, schedule);
     vec_reserve(&writer.consensus, 1);
     for (int rank = 0; rank < schedule->world; rank++) {
-        writer.roles[rank] = arena_new(&printer->arena, Role, writer.ledger.programs[rank].count);
+        writer.roles[rank] = arena_new(&printer->arena, PlainPart, writer.ledger.programs[rank].count);
     }
     vec_each (line, &writer.ledger.lines) {
         assign_roles(&writer, line);

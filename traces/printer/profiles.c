@@ -12,7 +12,7 @@ typedef struct {
     bool of_a_call; // The plain form: it stands for an operation on Gloo, and becomes a handle.
     bool signalled;
     int number; // Otherwise one that is free again after its last use, which lets loops fold.
-} Event;
+} EventUse;
 
 typedef struct {
     Printer *printer;
@@ -20,7 +20,7 @@ typedef struct {
     const Program *programs;
     int thread_count;
     const char **streams;
-    Event *events;
+    EventUse *events;
     VEC(bool) number_is_taken;
     IntVec items;
     IntVec step;
@@ -36,7 +36,7 @@ static bool uses_event(StatementKind kind) {
            kind == STMT_AWAIT;
 }
 
-static void survey_event(Event *event, StatementKind kind, int thread, int at) {
+static void survey_event(EventUse *event, StatementKind kind, int thread, int at) {
     bool sets = kind == STMT_RECORD || kind == STMT_SIGNAL;
     event->shared |= sets ? event->recorder || event->awaiter : event->recorder != thread + 1;
     *(sets ? &event->recorder : &event->awaiter) = thread + 1;
@@ -45,9 +45,9 @@ static void survey_event(Event *event, StatementKind kind, int thread, int at) {
 
 typedef struct {
     int compute, copies, comm;
-} Load;
+} StreamLoad;
 
-static void name_streams(RankWriter *writer, const Load *loads, int count) {
+static void name_streams(RankWriter *writer, const StreamLoad *loads, int count) {
     int busiest = NONE;
     for (int stream = 0; stream < count; stream++) {
         busiest = loads[stream].compute > (busiest == NONE ? 0 : loads[busiest].compute) ? stream : busiest;
@@ -55,7 +55,7 @@ static void name_streams(RankWriter *writer, const Load *loads, int count) {
     static const char *const roles[] = {"side", "copy", "comm"};
     int uses[COUNT_OF(roles)] = {0};
     for (int stream = 0; stream < count; stream++) {
-        const Load *load = &loads[stream];
+        const StreamLoad *load = &loads[stream];
         int role = load->comm > load->compute ? 2 : load->copies > load->compute;
         if (stream != busiest) {
             writer->streams[stream] = arena_format(&writer->printer->arena, "%s%d", roles[role], ++uses[role]);
@@ -64,14 +64,14 @@ static void name_streams(RankWriter *writer, const Load *loads, int count) {
 }
 
 static void survey(RankWriter *writer, int stream_count) {
-    Load *loads = memory_zeroed(stream_count, sizeof *loads);
+    StreamLoad *loads = memory_zeroed(stream_count, sizeof *loads);
     for (int thread = 0; thread < writer->thread_count; thread++) {
         for (int at = 0; at < writer->programs[thread].count; at++) {
             const Statement *statement = &writer->programs[thread].statements[at];
             if (uses_event(statement->kind)) {
                 survey_event(&writer->events[statement->name], statement->kind, thread, at);
             } else if (statement->kind == STMT_COMPUTE || statement->kind == STMT_COMMUNICATE) {
-                Load *load = &loads[statement->stream];
+                StreamLoad *load = &loads[statement->stream];
                 load->compute += statement->activity == ACTIVITY_COMPUTE;
                 load->copies += statement->activity == ACTIVITY_COPY;
                 load->comm += statement->activity != ACTIVITY_COMPUTE && statement->activity != ACTIVITY_COPY;
@@ -83,7 +83,7 @@ static void survey(RankWriter *writer, int stream_count) {
 }
 
 static Phrase event_name(RankWriter *writer, int index, int thread) {
-    Event *event = &writer->events[index];
+    EventUse *event = &writer->events[index];
     if (event->shared) {
         return phrase("shared%d", index);
     }
@@ -110,7 +110,7 @@ static void add_stream(RankWriter *writer, int stream) {
 static void add_event_call(RankWriter *writer, const Statement *statement, int thread, int at) {
     static const char *const words[] = {
         [STMT_RECORD] = "record", [STMT_WAIT_EVENT] = "wait_event", [STMT_SYNC_EVENT] = "sync_event"};
-    const Event *event = &writer->events[statement->name];
+    const EventUse *event = &writer->events[statement->name];
     Phrase name = event_name(writer, statement->name, thread);
     if (!event->of_a_call) {
         text_add(&writer->printer->line, "%s %s", words[statement->kind], name.text);
@@ -364,7 +364,7 @@ void fold_profiles(Printer *printer) {
                              .programs = &schedule->programs.items[first],
                              .thread_count = (int)(end - first),
                              .streams = arena_new(&printer->arena, const char *, info->stream_count),
-                             .events = memory_zeroed(info->event_count, sizeof(Event))};
+                             .events = memory_zeroed(info->event_count, sizeof(EventUse))};
         survey(&writer, info->stream_count);
         (printer->plain ? write_in_turns : write_threads)(&writer);
         folder_add_rank(&printer->folder, info->rank, &writer.items);

@@ -8,10 +8,10 @@
 typedef struct {
     int rank;
     const Piece *first;
-} Sample;
+} LineVisit;
 
 typedef struct {
-    VEC(Sample) samples;
+    VEC(LineVisit) samples;
     SeriesSum sum;
     int name; // 0 until it is declared.
 } Series;
@@ -32,7 +32,7 @@ static void visit(void *state, int number, const char *line, int rank) {
         vec_push(&sampling->by_line, (Series){0});
     }
     Series *series = &sampling->by_line.items[number];
-    vec_push(&series->samples, (Sample){rank, sampling->next});
+    vec_push(&series->samples, (LineVisit){rank, sampling->next});
     do {
         sum_add(&series->sum, sampling->next);
     } while (!sampling->next++->ends_sample);

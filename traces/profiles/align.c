@@ -12,7 +12,7 @@ enum { SHIFTS_TRIED = 64, PAIRS_SAMPLED = 256, FEWEST_FOR_A_CLOCK = 3 };
 #define HOST_AGREEMENT MILLISECOND
 
 typedef struct {
-    const Transfer *a, *b;
+    const TimedTransfer *a, *b;
     Time offset; // What has to be added to b's times to put them on a's clock.
 } Pair;
 
@@ -22,11 +22,11 @@ static Pair pair_of(const Track *reference, int i, const Track *track, int j, Ti
                   2 * MAX(MIN(offset, TIME_MAX / 2), -TIME_MAX / 2) + drift};
 }
 
-static bool ends_together(const Transfer *transfer) {
+static bool ends_together(const TimedTransfer *transfer) {
     return needs_everyone(transfer->info.operation.kind);
 }
 
-static bool needs_peer(const Transfer *transfer) {
+static bool needs_peer(const TimedTransfer *transfer) {
     return ends_together(transfer) || transfer->info.operation.kind == OP_RECV;
 }
 
@@ -44,7 +44,7 @@ static bool is_impossible(Pair pair, Time tolerance) {
            (needs_peer(pair.b) && pair.b->end + pair.offset + tolerance < pair.a->start);
 }
 
-static Time agreement(const Transfer *transfer) {
+static Time agreement(const TimedTransfer *transfer) {
     return transfer->info.on_host ? HOST_AGREEMENT : GPU_AGREEMENT;
 }
 
@@ -193,7 +193,7 @@ static void forget_partners(const Track *reference, Track *track) {
 
 bool align_track(const Track *reference, Track *track) {
     Timeline *timeline = track->timeline;
-    const Transfer *example = track_transfer(track, 0);
+    const TimedTransfer *example = track_transfer(track, 0);
     Fit fit = best_fit(reference, track);
     // Only the ends of a GPU's collectives agree well enough to correct a clock that is not plainly wrong.
     bool precise = !example->info.on_host && !is_message(example->info.operation.kind);

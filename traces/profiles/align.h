@@ -12,7 +12,7 @@ typedef struct {
     bool has_gaps;   // Within their common window, one of the two has an operation that the other lacks.
 } Track;
 
-static inline Transfer *track_transfer(const Track *track, int index) {
+static inline TimedTransfer *track_transfer(const Track *track, int index) {
     return &track->timeline->transfers.items[track->transfers.items[index]];
 }
 

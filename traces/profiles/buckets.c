@@ -20,13 +20,13 @@ typedef struct {
     int members;
     IntVec ends; // For each bucket, how many gradients there are up to its last.
     Int64Vec sizes;
-} Plan;
+} BucketPlan;
 
 typedef struct {
     Schedule *schedule;
     int64_t cap;
     VEC(Pass) passes;
-    VEC(Plan) plans;
+    VEC(BucketPlan) plans;
     Map plan_by_key;
     Map buckets_seen; // By group and rank.
     bool estimated;
@@ -41,9 +41,9 @@ static const Statement *statements_of(const Regrouping *regrouping, const Pass *
 }
 
 // A bucket closes once it reaches the cap. It is sent as small as the recorded ones were, if a hook compressed them.
-static Plan make_plan(Regrouping *regrouping, const Pass *pass) {
+static BucketPlan make_plan(Regrouping *regrouping, const Pass *pass) {
     const Statement *statements = statements_of(regrouping, pass);
-    Plan plan = {0};
+    BucketPlan plan = {0};
     double held = 0;
     double sent = 0;
     int64_t size = 0;
@@ -75,7 +75,7 @@ static void add_pass(Regrouping *regrouping, Pass pass, int first_bucket) {
                    key_of_pair(pass.gradients, pass.buckets);
     pass.plan = map_number(&regrouping->plan_by_key, key);
     if ((size_t)pass.plan == regrouping->plans.count) {
-        Plan plan = make_plan(regrouping, &pass);
+        BucketPlan plan = make_plan(regrouping, &pass);
         vec_push(&regrouping->plans, plan);
     }
     regrouping->plans.items[pass.plan].members++;
@@ -106,7 +106,7 @@ static void find_passes(Regrouping *regrouping, int thread) {
             pass.launches += statement->duration > 0;
             pass.launching = time_add(pass.launching, MAX(statement->duration, 0));
         } else if (is_bucket(statement) && !pass.end) {
-            int group = group_of(schedule, statement, rank);
+            int group = group_used_by(schedule, statement, rank);
             int before = count_bucket(regrouping, group, rank);
             first_bucket = pass.bucket ? first_bucket : before;
             pass.group = !pass.bucket || pass.group == group ? group : NONE;
@@ -130,7 +130,7 @@ typedef struct {
 
     // Of the present pass.
     const Pass *pass;
-    const Plan *plan;
+    const BucketPlan *plan;
     Statement model; // For its buckets.
     Placement placement;
     double slowness; // Its transfers' recorded time, over their modelled time.
@@ -255,7 +255,7 @@ static void rewrite_pass(Writer *writer, const Pass *pass) {
     writer->pass = pass;
     writer->plan = &writer->regrouping->plans.items[pass->plan];
     writer->model = pass->bucket ? *pass->bucket : first_bucket_of_its_kind(writer);
-    const Group *group = &schedule->groups.items[group_of(schedule, &writer->model, writer->info->rank)];
+    const Group *group = &schedule->groups.items[group_used_by(schedule, &writer->model, writer->info->rank)];
     writer->placement = true_placement(&schedule->settings.recorded_on, group);
     writer->first_event = writer->info->event_count;
     writer->info->event_count += (int)writer->plan->ends.count;

@@ -202,7 +202,7 @@ static void follow_caller(Inference *inference, Work *work, Time *ready) {
 
 static void find_launch_wait(Inference *inference, int index) {
     const Work *work = &inference->works[index];
-    const Call *call = &inference->timeline->calls.items[work->call];
+    const CudaCall *call = &inference->timeline->calls.items[work->call];
     bool long_call = call->end - call->start > LONG_CALL;
     if (work->blocks) {
         timeline_add_wait(inference->timeline, call->thread, call->start, call->end, index);
@@ -257,14 +257,14 @@ static void issue(Inference *inference, int index) {
     caller->last_work = index;
     vec_push(&stream->works, index);
     inference->issued++;
-    timeline_add_move(timeline, MOVE_ISSUE, work->thread, work->issued, index);
+    timeline_add_move(timeline, HOST_MOVE_ISSUE, work->thread, work->issued, index);
     bool last_of_call = (size_t)index + 1 == timeline->works.count || inference->works[index + 1].call != work->call;
     if (work->call != NONE && last_of_call && timeline->calls.items[work->call].start <= work->issued) {
         find_launch_wait(inference, index);
     }
 }
 
-static const SyncDetail *detail_of(const Inference *inference, const Call *call) {
+static const SyncDetail *detail_of(const Inference *inference, const CudaCall *call) {
     int index = map_get(&inference->detail_of_call, (uint64_t)call->correlation);
     return index == NONE ? NULL : &inference->timeline->sync_details.items[index];
 }
@@ -274,7 +274,7 @@ static int stated_need(const Inference *inference, const SyncDetail *detail) {
     return issued == NONE ? NONE : last_ended(inference, detail->awaited_stream, issued, TIME_MAX);
 }
 
-static void stream_wait(Inference *inference, const Call *call) {
+static void stream_wait(Inference *inference, const CudaCall *call) {
     const SyncDetail *detail = detail_of(inference, call);
     int last = inference->callers[call->thread].last_work;
     if (detail && detail->stream != NONE && detail->awaited_stream != NONE && stated_need(inference, detail) != NONE) {
@@ -286,16 +286,16 @@ static void stream_wait(Inference *inference, const Call *call) {
     }
 }
 
-static void wait_if_ended(Inference *inference, const Call *call, int work) {
+static void wait_if_ended(Inference *inference, const CudaCall *call, int work) {
     if (ended_by(inference, work, call->end + CLOCK_SKEW)) {
         timeline_add_wait(inference->timeline, call->thread, call->start, call->end, work);
     }
 }
 
-static void host_sync(Inference *inference, const Call *call) {
+static void host_sync(Inference *inference, const CudaCall *call) {
     const SyncDetail *detail = detail_of(inference, call);
     const Caller *caller = &inference->callers[call->thread];
-    if (call->kind == CALL_SYNC_DEVICE) {
+    if (call->kind == CUDA_CALL_SYNC_DEVICE) {
         for (int stream = 0; stream < inference->stream_count; stream++) {
             int tail = tail_of(inference, stream);
             wait_if_ended(inference, call,
@@ -303,7 +303,7 @@ static void host_sync(Inference *inference, const Call *call) {
         }
         return;
     }
-    if (call->kind == CALL_SYNC_EVENT) {
+    if (call->kind == CUDA_CALL_SYNC_EVENT) {
         wait_if_ended(inference, call,
                       detail && detail->awaited_stream != NONE ? stated_need(inference, detail)
                                                                : caller->last_recorded);
@@ -320,22 +320,22 @@ static void host_sync(Inference *inference, const Call *call) {
     }
 }
 
-static void make_call(Inference *inference, const Call *call) {
+static void make_call(Inference *inference, const CudaCall *call) {
     Caller *caller = &inference->callers[call->thread];
-    if (call->kind == CALL_RECORD) {
+    if (call->kind == CUDA_CALL_RECORD) {
         caller->last_recorded = call->in_collective ? caller->last_recorded : tail_of(inference, caller->stream);
         if (inference->detail_of_call.count) {
             map_put(&inference->issued_at_record, (uint64_t)call->correlation, inference->issued);
         }
-    } else if (call->kind == CALL_STREAM_WAIT) {
+    } else if (call->kind == CUDA_CALL_STREAM_WAIT) {
         stream_wait(inference, call);
-    } else if (call->kind >= CALL_SYNC_DEVICE) {
+    } else if (call->kind >= CUDA_CALL_SYNC_DEVICE) {
         host_sync(inference, call);
     }
 }
 
 // Whether the work was issued before the call was made. Within one microsecond, their ids tell.
-static bool precedes(const Work *work, const Call *call) {
+static bool precedes(const Work *work, const CudaCall *call) {
     return work->issued != call->start ? work->issued < call->start : work->correlation <= call->correlation;
 }
 
@@ -352,7 +352,7 @@ void infer_dependencies(Timeline *timeline) {
         map_put(&inference.detail_of_call, (uint64_t)timeline->sync_details.items[i].correlation, (int)i);
     }
     vec_each (span, &timeline->spans) {
-        inference.shows_enqueues |= span->kind == SPAN_ENQUEUE;
+        inference.shows_enqueues |= span->kind == HOST_SPAN_ENQUEUE;
     }
     for (size_t call = 0; call < timeline->calls.count || (size_t)inference.issued < timeline->works.count;) {
         bool work_left = (size_t)inference.issued < timeline->works.count;

@@ -5,10 +5,10 @@
 
 #include "traces/op_names.h"
 
-void event_set_text(Event *event, Key key, const char *text, size_t length) {
+void event_set_text(Event *event, EventKey key, const char *text, size_t length) {
     Text *kept = &event->texts[key - FIRST_TEXT_KEY];
     kept->count = 0;
-    text_add_bytes(kept, text, key == KEY_GROUP_RANKS ? length : MIN(length, LONGEST_TEXT));
+    text_add_bytes(kept, text, key == EVENT_KEY_GROUP_RANKS ? length : MIN(length, LONGEST_TEXT));
     event->present |= (uint64_t)1 << key;
 }
 
@@ -39,7 +39,7 @@ static Category category_of(const char *name) {
     return IS_IGNORED;
 }
 
-static const char *interned_or_null(Interner *interner, const Event *event, Key key) {
+static const char *interned_or_null(Interner *interner, const Event *event, EventKey key) {
     return *event_text(event, key) ? intern_string(interner, event_text(event, key)) : NULL;
 }
 
@@ -48,12 +48,12 @@ static int small_number(int64_t number) {
 }
 
 static int peer_of(const Event *event, OpName name) {
-    const char *argument = event_text(event, KEY_CONCRETE_INPUTS);
+    const char *argument = event_text(event, EVENT_KEY_CONCRETE_INPUTS);
     int64_t peer = name.peer;
     if (peer == NONE && is_message(name.kind)) {
-        peer = event_number(event, name.kind == OP_SEND ? KEY_TARGET_RANK : KEY_SOURCE_RANK, NONE);
+        peer = event_number(event, name.kind == OP_SEND ? EVENT_KEY_TARGET_RANK : EVENT_KEY_SOURCE_RANK, NONE);
     }
-    if (peer == NONE && starts_with(event_text(event, KEY_NAME), "c10d::") &&
+    if (peer == NONE && starts_with(event_text(event, EVENT_KEY_NAME), "c10d::") &&
         (is_message(name.kind) || name.kind == OP_BROADCAST) && !parse_decimal(argument, strlen(argument), 1, &peer)) {
         peer = NONE;
     }
@@ -61,50 +61,50 @@ static int peer_of(const Event *event, OpName name) {
 }
 
 static int add_comm(Timeline *timeline, const Event *event, bool named, Interner *interner) {
-    bool has_arguments = event_has(event, KEY_COLLECTIVE);
-    const char *text = event_text(event, has_arguments ? KEY_COLLECTIVE : KEY_NAME);
+    bool has_arguments = event_has(event, EVENT_KEY_COLLECTIVE);
+    const char *text = event_text(event, has_arguments ? EVENT_KEY_COLLECTIVE : EVENT_KEY_NAME);
     OpName name = op_name_read(text);
-    int dtype = dtype_recorded_as(event_text(event, has_arguments ? KEY_DTYPE : KEY_INPUT_TYPE));
-    int64_t in = event_number(event, has_arguments ? KEY_IN_ELEMENTS : KEY_INPUT_DIMS, NONE);
-    int64_t out = event_number(event, KEY_OUT_ELEMENTS, NONE);
+    int dtype = dtype_recorded_as(event_text(event, has_arguments ? EVENT_KEY_DTYPE : EVENT_KEY_INPUT_TYPE));
+    int64_t in = event_number(event, has_arguments ? EVENT_KEY_IN_ELEMENTS : EVENT_KEY_INPUT_DIMS, NONE);
+    int64_t out = event_number(event, EVENT_KEY_OUT_ELEMENTS, NONE);
     int64_t elements = MAX(in, out);
     // The root's sizes rightly differ from the others', and so may those that stand for a coalesced block.
     bool comparable = elements > 0 && elements < TIME_MAX / 16 && !is_routed(name.kind, ROUTING_STAR) &&
                       name.kind != OP_BARRIER && !strstr(text, "coalesced");
     // The forms that take a list allow tensors of uneven sizes.
     comparable &= !is_routed(name.kind, ROUTING_RING) || strstr(text, "base");
-    int group_size = small_number(event_number(event, KEY_GROUP_SIZE, 0));
+    int group_size = small_number(event_number(event, EVENT_KEY_GROUP_SIZE, 0));
     CommInfo info = {.operation = {.kind = name.kind,
                                    .dtype = comparable ? dtype : DTYPE_UNKNOWN,
                                    .bytes = comparable ? elements * dtype_info(dtype)->bytes : SIZE_UNKNOWN,
                                    .by_elements = true,
                                    .peer = peer_of(event, name)},
-                     .group_name = interned_or_null(interner, event, KEY_GROUP_NAME),
-                     .group_description = interned_or_null(interner, event, KEY_GROUP_DESCRIPTION),
-                     .group_ranks = interned_or_null(interner, event, KEY_GROUP_RANKS),
+                     .group_name = interned_or_null(interner, event, EVENT_KEY_GROUP_NAME),
+                     .group_description = interned_or_null(interner, event, EVENT_KEY_GROUP_DESCRIPTION),
+                     .group_ranks = interned_or_null(interner, event, EVENT_KEY_GROUP_RANKS),
                      .group_size = MAX(group_size, 0),
                      .named = named || has_arguments,
                      .has_arguments = has_arguments};
     return (int)vec_push(&timeline->comms, info);
 }
 
-static int stream_of(Timeline *timeline, const Event *event, Key key) {
-    uint64_t stream = (uint64_t)event_number(event, key, event_number(event, KEY_TID, 0));
-    return timeline_stream(
-        timeline, (int64_t)(((uint64_t)event_number(event, KEY_DEVICE, 0) & 0xffff) << 32 | (stream & UINT32_MAX)));
+static int stream_of(Timeline *timeline, const Event *event, EventKey key) {
+    uint64_t stream = (uint64_t)event_number(event, key, event_number(event, EVENT_KEY_TID, 0));
+    return timeline_stream(timeline, (int64_t)(((uint64_t)event_number(event, EVENT_KEY_DEVICE, 0) & 0xffff) << 32 |
+                                               (stream & UINT32_MAX)));
 }
 
 static void add_work(Timeline *timeline, const Event *event, Category category, Time start, Time end,
                      Interner *interner) {
-    const char *name = event_text(event, KEY_NAME);
+    const char *name = event_text(event, EVENT_KEY_NAME);
     bool communicates = category == IS_KERNEL && starts_with(name, "nccl");
     Activity activity = category == IS_KERNEL ? ACTIVITY_COMPUTE : ACTIVITY_COPY;
     timeline->has_gpu_work = true;
     vec_push(&timeline->works,
              (Work){.start = start,
                     .end = end,
-                    .correlation = event_number(event, KEY_CORRELATION, NONE),
-                    .stream = stream_of(timeline, event, KEY_STREAM),
+                    .correlation = event_number(event, EVENT_KEY_CORRELATION, NONE),
+                    .stream = stream_of(timeline, event, EVENT_KEY_STREAM),
                     .comm = communicates ? add_comm(timeline, event, false, interner) : NONE,
                     .call = NONE,
                     .event = NONE,
@@ -117,109 +117,112 @@ static int call_kind(const char *name) {
     static const struct {
         const char *part;
         int kind;
-    } kinds[] = {{"Launch", CALL_OTHER},
+    } kinds[] = {{"Launch", CUDA_CALL_OTHER},
                  {"Query", NONE},
                  {"Get", NONE},
-                 {"StreamWaitEvent", CALL_STREAM_WAIT},
-                 {"EventRecord", CALL_RECORD},
-                 {"DeviceSynchronize", CALL_SYNC_DEVICE},
-                 {"CtxSynchronize", CALL_SYNC_DEVICE},
-                 {"StreamSynchronize", CALL_SYNC_STREAM},
-                 {"EventSynchronize", CALL_SYNC_EVENT},
-                 {"Async", CALL_OTHER},
-                 {"Memcpy", CALL_BLOCKING_COPY},
-                 {"Free", CALL_SYNC_DEVICE}};
+                 {"StreamWaitEvent", CUDA_CALL_STREAM_WAIT},
+                 {"EventRecord", CUDA_CALL_RECORD},
+                 {"DeviceSynchronize", CUDA_CALL_SYNC_DEVICE},
+                 {"CtxSynchronize", CUDA_CALL_SYNC_DEVICE},
+                 {"StreamSynchronize", CUDA_CALL_SYNC_STREAM},
+                 {"EventSynchronize", CUDA_CALL_SYNC_EVENT},
+                 {"Async", CUDA_CALL_OTHER},
+                 {"Memcpy", CUDA_CALL_BLOCKING_COPY},
+                 {"Free", CUDA_CALL_SYNC_DEVICE}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (strstr(name, kinds[i].part)) {
             return kinds[i].kind;
         }
     }
-    return CALL_OTHER;
+    return CUDA_CALL_OTHER;
 }
 
-static SpanKind span_kind(const Event *event) {
+static HostSpanKind span_kind(const Event *event) {
     static const struct {
         const char *prefix;
-        SpanKind kind;
-    } kinds[] = {{"aten::", SPAN_OPERATOR},
-                 {"ProfilerStep#", SPAN_STEP},
-                 {"c10d::", SPAN_ENQUEUE},
-                 {"nccl:", SPAN_COLLECTIVE},
-                 {"gloo:", SPAN_GLOO_WORK},
-                 {"autograd::engine::evaluate_function: torch::autograd::AccumulateGrad", SPAN_ACCUMULATE},
-                 {"torch::autograd::AccumulateGrad", SPAN_GRADIENT},
-                 {"torch.distributed.ddp.reducer::copy_bucket_to_grad", SPAN_COPY_BACK},
-                 {"Optimizer.", SPAN_OPTIMIZER},
-                 {"DistributedDataParallel.forward", SPAN_DDP_FORWARD}};
-    const char *name = event_text(event, KEY_NAME);
+        HostSpanKind kind;
+    } kinds[] = {{"aten::", HOST_SPAN_OPERATOR},
+                 {"ProfilerStep#", HOST_SPAN_STEP},
+                 {"c10d::", HOST_SPAN_ENQUEUE},
+                 {"nccl:", HOST_SPAN_COLLECTIVE},
+                 {"gloo:", HOST_SPAN_GLOO_WORK},
+                 {"autograd::engine::evaluate_function: torch::autograd::AccumulateGrad", HOST_SPAN_ACCUMULATE},
+                 {"torch::autograd::AccumulateGrad", HOST_SPAN_GRADIENT},
+                 {"torch.distributed.ddp.reducer::copy_bucket_to_grad", HOST_SPAN_COPY_BACK},
+                 {"Optimizer.", HOST_SPAN_OPTIMIZER},
+                 {"DistributedDataParallel.forward", HOST_SPAN_DDP_FORWARD}};
+    const char *name = event_text(event, EVENT_KEY_NAME);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (starts_with(name, kinds[i].prefix)) {
             return kinds[i].kind;
         }
     }
-    bool describes = strcmp(name, DESCRIBES_COLLECTIVE) == 0 && event_has(event, KEY_COLLECTIVE) &&
-                     strcmp(event_text(event, KEY_COLLECTIVE), "wait") != 0;
-    return describes ? SPAN_COLLECTIVE : SPAN_OTHER;
+    bool describes = strcmp(name, DESCRIBES_COLLECTIVE) == 0 && event_has(event, EVENT_KEY_COLLECTIVE) &&
+                     strcmp(event_text(event, EVENT_KEY_COLLECTIVE), "wait") != 0;
+    return describes ? HOST_SPAN_COLLECTIVE : HOST_SPAN_OTHER;
 }
 
-static bool is_kept(SpanKind kind, bool keeps_operators) {
-    return keeps_operators || (kind != SPAN_OTHER && kind != SPAN_OPERATOR);
+static bool is_kept(HostSpanKind kind, bool keeps_operators) {
+    return keeps_operators || (kind != HOST_SPAN_OTHER && kind != HOST_SPAN_OPERATOR);
 }
 
 bool event_may_need_arguments(const Event *event, bool keeps_operators) {
-    if (!event_has(event, KEY_CATEGORY) || !event_has(event, KEY_NAME)) {
+    if (!event_has(event, EVENT_KEY_CATEGORY) || !event_has(event, EVENT_KEY_NAME)) {
         return true;
     }
-    Category category = category_of(event_text(event, KEY_CATEGORY));
+    Category category = category_of(event_text(event, EVENT_KEY_CATEGORY));
     if (category != IS_OPERATOR && category != IS_ANNOTATION) {
         return category != IS_IGNORED;
     }
-    return is_kept(span_kind(event), keeps_operators) || strcmp(event_text(event, KEY_NAME), DESCRIBES_COLLECTIVE) == 0;
+    return is_kept(span_kind(event), keeps_operators) ||
+           strcmp(event_text(event, EVENT_KEY_NAME), DESCRIBES_COLLECTIVE) == 0;
 }
 
-static void add_host_event(Timeline *timeline, const Event *event, Category category, Span span, bool keeps_operators,
-                           Interner *interner) {
-    int kind = category == IS_CALL ? call_kind(event_text(event, KEY_NAME)) : (int)span_kind(event);
+static void add_host_event(Timeline *timeline, const Event *event, Category category, HostSpan span,
+                           bool keeps_operators, Interner *interner) {
+    int kind = category == IS_CALL ? call_kind(event_text(event, EVENT_KEY_NAME)) : (int)span_kind(event);
     if (category == IS_CALL ? kind == NONE : !is_kept(kind, keeps_operators)) {
         return;
     }
-    span.thread = timeline_thread(timeline, event_number(event, KEY_TID, 0));
+    span.thread = timeline_thread(timeline, event_number(event, EVENT_KEY_TID, 0));
     if (category == IS_CALL) {
-        vec_push(&timeline->calls,
-                 (Call){span.start, span.end, event_number(event, KEY_CORRELATION, NONE), span.thread, kind, false});
+        vec_push(&timeline->calls, (CudaCall){span.start, span.end, event_number(event, EVENT_KEY_CORRELATION, NONE),
+                                              span.thread, kind, false});
         return;
     }
     span.kind = kind;
-    if (kind == SPAN_OPERATOR) {
-        const char *name = event_text(event, KEY_NAME);
-        span.likeness = (uint32_t)hash_mix(hash_bytes(name, strlen(name)) + event_number(event, KEY_INPUT_DIMS, 0));
+    if (kind == HOST_SPAN_OPERATOR) {
+        const char *name = event_text(event, EVENT_KEY_NAME);
+        span.likeness =
+            (uint32_t)hash_mix(hash_bytes(name, strlen(name)) + event_number(event, EVENT_KEY_INPUT_DIMS, 0));
     }
-    bool has_size = kind == SPAN_ENQUEUE || kind == SPAN_COLLECTIVE || kind == SPAN_GLOO_WORK || kind == SPAN_GRADIENT;
+    bool has_size = kind == HOST_SPAN_ENQUEUE || kind == HOST_SPAN_COLLECTIVE || kind == HOST_SPAN_GLOO_WORK ||
+                    kind == HOST_SPAN_GRADIENT;
     span.comm = has_size ? add_comm(timeline, event, true, interner) : NONE;
     vec_push(&timeline->spans, span);
 }
 
 static void add_sync_detail(Timeline *timeline, const Event *event) {
-    bool on_stream = event_number(event, KEY_STREAM, NONE) >= 0;
-    bool on_event = event_number(event, KEY_AWAITED_STREAM, NONE) >= 0;
-    SyncDetail detail = {.correlation = event_number(event, KEY_CORRELATION, NONE),
-                         .record_correlation = event_number(event, KEY_RECORD_CORRELATION, NONE)};
-    detail.stream = on_stream ? stream_of(timeline, event, KEY_STREAM) : NONE;
-    detail.awaited_stream = on_event ? stream_of(timeline, event, KEY_AWAITED_STREAM) : NONE;
+    bool on_stream = event_number(event, EVENT_KEY_STREAM, NONE) >= 0;
+    bool on_event = event_number(event, EVENT_KEY_AWAITED_STREAM, NONE) >= 0;
+    SyncDetail detail = {.correlation = event_number(event, EVENT_KEY_CORRELATION, NONE),
+                         .record_correlation = event_number(event, EVENT_KEY_RECORD_CORRELATION, NONE)};
+    detail.stream = on_stream ? stream_of(timeline, event, EVENT_KEY_STREAM) : NONE;
+    detail.awaited_stream = on_event ? stream_of(timeline, event, EVENT_KEY_AWAITED_STREAM) : NONE;
     vec_push(&timeline->sync_details, detail);
 }
 
 const char *timeline_add_event(Timeline *timeline, const Event *event, bool keeps_operators, Interner *interner) {
     enum { MOST_STREAMS = 4096 };
-    Category category = category_of(event_text(event, KEY_CATEGORY));
+    Category category = category_of(event_text(event, EVENT_KEY_CATEGORY));
     if (category == IS_IGNORED) {
         return NULL;
     }
-    if (!event_has(event, KEY_TS) || !event_has(event, KEY_DUR)) {
+    if (!event_has(event, EVENT_KEY_TS) || !event_has(event, EVENT_KEY_DUR)) {
         return "this event lacks a number for ts or dur";
     }
-    Time start = event->numbers[KEY_TS];
-    Time duration = MAX(event->numbers[KEY_DUR], 0);
+    Time start = event->numbers[EVENT_KEY_TS];
+    Time duration = MAX(event->numbers[EVENT_KEY_DUR], 0);
     if (start < -TIME_MAX / 64 || start >= TIME_MAX || duration > TIME_MAX - start) {
         return "this event has a time that is out of range";
     }
@@ -235,7 +238,7 @@ const char *timeline_add_event(Timeline *timeline, const Event *event, bool keep
         add_sync_detail(timeline, event);
     } else {
         timeline->end = MAX(timeline->end, start + duration);
-        add_host_event(timeline, event, category, (Span){.start = start, .end = start + duration}, keeps_operators,
+        add_host_event(timeline, event, category, (HostSpan){.start = start, .end = start + duration}, keeps_operators,
                        interner);
     }
     return MAX(timeline->stream_ids.count, timeline->thread_ids.count) > MOST_STREAMS

@@ -6,45 +6,45 @@
 
 // Numbers come first, then texts.
 typedef enum {
-    KEY_TS,
-    KEY_DUR,
-    KEY_TID,
-    KEY_CORRELATION,
-    KEY_STREAM,
-    KEY_DEVICE,
-    KEY_RANK,
-    KEY_WORLD_SIZE,
-    KEY_BASE_TIME,
-    KEY_IN_ELEMENTS,
-    KEY_OUT_ELEMENTS,
-    KEY_GROUP_SIZE,
-    KEY_SOURCE_RANK,
-    KEY_TARGET_RANK,
-    KEY_AWAITED_STREAM,
-    KEY_RECORD_CORRELATION,
-    KEY_INPUT_DIMS, // The elements of the first tensor.
+    EVENT_KEY_TS,
+    EVENT_KEY_DUR,
+    EVENT_KEY_TID,
+    EVENT_KEY_CORRELATION,
+    EVENT_KEY_STREAM,
+    EVENT_KEY_DEVICE,
+    EVENT_KEY_RANK,
+    EVENT_KEY_WORLD_SIZE,
+    EVENT_KEY_BASE_TIME,
+    EVENT_KEY_IN_ELEMENTS,
+    EVENT_KEY_OUT_ELEMENTS,
+    EVENT_KEY_GROUP_SIZE,
+    EVENT_KEY_SOURCE_RANK,
+    EVENT_KEY_TARGET_RANK,
+    EVENT_KEY_AWAITED_STREAM,
+    EVENT_KEY_RECORD_CORRELATION,
+    EVENT_KEY_INPUT_DIMS, // The elements of the first tensor.
 
-    KEY_PHASE,
-    KEY_CATEGORY,
-    KEY_NAME,
-    KEY_COLLECTIVE,
-    KEY_DTYPE,
-    KEY_GROUP_NAME,
-    KEY_GROUP_DESCRIPTION,
-    KEY_GROUP_RANKS,
-    KEY_BACKEND,
-    KEY_HOST,
-    KEY_INPUT_TYPE,      // The first.
-    KEY_CONCRETE_INPUTS, // The third, which for Gloo's rooted and point-to-point calls is the peer.
+    EVENT_KEY_PHASE,
+    EVENT_KEY_CATEGORY,
+    EVENT_KEY_NAME,
+    EVENT_KEY_COLLECTIVE,
+    EVENT_KEY_DTYPE,
+    EVENT_KEY_GROUP_NAME,
+    EVENT_KEY_GROUP_DESCRIPTION,
+    EVENT_KEY_GROUP_RANKS,
+    EVENT_KEY_BACKEND,
+    EVENT_KEY_HOST,
+    EVENT_KEY_INPUT_TYPE,      // The first.
+    EVENT_KEY_CONCRETE_INPUTS, // The third, which for Gloo's rooted and point-to-point calls is the peer.
 
-    KEY_ARGS,
-    KEY_EVENTS,
-    KEY_DISTRIBUTED_INFO,
-    KEY_GROUPS,
-    KEY_OTHER,
-} Key;
+    EVENT_KEY_ARGS,
+    EVENT_KEY_EVENTS,
+    EVENT_KEY_DISTRIBUTED_INFO,
+    EVENT_KEY_GROUPS,
+    EVENT_KEY_OTHER,
+} EventKey;
 
-enum { FIRST_TEXT_KEY = KEY_PHASE, TEXT_KEYS = KEY_ARGS - KEY_PHASE, LONGEST_TEXT = 255 };
+enum { FIRST_TEXT_KEY = EVENT_KEY_PHASE, TEXT_KEYS = EVENT_KEY_ARGS - EVENT_KEY_PHASE, LONGEST_TEXT = 255 };
 
 typedef struct {
     uint64_t present; // A bit for each key.
@@ -52,24 +52,24 @@ typedef struct {
     Text texts[TEXT_KEYS];
 } Event;
 
-static inline bool event_has(const Event *event, Key key) {
+static inline bool event_has(const Event *event, EventKey key) {
     return event->present >> key & 1;
 }
 
-static inline int64_t event_number(const Event *event, Key key, int64_t otherwise) {
+static inline int64_t event_number(const Event *event, EventKey key, int64_t otherwise) {
     return event_has(event, key) ? event->numbers[key] : otherwise;
 }
 
-static inline const char *event_text(const Event *event, Key key) {
+static inline const char *event_text(const Event *event, EventKey key) {
     return event_has(event, key) ? text_string(&event->texts[key - FIRST_TEXT_KEY]) : "";
 }
 
-static inline void event_set_number(Event *event, Key key, int64_t number) {
+static inline void event_set_number(Event *event, EventKey key, int64_t number) {
     event->numbers[key] = number;
     event->present |= (uint64_t)1 << key;
 }
 
-void event_set_text(Event *event, Key key, const char *text, size_t length);
+void event_set_text(Event *event, EventKey key, const char *text, size_t length);
 void event_free(Event *event);
 
 // False once what has been read of an event shows that no more than its times will be kept.

@@ -17,11 +17,11 @@ static bool could_be_for(const CommInfo *work, const CommInfo *enqueue) {
 }
 
 // The oldest call that fits, or else the latest: one reduce-scatter runs as several all-reduces.
-static int take_enqueue(const Timeline *timeline, IntVec *pending, int latest, const Span *work) {
+static int take_enqueue(const Timeline *timeline, IntVec *pending, int latest, const HostSpan *work) {
     int found = NONE;
     size_t kept = 0;
     vec_each (index, pending) {
-        const Span *enqueue = &timeline->spans.items[*index];
+        const HostSpan *enqueue = &timeline->spans.items[*index];
         if (found == NONE && could_be_for(&timeline->comms.items[work->comm], &timeline->comms.items[enqueue->comm])) {
             found = *index;
         } else if (pending->count < MOST_PENDING || index > pending->items) {
@@ -33,7 +33,7 @@ static int take_enqueue(const Timeline *timeline, IntVec *pending, int latest, c
 }
 
 // Sends and receives are recorded on the calling thread, where several can be open at once.
-static int free_lane(Timeline *timeline, Map *last_span_of, const Span *span) {
+static int free_lane(Timeline *timeline, Map *last_span_of, const HostSpan *span) {
     int stream = NONE;
     for (int lane = 0; lane < MOST_LANES; lane++) {
         stream = timeline_stream(
@@ -59,7 +59,7 @@ static void name_groups(Timeline *timeline) {
         }
     }
     vec_each (span, &timeline->spans) {
-        if (span->kind == SPAN_GLOO_WORK && !is_message(timeline->comms.items[span->comm].operation.kind)) {
+        if (span->kind == HOST_SPAN_GLOO_WORK && !is_message(timeline->comms.items[span->comm].operation.kind)) {
             vec_push(&workers, timeline->thread_ids.items[span->thread] & UINT32_MAX);
         }
     }
@@ -78,7 +78,7 @@ static void name_groups(Timeline *timeline) {
         map_put(&group_of_worker, workers.items[i], (int)last);
     }
     vec_each (span, &timeline->spans) {
-        if (span->kind != SPAN_GLOO_WORK || !groups.count) {
+        if (span->kind != HOST_SPAN_GLOO_WORK || !groups.count) {
             continue;
         }
         CommInfo *info = &timeline->comms.items[span->comm];
@@ -106,15 +106,15 @@ void add_gloo_work(Timeline *timeline) {
     int latest = NONE;
     name_groups(timeline);
     vec_each (span, &timeline->spans) {
-        if (span->kind == SPAN_ENQUEUE) {
+        if (span->kind == HOST_SPAN_ENQUEUE) {
             latest = (int)(span - timeline->spans.items);
             vec_push(&pending, latest);
         }
-        int found = span->kind == SPAN_GLOO_WORK ? take_enqueue(timeline, &pending, latest, span) : NONE;
+        int found = span->kind == HOST_SPAN_GLOO_WORK ? take_enqueue(timeline, &pending, latest, span) : NONE;
         if (found == NONE) {
             continue;
         }
-        const Span *enqueue = &timeline->spans.items[found];
+        const HostSpan *enqueue = &timeline->spans.items[found];
         CommInfo *info = &timeline->comms.items[span->comm];
         info->on_host = true;
         if (info->operation.kind == timeline->comms.items[enqueue->comm].operation.kind) {

@@ -12,26 +12,26 @@ typedef struct {
     Time last_resumed;        // From a wait for a bucket.
 } HostView;
 
-static void add_outermost(Int64Vec *intervals, const Span *span) {
+static void add_outermost(Int64Vec *intervals, const HostSpan *span) {
     if (!intervals->count || vec_last(intervals) <= span->start) {
         vec_push(intervals, span->start);
         vec_push(intervals, span->end);
     }
 }
 
-static void add_to_view(HostView *view, const Span *span) {
-    if (span->kind == SPAN_GLOO_WORK || (view->operators.count && span->start < vec_last(&view->operators))) {
+static void add_to_view(HostView *view, const HostSpan *span) {
+    if (span->kind == HOST_SPAN_GLOO_WORK || (view->operators.count && span->start < vec_last(&view->operators))) {
         return;
     }
     vec_push(&view->boundaries, span->start);
     vec_push(&view->boundaries, span->end);
-    if (span->kind == SPAN_OPERATOR) {
+    if (span->kind == HOST_SPAN_OPERATOR) {
         add_outermost(&view->operators, span);
-    } else if (span->kind == SPAN_ACCUMULATE) {
+    } else if (span->kind == HOST_SPAN_ACCUMULATE) {
         add_outermost(&view->accumulations, span);
-    } else if (follows_backward(span->kind) || span->kind == SPAN_STEP) {
-        vec_push(&view->after_backward, span->kind == SPAN_STEP ? span->end : span->start);
-        if (span->kind != SPAN_COPY_BACK) {
+    } else if (follows_backward(span->kind) || span->kind == HOST_SPAN_STEP) {
+        vec_push(&view->after_backward, span->kind == HOST_SPAN_STEP ? span->end : span->start);
+        if (span->kind != HOST_SPAN_COPY_BACK) {
             vec_push(&view->after_reduction, vec_last(&view->after_backward));
         }
     }

@@ -11,7 +11,7 @@ typedef struct {
 } Gradient;
 
 typedef struct {
-    const Span *call;
+    const HostSpan *call;
     Operation operation;
     int gradients; // How many of the pass's there were by then.
 } Bucket;
@@ -21,13 +21,13 @@ typedef struct {
     Timeline *timeline;
     const char *label;
     const Map *comm_of_call;
-    const Span *hook; // The latest, or NULL.
+    const HostSpan *hook; // The latest, or NULL.
     VEC(Gradient) gradients;
     VEC(Bucket) buckets;
-    VEC(const Span *) copies;
+    VEC(const HostSpan *) copies;
 } Backward;
 
-static bool is_within(const Span *inner, const Span *outer) {
+static bool is_within(const HostSpan *inner, const HostSpan *outer) {
     return outer && inner->thread == outer->thread && inner->end <= outer->end;
 }
 
@@ -47,7 +47,7 @@ static int call_around(const Timeline *timeline, const IntVec *calls, const Work
             high = middle;
         }
     }
-    const Span *call = low ? &timeline->spans.items[calls->items[low - 1]] : NULL;
+    const HostSpan *call = low ? &timeline->spans.items[calls->items[low - 1]] : NULL;
     return call && call->thread == work->thread && launched <= call->end ? calls->items[low - 1] : NONE;
 }
 
@@ -55,7 +55,7 @@ static Map find_comms_of_calls(const Timeline *timeline) {
     Map comm_of_call = {0};
     IntVec calls = {0};
     vec_each (span, &timeline->spans) {
-        if (span->kind == SPAN_ENQUEUE) {
+        if (span->kind == HOST_SPAN_ENQUEUE) {
             vec_push(&calls, (int)(span - timeline->spans.items));
         }
     }
@@ -70,12 +70,12 @@ static Map find_comms_of_calls(const Timeline *timeline) {
 }
 
 // NULL where the call launched nothing, as on NCCL in a world of one.
-static Operation *launched_by(const Backward *pass, const Span *call) {
+static Operation *launched_by(const Backward *pass, const HostSpan *call) {
     int comm = map_get(pass->comm_of_call, call - pass->timeline->spans.items);
     return comm == NONE ? NULL : &pass->timeline->comms.items[comm].operation;
 }
 
-static void add_bucket(Backward *pass, const Span *call) {
+static void add_bucket(Backward *pass, const HostSpan *call) {
     assert(pass->timeline->comms.items);
     const Operation *launched = launched_by(pass, call);
     const Operation *operation = launched ? launched : &pass->timeline->comms.items[call->comm].operation;
@@ -136,7 +136,7 @@ static bool settle_sizes(Backward *pass) {
 
 static Statement *add_mark(Timeline *timeline, int name, int thread, Time time) {
     int index = (int)vec_push(&timeline->marks, statement_of(STMT_MARK, NULL));
-    timeline_add_move(timeline, MOVE_MARK, thread, time, index);
+    timeline_add_move(timeline, HOST_MOVE_MARK, thread, time, index);
     vec_last(&timeline->marks).name = name;
     return &vec_last(&timeline->marks);
 }
@@ -173,28 +173,29 @@ static void end_pass(Backward *pass) {
     pass->hook = NULL;
 }
 
-static void take_span(Backward *pass, const Span *span) {
+static void take_span(Backward *pass, const HostSpan *span) {
     const CommInfo *comms = pass->timeline->comms.items;
     bool same_thread = pass->hook && pass->hook->thread == span->thread;
-    if (span->kind == SPAN_ACCUMULATE && (same_thread || !pass->buckets.count)) {
+    if (span->kind == HOST_SPAN_ACCUMULATE && (same_thread || !pass->buckets.count)) {
         if (pass->copies.count || !same_thread) {
             end_pass(pass);
         }
         pass->hook = span;
         vec_push(&pass->gradients, (Gradient){.ready = span->end});
-    } else if (span->kind == SPAN_COPY_BACK && same_thread) {
+    } else if (span->kind == HOST_SPAN_COPY_BACK && same_thread) {
         vec_push(&pass->copies, span);
-    } else if (span->kind == SPAN_DDP_FORWARD || span->kind == SPAN_STEP) {
+    } else if (span->kind == HOST_SPAN_DDP_FORWARD || span->kind == HOST_SPAN_STEP) {
         end_pass(pass);
     } else if (!is_within(span, pass->hook)) {
-        if (span->kind == SPAN_OPTIMIZER) {
+        if (span->kind == HOST_SPAN_OPTIMIZER) {
             end_pass(pass);
         }
-    } else if (span->kind == SPAN_GRADIENT) {
+    } else if (span->kind == HOST_SPAN_GRADIENT) {
         vec_last(&pass->gradients).tensor = comms[span->comm].operation;
-    } else if (span->kind == SPAN_ENQUEUE) {
+    } else if (span->kind == HOST_SPAN_ENQUEUE) {
         add_bucket(pass, span);
-    } else if (span->kind == SPAN_COLLECTIVE && pass->buckets.count && is_within(span, vec_last(&pass->buckets).call) &&
+    } else if (span->kind == HOST_SPAN_COLLECTIVE && pass->buckets.count &&
+               is_within(span, vec_last(&pass->buckets).call) &&
                vec_last(&pass->buckets).operation.dtype == DTYPE_UNKNOWN && comms[span->comm].operation.bytes > 0) {
         vec_last(&pass->buckets).operation = comms[span->comm].operation;
     }
@@ -204,7 +205,7 @@ void mark_gradients(Timeline *timeline, Interner *interner) {
     // FSDP and users' own hooks launch all-reduces in the same place.
     bool is_ddp = false;
     vec_each (span, &timeline->spans) {
-        is_ddp |= span->kind == SPAN_DDP_FORWARD || span->kind == SPAN_COPY_BACK;
+        is_ddp |= span->kind == HOST_SPAN_DDP_FORWARD || span->kind == HOST_SPAN_COPY_BACK;
     }
     if (!is_ddp) {
         return;

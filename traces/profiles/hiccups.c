@@ -22,13 +22,13 @@ typedef VEC(Occurrence) Occurrences;
 static Occurrences find_occurrences(const Timeline *timeline, int *thread) {
     Occurrences occurrences = {0};
     Map calls_in_step = {0};
-    const Span *step = NULL;
+    const HostSpan *step = NULL;
     Time busy_until = 0;
     vec_each (span, &timeline->spans) {
-        if (span->kind == SPAN_STEP && (!step || step->thread == span->thread)) {
+        if (span->kind == HOST_SPAN_STEP && (!step || step->thread == span->thread)) {
             step = span;
             map_free(&calls_in_step);
-        } else if (span->kind == SPAN_OPERATOR && step && span->thread == step->thread && span->end <= step->end &&
+        } else if (span->kind == HOST_SPAN_OPERATOR && step && span->thread == step->thread && span->end <= step->end &&
                    span->start >= busy_until) {
             int calls = map_get(&calls_in_step, span->likeness) + 1;
             map_put(&calls_in_step, span->likeness, calls);

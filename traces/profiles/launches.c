@@ -2,15 +2,15 @@
 #include "traces/profiles/timeline.h"
 
 static int compare_calls(const void *left, const void *right) {
-    const Call *a = left;
-    const Call *b = right;
+    const CudaCall *a = left;
+    const CudaCall *b = right;
     return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->correlation, b->correlation);
 }
 
 // An enclosing span comes before what it encloses.
 static int compare_spans(const void *left, const void *right) {
-    const Span *a = left;
-    const Span *b = right;
+    const HostSpan *a = left;
+    const HostSpan *b = right;
     if (a->start != b->start) {
         return ORDER(a->start, b->start);
     }
@@ -32,16 +32,16 @@ static void complete(CommInfo *info, const CommInfo *around) {
 // Walks the calls and the spans together, keeping the communication spans that each thread is in.
 static void describe_calls(Timeline *timeline, const Map *comm_of_call) {
     IntVec *open = memory_zeroed(timeline->thread_ids.count, sizeof *open);
-    const Span *spans = timeline->spans.items;
+    const HostSpan *spans = timeline->spans.items;
     size_t next = 0;
     for (size_t i = 0; i < timeline->calls.count; i++) {
-        Call *call = &timeline->calls.items[i];
+        CudaCall *call = &timeline->calls.items[i];
         for (; next < timeline->spans.count && spans[next].start <= call->start; next++) {
             IntVec *stack = &open[spans[next].thread];
             while (stack->count && spans[vec_last(stack)].end < spans[next].end) {
                 stack->count--;
             }
-            if (spans[next].kind == SPAN_ENQUEUE || spans[next].kind == SPAN_COLLECTIVE) {
+            if (spans[next].kind == HOST_SPAN_ENQUEUE || spans[next].kind == HOST_SPAN_COLLECTIVE) {
                 vec_push(stack, (int)next);
             }
         }
@@ -86,8 +86,8 @@ static void correct_gpu_clock(Timeline *timeline) {
 }
 
 // Work is issued when its launch returns, unless the launch waits for it.
-static void settle_issue(Work *work, const Call *call) {
-    bool must_wait = work->blocks || call->kind == CALL_BLOCKING_COPY;
+static void settle_issue(Work *work, const CudaCall *call) {
+    bool must_wait = work->blocks || call->kind == CUDA_CALL_BLOCKING_COPY;
     work->blocks =
         must_wait ? work->end <= call->end + CLOCK_SKEW
                   : work->end <= call->end && work->activity == ACTIVITY_COPY && work->start - call->start > LONG_CALL;

@@ -15,12 +15,12 @@ typedef struct {
     bool messages;
 
     int order;
-} Channel;
+} TrackSet;
 
 typedef struct {
     Timelines *timelines;
     Schedule *schedule;
-    VEC(Channel) channels;
+    VEC(TrackSet) channels;
     Map by_key;
     Meetings meetings;
     bool paired_batches;
@@ -97,12 +97,12 @@ static void add_to_channel(Matcher *matcher, Timeline *timeline, int index, uint
     const CommInfo *info = &timeline->transfers.items[index].info;
     size_t found = map_number(&matcher->by_key, key);
     if (found == matcher->channels.count) {
-        vec_push(&matcher->channels, (Channel){.example = info,
-                                               .guessed = !info->group_name,
-                                               .messages = is_message(info->operation.kind),
-                                               .order = (int)found});
+        vec_push(&matcher->channels, (TrackSet){.example = info,
+                                                .guessed = !info->group_name,
+                                                .messages = is_message(info->operation.kind),
+                                                .order = (int)found});
     }
-    Channel *channel = &matcher->channels.items[found];
+    TrackSet *channel = &matcher->channels.items[found];
     if (!channel->tracks.count || vec_last(&channel->tracks).timeline != timeline) {
         vec_push(&channel->tracks, (Track){.timeline = timeline});
     }
@@ -146,8 +146,8 @@ static void sort_into_channels(Matcher *matcher, Timeline *timeline) {
 
 // Large groups first: they tie the most clocks together.
 static int compare_channels(const void *left, const void *right) {
-    const Channel *a = left;
-    const Channel *b = right;
+    const TrackSet *a = left;
+    const TrackSet *b = right;
     if (a->messages != b->messages) {
         return ORDER(a->messages, b->messages);
     }
@@ -155,7 +155,7 @@ static int compare_channels(const void *left, const void *right) {
 }
 
 // The longest of those whose clock is known, so that the others' windows lie within it.
-static Track *reference_of(const Channel *channel) {
+static Track *reference_of(const TrackSet *channel) {
     Track *best = channel->tracks.items;
     vec_each (track, &channel->tracks) {
         bool known = track->timeline->clock_is_known;
@@ -167,7 +167,7 @@ static Track *reference_of(const Channel *channel) {
 }
 
 // Operations that end together and differ are the job's fault, but only if PyTorch itself has described them.
-static bool can_meet(const Channel *channel, const Sides *sides) {
+static bool can_meet(const TrackSet *channel, const Sides *sides) {
     Operation model = {.kind = OP_OTHER};
     bool differ = false;
     bool whole = true;
@@ -180,7 +180,7 @@ static bool can_meet(const Channel *channel, const Sides *sides) {
 }
 
 // Ranks start and stop profiling at different times, so each operation meets among those that have it.
-static void match_channel(Matcher *matcher, Channel *channel) {
+static void match_channel(Matcher *matcher, TrackSet *channel) {
     Track *reference = reference_of(channel);
     reference->timeline->clock_is_known = true;
     vec_each (track, &channel->tracks) {

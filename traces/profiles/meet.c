@@ -5,7 +5,7 @@
 #include "traces/naming.h"
 #include "traces/profiles/align.h"
 
-Side side_of(Timeline *timeline, Transfer *transfer) {
+Side side_of(Timeline *timeline, TimedTransfer *transfer) {
     return (Side){timeline, transfer, shared_time(timeline, transfer->start) + transfer->drift,
                   shared_time(timeline, transfer->end) + transfer->drift};
 }
@@ -111,7 +111,7 @@ void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
                        .first = (int)meetings->in_transit.count};
     for (size_t i = 0; i < sides->count; i++) {
         const Side *side = &sides->items[i];
-        Transfer *transfer = side->transfer;
+        TimedTransfer *transfer = side->transfer;
         Statement *statement = seat(meetings, side, group, (int)i);
         int awaits = awaited_by(sides, (int)i, last, sender);
         int awaited = awaits == AWAITS_ALL ? last : awaits;
@@ -130,7 +130,7 @@ void meet(Meetings *meetings, uint64_t channel, const Sides *sides) {
     vec_push(&meetings->transits, transit);
 }
 
-void meet_nobody(Meetings *meetings, Timeline *timeline, Transfer *transfer) {
+void meet_nobody(Meetings *meetings, Timeline *timeline, TimedTransfer *transfer) {
     const CommInfo *info = &transfer->info;
     bool is_collective = !is_message(info->operation.kind) && info->operation.kind != OP_OTHER;
     Side side = side_of(timeline, transfer);

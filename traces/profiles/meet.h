@@ -6,7 +6,7 @@
 
 typedef struct {
     Timeline *timeline;
-    Transfer *transfer;
+    TimedTransfer *transfer;
     Time start, end; // On the shared clock.
 } Side;
 
@@ -29,11 +29,11 @@ typedef struct {
     VEC(Statement *) in_transit;
 } Meetings;
 
-Side side_of(Timeline *timeline, Transfer *transfer);
+Side side_of(Timeline *timeline, TimedTransfer *transfer);
 // The sides are in order of rank. `channel` keeps apart the sequences that the same ranks have.
 void meet(Meetings *meetings, uint64_t channel, const Sides *sides);
 // An operation without a known partner keeps its recorded length, in a group of which only its rank is present.
-void meet_nobody(Meetings *meetings, Timeline *timeline, Transfer *transfer);
+void meet_nobody(Meetings *meetings, Timeline *timeline, TimedTransfer *transfer);
 // For when all have met. In unshare.c.
 void remove_sharing(const Meetings *meetings);
 void meetings_free(Meetings *meetings);

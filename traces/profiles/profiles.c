@@ -8,7 +8,7 @@
 #include "traces/profiles/what_ifs.h"
 
 static void rebuild(Timeline *timeline, Interner *interner) {
-    Edges busy = {0};
+    ActivityChanges busy = {0};
     vec_each (work, &timeline->works) {
         edges_add(&busy, work->activity, work->start, work->end);
     }
@@ -29,11 +29,11 @@ typedef struct {
     InputFiles *files;
     Schedule *schedule;
     Timelines *of_file;
-} Job;
+} ProfileSet;
 
 static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
     (void)scratch;
-    Job *job = context;
+    ProfileSet *job = context;
     InputFile *file = &job->files->items[index];
     if (file->stump) {
         return true;
@@ -82,7 +82,7 @@ static bool assign_ranks(Timelines *timelines, Schedule *schedule, Error *error)
 }
 
 static Time measured_wait(const Timeline *timeline) {
-    Edges edges = {0};
+    ActivityChanges edges = {0};
     vec_each (transfer, &timeline->transfers) {
         if (!transfer->info.on_host || !timeline->has_gpu_work) {
             edges_add(&edges, ACTIVITY_COMM, transfer->start, transfer->end);
@@ -219,7 +219,7 @@ static void note_damage(const InputFile *file, const Timelines *timelines, Sched
 }
 
 // Moves the timelines of one set into `all`, and frees the others.
-static void gather(const Job *job, bool sound, Timelines *all) {
+static void gather(const ProfileSet *job, bool sound, Timelines *all) {
     const InputFiles *files = job->files;
     bool *left_out = memory_zeroed(files->count, sizeof(bool));
     bool all_named = true;
@@ -249,7 +249,7 @@ static void gather(const Job *job, bool sound, Timelines *all) {
 
 bool read_profiles(const ProfileReader *reader, InputFiles *files, const Assignments *overrides, Schedule *schedule,
                    Error *error) {
-    Job job = {reader, files, schedule, memory_zeroed(files->count, sizeof(Timelines))};
+    ProfileSet job = {reader, files, schedule, memory_zeroed(files->count, sizeof(Timelines))};
     Timelines all = {0};
     bool sound = apply_overrides(schedule, overrides, error) && parallel_for(files->count, read_file, &job, error);
     gather(&job, sound, &all);

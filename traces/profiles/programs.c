@@ -7,12 +7,12 @@ typedef struct {
     Time clock;
     int blocked;
     int stream; // Where it last launched anything but communication, or NONE.
-} Host;
+} HostState;
 
 typedef struct {
     Timeline *timeline;
-    Edges *busy;
-    Host *hosts;
+    ActivityChanges *busy;
+    HostState *hosts;
     int last_thread; // The one that moved last.
     Time last_time;
 } Writer;
@@ -26,7 +26,7 @@ static Statement *emit(Writer *writer, int thread, StatementKind kind, int name)
 
 static void advance_to(Writer *writer, int thread, Time time) {
     Timeline *timeline = writer->timeline;
-    Host *host = &writer->hosts[thread];
+    HostState *host = &writer->hosts[thread];
     if (thread != writer->last_thread) {
         emit(writer, writer->last_thread, STMT_SIGNAL, timeline->event_count);
         emit(writer, thread, STMT_AWAIT, timeline->event_count++);
@@ -64,22 +64,23 @@ static void emit_work(Writer *writer, const Work *work) {
         writer->hosts[work->thread].stream = work->stream;
     } else {
         // It becomes communication once the ranks have been matched.
-        vec_push(&timeline->transfers, (Transfer){.start = work->start,
-                                                  .end = work->end,
-                                                  .released = work->start,
-                                                  .info = timeline->comms.items[work->comm],
-                                                  .stream = work->stream,
-                                                  .thread = work->thread,
-                                                  .statement = (int)timeline->programs.items[work->thread].count - 1});
+        vec_push(&timeline->transfers,
+                 (TimedTransfer){.start = work->start,
+                                 .end = work->end,
+                                 .released = work->start,
+                                 .info = timeline->comms.items[work->comm],
+                                 .stream = work->stream,
+                                 .thread = work->thread,
+                                 .statement = (int)timeline->programs.items[work->thread].count - 1});
     }
     if (work->event != NONE) {
         emit(writer, work->thread, STMT_RECORD, work->event)->stream = work->stream;
     }
 }
 
-static void write_move(Writer *writer, const Move *move) {
-    Host *host = &writer->hosts[move->thread];
-    if (move->kind == MOVE_RESUME) {
+static void write_move(Writer *writer, const HostMove *move) {
+    HostState *host = &writer->hosts[move->thread];
+    if (move->kind == HOST_MOVE_RESUME) {
         emit(writer, move->thread, STMT_SYNC_EVENT, writer->timeline->works.items[move->work].event);
         host->blocked--;
         host->clock = MAX(host->clock, move->time);
@@ -87,22 +88,22 @@ static void write_move(Writer *writer, const Move *move) {
         return;
     }
     advance_to(writer, move->thread, move->time);
-    if (move->kind == MOVE_ISSUE) {
+    if (move->kind == HOST_MOVE_ISSUE) {
         emit_work(writer, &writer->timeline->works.items[move->work]);
-    } else if (move->kind == MOVE_BLOCK) {
+    } else if (move->kind == HOST_MOVE_BLOCK) {
         host->blocked++;
-    } else if (move->kind == MOVE_MARK) {
+    } else if (move->kind == HOST_MOVE_MARK) {
         Statement *mark = emit(writer, move->thread, STMT_MARK, NONE);
         *mark = writer->timeline->marks.items[move->work];
         mark->stream = host->stream;
     } else {
-        emit(writer, move->thread, move->kind == MOVE_BEGIN_STEP ? STMT_STEP : STMT_END_STEP, NONE);
+        emit(writer, move->thread, move->kind == HOST_MOVE_BEGIN_STEP ? STMT_STEP : STMT_END_STEP, NONE);
     }
 }
 
 static int compare_moves(const void *left, const void *right) {
-    const Move *a = left;
-    const Move *b = right;
+    const HostMove *a = left;
+    const HostMove *b = right;
     return a->time != b->time ? ORDER(a->time, b->time) : ORDER(a->order, b->order);
 }
 
@@ -110,24 +111,24 @@ static Int64Vec add_steps(Timeline *timeline) {
     Int64Vec steps = {0};
     Time previous_end = 0;
     vec_each (span, &timeline->spans) {
-        if (span->kind == SPAN_STEP) {
+        if (span->kind == HOST_SPAN_STEP) {
             // Rounding can make a step seem to start before the last one has ended.
-            timeline_add_move(timeline, MOVE_BEGIN_STEP, span->thread, MAX(span->start, previous_end), NONE);
+            timeline_add_move(timeline, HOST_MOVE_BEGIN_STEP, span->thread, MAX(span->start, previous_end), NONE);
             previous_end = MAX(span->end, previous_end);
-            timeline_add_move(timeline, MOVE_END_STEP, span->thread, previous_end, NONE);
+            timeline_add_move(timeline, HOST_MOVE_END_STEP, span->thread, previous_end, NONE);
             vec_push(&steps, span->end - span->start);
         }
     }
     return steps;
 }
 
-void write_programs(Timeline *timeline, Edges *busy) {
+void write_programs(Timeline *timeline, ActivityChanges *busy) {
     Int64Vec steps = add_steps(timeline);
     vec_sort(&timeline->moves, compare_moves);
     timeline->first_thread = timeline->moves.count ? timeline->moves.items[0].thread : timeline_thread(timeline, 0);
     Writer writer = {.timeline = timeline,
                      .busy = busy,
-                     .hosts = memory_zeroed(timeline->thread_ids.count, sizeof(Host)),
+                     .hosts = memory_zeroed(timeline->thread_ids.count, sizeof(HostState)),
                      .last_thread = timeline->first_thread};
     for (size_t i = 0; i < timeline->thread_ids.count; i++) {
         vec_push(&timeline->programs, (Statements){0});

@@ -11,7 +11,7 @@ typedef enum {
     ROLE_SHARDS, // It is data-parallel by its name. Beside replicas, as in HSDP, it keeps its size.
     ROLE_REPLICAS,
     ROLE_ALL,
-} Role;
+} GroupRole;
 
 typedef struct {
     Schedule *schedule;
@@ -23,7 +23,7 @@ typedef struct {
     int *firsts; // The first new group that each old one has become.
 } Resizing;
 
-static Role role_by_name(const char *name) {
+static GroupRole role_by_name(const char *name) {
     static const char *const sharding[] = {"dp", "data", "shard"};
     for (size_t i = 0; i < COUNT_OF(sharding) && !strcasestr(name, "replica"); i++) {
         if (strcasestr(name, sharding[i])) {
@@ -33,7 +33,7 @@ static Role role_by_name(const char *name) {
     return strcasestr(name, "replica") ? ROLE_REPLICAS : ROLE_OTHER;
 }
 
-static Role role_of(const Schedule *schedule, const Group *group, const Statement *statement) {
+static GroupRole role_of(const Schedule *schedule, const Group *group, const Statement *statement) {
     if (is_message(priced_kind(&statement->operation))) {
         return ROLE_MESSAGES;
     }
@@ -45,15 +45,15 @@ static Role role_of(const Schedule *schedule, const Group *group, const Statemen
 
 static void find_data_parallel_groups(Resizing *resizing) {
     const Schedule *schedule = resizing->schedule;
-    Role *roles = memory_zeroed(resizing->group_count, sizeof *roles);
-    Role least = ROLE_SHARDS;
+    GroupRole *roles = memory_zeroed(resizing->group_count, sizeof *roles);
+    GroupRole least = ROLE_SHARDS;
     for (size_t thread = 0; thread < schedule->threads.count; thread++) {
         const Program *program = &schedule->programs.items[thread];
         for (const Statement *statement = program->statements; statement < program->statements + program->count;
              statement++) {
             if (statement->kind == STMT_COMMUNICATE) {
-                int group = group_of(schedule, statement, schedule->threads.items[thread].rank);
-                Role role = role_of(schedule, &resizing->groups[group], statement);
+                int group = group_used_by(schedule, statement, schedule->threads.items[thread].rank);
+                GroupRole role = role_of(schedule, &resizing->groups[group], statement);
                 roles[group] = MAX(roles[group], role);
                 least = role == ROLE_REPLICAS ? role : least;
             }
@@ -154,7 +154,7 @@ static Program with_awaited_members(const Resizing *resizing, Program program, i
             Membership old = resizing->families[statement.family].by_rank[rank % resizing->old_world];
             if (statement.awaits == AWAITS_NOBODY && rank >= resizing->old_world && resizing->spreads[old.group]) {
                 statement.awaits = old.member;
-            } else if (statement.awaits >= schedule->groups.items[group_of(schedule, &statement, rank)].size) {
+            } else if (statement.awaits >= schedule->groups.items[group_used_by(schedule, &statement, rank)].size) {
                 statement.awaits = AWAITS_ALL;
             }
         }

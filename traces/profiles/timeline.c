@@ -38,8 +38,8 @@ int timeline_stream(Timeline *timeline, int64_t id) {
     return dense_index(&timeline->streams, &timeline->stream_ids, id);
 }
 
-void timeline_add_move(Timeline *timeline, MoveKind kind, int thread, Time time, int work) {
-    vec_push(&timeline->moves, (Move){time, (int)timeline->moves.count, thread, kind, work});
+void timeline_add_move(Timeline *timeline, HostMoveKind kind, int thread, Time time, int work) {
+    vec_push(&timeline->moves, (HostMove){time, (int)timeline->moves.count, thread, kind, work});
 }
 
 void timeline_await(Timeline *timeline, int work) {
@@ -51,8 +51,8 @@ void timeline_await(Timeline *timeline, int work) {
 void timeline_add_wait(Timeline *timeline, int thread, Time from, Time until, int work) {
     Time resumed = MIN(timeline->works.items[work].end, until);
     timeline_await(timeline, work);
-    timeline_add_move(timeline, MOVE_BLOCK, thread, from, NONE);
-    timeline_add_move(timeline, MOVE_RESUME, thread, MAX(resumed, from), work);
+    timeline_add_move(timeline, HOST_MOVE_BLOCK, thread, from, NONE);
+    timeline_add_move(timeline, HOST_MOVE_RESUME, thread, MAX(resumed, from), work);
 }
 
 size_t first_from(const Int64Vec *times, Time time) {
@@ -95,16 +95,16 @@ void timeline_free(Timeline *timeline) {
     vec_free(&timeline->measured.steps);
 }
 
-void edges_add(Edges *edges, Activity activity, Time start, Time end) {
-    vec_push(edges, (Edge){start, activity, +1});
-    vec_push(edges, (Edge){end, activity, -1});
+void edges_add(ActivityChanges *edges, Activity activity, Time start, Time end) {
+    vec_push(edges, (ActivityChange){start, activity, +1});
+    vec_push(edges, (ActivityChange){end, activity, -1});
 }
 
 static int compare_edges(const void *a, const void *b) {
-    return ORDER(((const Edge *)a)->time, ((const Edge *)b)->time);
+    return ORDER(((const ActivityChange *)a)->time, ((const ActivityChange *)b)->time);
 }
 
-Figures edges_measure(Edges *edges) {
+Figures edges_measure(ActivityChanges *edges) {
     Meter meter = {0};
     vec_sort(edges, compare_edges);
     vec_each (edge, edges) {

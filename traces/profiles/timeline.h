@@ -45,14 +45,14 @@ typedef struct {
 } Work;
 
 typedef enum {
-    CALL_OTHER,
-    CALL_BLOCKING_COPY,
-    CALL_RECORD,
-    CALL_STREAM_WAIT,
-    CALL_SYNC_DEVICE,
-    CALL_SYNC_STREAM,
-    CALL_SYNC_EVENT
-} CallKind;
+    CUDA_CALL_OTHER,
+    CUDA_CALL_BLOCKING_COPY,
+    CUDA_CALL_RECORD,
+    CUDA_CALL_STREAM_WAIT,
+    CUDA_CALL_SYNC_DEVICE,
+    CUDA_CALL_SYNC_STREAM,
+    CUDA_CALL_SYNC_EVENT
+} CudaCallKind;
 
 // Between a GPU's times and its host's.
 #define CLOCK_SKEW (20 * MICROSECOND)
@@ -66,24 +66,24 @@ typedef struct {
     int thread;
     uint8_t kind;
     bool in_collective; // PyTorch or NCCL made it while issuing one.
-} Call;
+} CudaCall;
 
 typedef enum {
-    SPAN_OTHER,
-    SPAN_OPERATOR,
-    SPAN_STEP,
-    SPAN_ENQUEUE,    // c10d::allreduce_
-    SPAN_COLLECTIVE, // nccl:all_reduce, or record_param_comms
-    SPAN_GLOO_WORK,  // gloo:all_reduce
-    SPAN_ACCUMULATE, // DDP's hook runs inside it.
-    SPAN_GRADIENT,   // The part of that which has the gradient's shape.
-    SPAN_COPY_BACK,  // DDP copies a gradient out of its bucket.
-    SPAN_OPTIMIZER,
-    SPAN_DDP_FORWARD,
-} SpanKind;
+    HOST_SPAN_OTHER,
+    HOST_SPAN_OPERATOR,
+    HOST_SPAN_STEP,
+    HOST_SPAN_ENQUEUE,    // c10d::allreduce_
+    HOST_SPAN_COLLECTIVE, // nccl:all_reduce, or record_param_comms
+    HOST_SPAN_GLOO_WORK,  // gloo:all_reduce
+    HOST_SPAN_ACCUMULATE, // DDP's hook runs inside it.
+    HOST_SPAN_GRADIENT,   // The part of that which has the gradient's shape.
+    HOST_SPAN_COPY_BACK,  // DDP copies a gradient out of its bucket.
+    HOST_SPAN_OPTIMIZER,
+    HOST_SPAN_DDP_FORWARD,
+} HostSpanKind;
 
-static inline bool follows_backward(SpanKind kind) {
-    return kind >= SPAN_COPY_BACK;
+static inline bool follows_backward(HostSpanKind kind) {
+    return kind >= HOST_SPAN_COPY_BACK;
 }
 
 // Something that a host thread was in.
@@ -93,7 +93,7 @@ typedef struct {
     int comm;          // Or NONE.
     uint32_t likeness; // Of an operator: a hash of its name and of its input's size.
     uint8_t kind;
-} Span;
+} HostSpan;
 
 // A cuda_sync event, which says what a call waited for.
 typedef struct {
@@ -102,16 +102,23 @@ typedef struct {
     int stream, awaited_stream; // Or NONE.
 } SyncDetail;
 
-typedef enum { MOVE_ISSUE, MOVE_BLOCK, MOVE_RESUME, MOVE_MARK, MOVE_BEGIN_STEP, MOVE_END_STEP } MoveKind;
+typedef enum {
+    HOST_MOVE_ISSUE,
+    HOST_MOVE_BLOCK,
+    HOST_MOVE_RESUME,
+    HOST_MOVE_MARK,
+    HOST_MOVE_BEGIN_STEP,
+    HOST_MOVE_END_STEP
+} HostMoveKind;
 
 // Something that a host thread did at one instant.
 typedef struct {
     Time time;
     int order; // For ties.
     int thread;
-    MoveKind kind;
+    HostMoveKind kind;
     int work; // What it issues, or resumes after; its place in `marks`; or NONE.
-} Move;
+} HostMove;
 
 // A piece of communication, once its statement is written.
 typedef struct {
@@ -121,7 +128,7 @@ typedef struct {
     CommInfo info;
     int stream, thread, statement;
     bool matched;
-} Transfer;
+} TimedTransfer;
 
 typedef struct {
     const char *name, *description, *ranks; // Interned.
@@ -144,12 +151,12 @@ typedef struct {
     Map threads, streams;
 
     VEC(Work) works;
-    VEC(Call) calls;
-    VEC(Span) spans;
+    VEC(CudaCall) calls;
+    VEC(HostSpan) spans;
     VEC(CommInfo) comms;
     VEC(SyncDetail) sync_details;
     IntVec needs;
-    VEC(Move) moves;
+    VEC(HostMove) moves;
     Statements marks;
     bool has_gpu_work;
     int timeless;   // GPU events that were dropped, since they have no times.
@@ -163,7 +170,7 @@ typedef struct {
     int event_count;
     VEC(Statements) programs; // One for each thread; empty if it does nothing that matters.
     int first_thread;         // Its first statement is the delay before the rank's first event.
-    VEC(Transfer) transfers;
+    VEC(TimedTransfer) transfers;
     int family_count;
     bool meets_others;
     Figures measured;
@@ -178,7 +185,7 @@ Timeline timeline_empty(int rank);
 void timeline_count_from_origin(Timeline *timeline, Time base);
 int timeline_thread(Timeline *timeline, int64_t id);
 int timeline_stream(Timeline *timeline, int64_t id);
-void timeline_add_move(Timeline *timeline, MoveKind kind, int thread, Time time, int work);
+void timeline_add_move(Timeline *timeline, HostMoveKind kind, int thread, Time time, int work);
 // The thread is blocked from `from`, until `work` has ended or `until` at the latest.
 void timeline_add_wait(Timeline *timeline, int thread, Time from, Time until, int work);
 // Gives `work` an event, if it has none.
@@ -193,13 +200,13 @@ typedef struct {
     Time time;
     Activity activity;
     int change;
-} Edge;
+} ActivityChange;
 
-typedef VEC(Edge) Edges;
+typedef VEC(ActivityChange) ActivityChanges;
 
-void edges_add(Edges *edges, Activity activity, Time start, Time end);
+void edges_add(ActivityChanges *edges, Activity activity, Time start, Time end);
 // Frees the edges.
-Figures edges_measure(Edges *edges);
+Figures edges_measure(ActivityChanges *edges);
 
 bool read_events(Source *source, Interner *interner, Timelines *timelines, Error *error);
 void find_launches(Timeline *timeline);
@@ -213,7 +220,7 @@ void measure_delays(Timeline *timeline);
 void find_hiccups(Timeline *timeline);
 Time hiccups_within(const Timeline *timeline, int thread, Time from, Time until);
 // `busy` has the rank's GPU work already, and is measured and freed.
-void write_programs(Timeline *timeline, Edges *busy);
+void write_programs(Timeline *timeline, ActivityChanges *busy);
 // The timelines are in order of rank. Adds the schedule's groups and notes.
 void match_ranks(Timelines *timelines, Schedule *schedule);
 

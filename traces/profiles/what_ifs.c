@@ -132,7 +132,7 @@ static void reprice_programs(Pricing *pricing) {
         for (int i = 0; i < program->count; i++) {
             Statement statement = program->statements[i];
             if (statement.kind == STMT_COMMUNICATE) {
-                reprice(pricing, &statement, group_of(schedule, &statement, schedule->threads.items[thread].rank));
+                reprice(pricing, &statement, group_used_by(schedule, &statement, schedule->threads.items[thread].rank));
             }
             vec_push(&edited, statement);
         }

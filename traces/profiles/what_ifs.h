@@ -26,7 +26,7 @@ static inline bool is_bucket(const Statement *statement) {
     return statement->kind == STMT_COMMUNICATE && label && starts_with(label, LABEL_BUCKET);
 }
 
-static inline int group_of(const Schedule *schedule, const Statement *statement, int rank) {
+static inline int group_used_by(const Schedule *schedule, const Statement *statement, int rank) {
     return schedule_membership(schedule, statement->family, rank).group;
 }
 

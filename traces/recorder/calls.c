@@ -6,22 +6,22 @@
 static void note_activity(Log *log) {
     log->quiet_for = 0;
     log->steady = false;
-    log->last_seen = (Sighting){0};
+    log->last_seen = (LastSeen){0};
 }
 
-static bool read_group(LogReader *reader, LogGroup *group) {
+static bool read_group(RecordingReader *reader, LogGroup *group) {
     Log *log = reader->log;
-    const char *backend = record_text(reader->record, KEY_BACKEND);
+    const char *backend = record_text(reader->record, RECORD_KEY_BACKEND);
     Ranks listed = {0};
     Ranks tidy = {0};
-    vec_each (rank, &reader->record->of[KEY_RANKS].numbers) {
+    vec_each (rank, &reader->record->of[RECORD_KEY_RANKS].numbers) {
         vec_push(&listed, *rank >= 0 && *rank < log->world ? (int)*rank : NONE);
     }
     ranks_add_all(&tidy, &listed);
     ranks_tidy(&tidy);
     bool sound = tidy.count == listed.count && ranks_contain(&tidy, log->rank) && !ranks_contain(&tidy, NONE);
-    *group = (LogGroup){.name = kept_text(reader, KEY_NAME),
-                        .description = kept_text(reader, KEY_DESCRIPTION),
+    *group = (LogGroup){.name = kept_text(reader, RECORD_KEY_NAME),
+                        .description = kept_text(reader, RECORD_KEY_DESCRIPTION),
                         .ranks = intern_bytes(reader->interner, listed.items, listed.count * sizeof(int)),
                         .size = (int)listed.count,
                         .on_host = !backend || !ends_with(backend, "ccl"),
@@ -35,10 +35,11 @@ static bool read_group(LogReader *reader, LogGroup *group) {
                          "a group needs a name, and different ranks of the job, with rank %d", log->rank);
 }
 
-bool take_backend(LogReader *reader) {
+bool take_backend(RecordingReader *reader) {
     Log *log = reader->log;
     LogGroup group;
-    if (!read_group(reader, &group) || !take_optional_reference(reader, KEY_OF, &reader->calls, &group.made_by)) {
+    if (!read_group(reader, &group) ||
+        !take_optional_reference(reader, RECORD_KEY_OF, &reader->calls, &group.made_by)) {
         return false;
     }
     if (group.made_by != NONE && log->calls.items[group.made_by].kind == CALL_NEW_GROUP) {
@@ -51,26 +52,26 @@ bool take_backend(LogReader *reader) {
 }
 
 // Ranks meet on the host to make a group, whatever its backend.
-static bool read_new_group(LogReader *reader, Call *call) {
+static bool read_new_group(RecordingReader *reader, RecordedCall *call) {
     Log *log = reader->log;
     LogGroup group;
     int64_t timeout = 0;
     if (!read_group(reader, &group) ||
-        (has_field(reader, KEY_TIMEOUT) && !take_bounded(reader, KEY_TIMEOUT, TIME_MAX, &timeout))) {
+        (has_field(reader, RECORD_KEY_TIMEOUT) && !take_bounded(reader, RECORD_KEY_TIMEOUT, TIME_MAX, &timeout))) {
         return false;
     }
     uint64_t key = hash_mix((uintptr_t)group.name) ^ (uintptr_t)group.ranks;
     group.generation = map_get(&reader->generations, key) + 1;
     map_put(&reader->generations, key, group.generation);
     group.on_host = true;
-    group.stands_in = record_text(reader->record, KEY_ASKED) != NULL;
+    group.stands_in = record_text(reader->record, RECORD_KEY_ASKED) != NULL;
     log->timeout = MAX(log->timeout, timeout);
-    log->eager |= record_flag(reader->record, KEY_EAGER);
+    log->eager |= record_flag(reader->record, RECORD_KEY_EAGER);
     call->group = (int)vec_push(&log->groups, group);
     return true;
 }
 
-static bool take_peer(LogReader *reader, Key key, Call *call) {
+static bool take_peer(RecordingReader *reader, RecordKey key, RecordedCall *call) {
     const LogGroup *group = log_group(reader->log, call);
     int64_t peer = record_number(reader->record, key, NONE);
     for (int i = 0; i < group->size; i++) {
@@ -82,9 +83,10 @@ static bool take_peer(LogReader *reader, Key key, Call *call) {
     return fail_at(reader->error, &reader->record->site, "\"%s\" should be a rank of the group", key_name(key));
 }
 
-static void read_splits(LogReader *reader, Call *call) {
+static void read_splits(RecordingReader *reader, RecordedCall *call) {
     size_t size = (size_t)log_group(reader->log, call)->size;
-    const Int64Vec *sides[] = {&reader->record->of[KEY_SENDS].numbers, &reader->record->of[KEY_RECEIVES].numbers};
+    const Int64Vec *sides[] = {&reader->record->of[RECORD_KEY_SENDS].numbers,
+                               &reader->record->of[RECORD_KEY_RECEIVES].numbers};
     if (sides[0]->count == size && sides[1]->count == size) {
         int64_t *splits = arena_new(&reader->log->arena, int64_t, 2 * size);
         for (size_t i = 0; i < 2 * size; i++) {
@@ -94,27 +96,27 @@ static void read_splits(LogReader *reader, Call *call) {
     }
 }
 
-static bool read_operation(LogReader *reader, Call *call) {
+static bool read_operation(RecordingReader *reader, RecordedCall *call) {
     const Record *record = reader->record;
     Operation *operation = &call->operation;
-    Key peer = is_message(operation->kind) ? KEY_PEER : KEY_ROOT;
-    if (!take_reference(reader, KEY_GROUP, &reader->groups, &call->group) ||
-        (operation->kind != OP_BARRIER && !take_bounded(reader, KEY_BYTES, TIME_MAX, &operation->bytes)) ||
+    RecordKey peer = is_message(operation->kind) ? RECORD_KEY_PEER : RECORD_KEY_ROOT;
+    if (!take_reference(reader, RECORD_KEY_GROUP, &reader->groups, &call->group) ||
+        (operation->kind != OP_BARRIER && !take_bounded(reader, RECORD_KEY_BYTES, TIME_MAX, &operation->bytes)) ||
         (!needs_everyone(operation->kind) && has_field(reader, peer) && !take_peer(reader, peer, call))) {
         return false;
     }
-    const char *dtype = record_text(record, KEY_DTYPE);
-    const char *reduce = record_text(record, KEY_OP);
+    const char *dtype = record_text(record, RECORD_KEY_DTYPE);
+    const char *reduce = record_text(record, RECORD_KEY_OP);
     operation->dtype = dtype ? dtype_named(dtype) : DTYPE_UNKNOWN;
     for (int known = 0; reduce && reduce_op_name(known); known++) {
         operation->reduce = strcmp(reduce, reduce_op_name(known)) == 0 ? known : operation->reduce;
     }
-    call->tag = (int)(record_number(record, KEY_TAG, 0) & INT32_MAX);
-    call->async = record_flag(record, KEY_ASYNC);
-    call->native = record_flag(record, KEY_NATIVE);
+    call->tag = (int)(record_number(record, RECORD_KEY_TAG, 0) & INT32_MAX);
+    call->async = record_flag(record, RECORD_KEY_ASYNC);
+    call->native = record_flag(record, RECORD_KEY_NATIVE);
     read_splits(reader, call);
-    if (has_field(reader, KEY_BATCH)) {
-        uint64_t batch = (uint64_t)record_number(record, KEY_BATCH, NONE);
+    if (has_field(reader, RECORD_KEY_BATCH)) {
+        uint64_t batch = (uint64_t)record_number(record, RECORD_KEY_BATCH, NONE);
         call->batch = map_get(&reader->calls, batch);
         if (call->batch == NONE || reader->log->calls.items[call->batch].kind != CALL_COMMUNICATE) {
             call->batch = (int)reader->log->calls.count;
@@ -126,19 +128,19 @@ static bool read_operation(LogReader *reader, Call *call) {
     return true;
 }
 
-static bool read_target(LogReader *reader, Call *call) {
-    static const CallKind wanted[CALL_KIND_COUNT] = {[CALL_WAIT] = CALL_COMMUNICATE,
-                                                     [CALL_SYNC] = CALL_RECORD,
-                                                     [CALL_WAIT_EVENT] = CALL_RECORD,
-                                                     [CALL_DESTROY] = CALL_NEW_GROUP};
+static bool read_target(RecordingReader *reader, RecordedCall *call) {
+    static const RecordedCallKind wanted[CALL_KIND_COUNT] = {[CALL_WAIT] = CALL_COMMUNICATE,
+                                                             [CALL_SYNC] = CALL_RECORD,
+                                                             [CALL_WAIT_EVENT] = CALL_RECORD,
+                                                             [CALL_DESTROY] = CALL_NEW_GROUP};
     bool needed = call->kind == CALL_WAIT || call->kind == CALL_WAIT_EVENT;
-    if (!needed && (!has_field(reader, KEY_FOR) || (call->kind != CALL_SYNC && call->kind != CALL_DESTROY))) {
+    if (!needed && (!has_field(reader, RECORD_KEY_FOR) || (call->kind != CALL_SYNC && call->kind != CALL_DESTROY))) {
         return true;
     }
-    if (!take_reference(reader, KEY_FOR, &reader->calls, &call->target)) {
+    if (!take_reference(reader, RECORD_KEY_FOR, &reader->calls, &call->target)) {
         return false;
     }
-    Call *target = &reader->log->calls.items[call->target];
+    RecordedCall *target = &reader->log->calls.items[call->target];
     if (target->kind != wanted[call->kind]) {
         return fail_at(reader->error, &reader->record->site, "\"for\" names a record of the wrong kind");
     }
@@ -146,17 +148,17 @@ static bool read_target(LogReader *reader, Call *call) {
     return true;
 }
 
-bool take_call(LogReader *reader, CallKind kind, OpKind operation) {
+bool take_call(RecordingReader *reader, RecordedCallKind kind, OpKind operation) {
     Log *log = reader->log;
-    Call call = {.kind = kind, .operation = {.kind = operation, .peer = NONE}};
+    RecordedCall call = {.kind = kind, .operation = {.kind = operation, .peer = NONE}};
     call.returned = call.done = call.gpu = call.group = call.target = call.batch = call.meeting = NONE;
-    call.stream = record_number(reader->record, KEY_STREAM, NONE);
-    call.whole_device = record_flag(reader->record, KEY_DEVICE);
+    call.stream = record_number(reader->record, RECORD_KEY_STREAM, NONE);
+    call.whole_device = record_flag(reader->record, RECORD_KEY_DEVICE);
     int stack = NONE;
-    if (!take_moment(reader, &call.at) || !take_reference(reader, KEY_THREAD, &reader->threads, &call.thread) ||
-        !take_reference(reader, KEY_STACK, &reader->stacks.by_id, &stack) ||
-        !take_optional_reference(reader, KEY_BACKWARD, &reader->calls, &call.backward) || !read_target(reader, &call) ||
-        (kind == CALL_COMMUNICATE && !read_operation(reader, &call)) ||
+    if (!take_moment(reader, &call.at) || !take_reference(reader, RECORD_KEY_THREAD, &reader->threads, &call.thread) ||
+        !take_reference(reader, RECORD_KEY_STACK, &reader->stacks.by_id, &stack) ||
+        !take_optional_reference(reader, RECORD_KEY_BACKWARD, &reader->calls, &call.backward) ||
+        !read_target(reader, &call) || (kind == CALL_COMMUNICATE && !read_operation(reader, &call)) ||
         (kind == CALL_NEW_GROUP && !read_new_group(reader, &call))) {
         return false;
     }
@@ -170,26 +172,26 @@ bool take_call(LogReader *reader, CallKind kind, OpKind operation) {
     call.operation.site =
         stacks_site(&reader->stacks, stack, delegated ? reader->stack_of_call.items[call.backward] : NONE);
     vec_push(&reader->stack_of_call, stack);
-    vec_push(&log->moments, (Moment){(int)log->calls.count, false});
+    vec_push(&log->moments, (CallMoment){(int)log->calls.count, false});
     define_id(reader, &reader->calls, vec_push(&log->calls, call));
     note_activity(log);
     return true;
 }
 
-static bool take_subject(LogReader *reader, Call **call, Time *time) {
+static bool take_subject(RecordingReader *reader, RecordedCall **call, Time *time) {
     int index = NONE;
-    bool sound = take_reference(reader, KEY_OF, &reader->calls, &index) && (!time || take_moment(reader, time));
+    bool sound = take_reference(reader, RECORD_KEY_OF, &reader->calls, &index) && (!time || take_moment(reader, time));
     *call = sound ? &reader->log->calls.items[index] : NULL;
     return sound;
 }
 
-static void note_done(Call *call, Time time) {
+static void note_done(RecordedCall *call, Time time) {
     call->done = call->done == NONE ? time : MIN(call->done, time);
 }
 
-bool take_return(LogReader *reader) {
+bool take_return(RecordingReader *reader) {
     Log *log = reader->log;
-    Call *call = NULL;
+    RecordedCall *call = NULL;
     Time time = 0;
     if (!take_subject(reader, &call, &time)) {
         return false;
@@ -198,13 +200,13 @@ bool take_return(LogReader *reader) {
         return fail_at(reader->error, &reader->record->site, "this call has returned before");
     }
     call->returned = MAX(time, call->at);
-    call->error = kept_text(reader, KEY_ERROR);
+    call->error = kept_text(reader, RECORD_KEY_ERROR);
     if (call->error) {
         return true;
     }
     note_activity(log);
     if (call->kind != CALL_COMMUNICATE) {
-        vec_push(&log->moments, (Moment){(int)(call - log->calls.items), true});
+        vec_push(&log->moments, (CallMoment){(int)(call - log->calls.items), true});
     }
     if (call->kind == CALL_WAIT && call->stream == NONE) {
         note_done(&log->calls.items[call->target], time);
@@ -212,8 +214,8 @@ bool take_return(LogReader *reader) {
     return true;
 }
 
-bool take_done(LogReader *reader) {
-    Call *call = NULL;
+bool take_done(RecordingReader *reader) {
+    RecordedCall *call = NULL;
     Time time = 0;
     if (!take_subject(reader, &call, &time)) {
         return false;
@@ -222,13 +224,13 @@ bool take_done(LogReader *reader) {
     return true;
 }
 
-bool take_gpu(LogReader *reader) {
-    Call *call = NULL;
-    return take_subject(reader, &call, NULL) && take_bounded(reader, KEY_NS, TIME_MAX, &call->gpu);
+bool take_gpu(RecordingReader *reader) {
+    RecordedCall *call = NULL;
+    return take_subject(reader, &call, NULL) && take_bounded(reader, RECORD_KEY_NS, TIME_MAX, &call->gpu);
 }
 
-bool take_future(LogReader *reader) {
-    Call *call = NULL;
+bool take_future(RecordingReader *reader) {
+    RecordedCall *call = NULL;
     if (!take_subject(reader, &call, NULL)) {
         return false;
     }
@@ -236,7 +238,8 @@ bool take_future(LogReader *reader) {
     return true;
 }
 
-bool take_source(LogReader *reader) {
-    Call *call = NULL;
-    return take_subject(reader, &call, NULL) && (call->operation.kind != OP_RECV || take_peer(reader, KEY_PEER, call));
+bool take_source(RecordingReader *reader) {
+    RecordedCall *call = NULL;
+    return take_subject(reader, &call, NULL) &&
+           (call->operation.kind != OP_RECV || take_peer(reader, RECORD_KEY_PEER, call));
 }

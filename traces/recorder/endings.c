@@ -35,16 +35,16 @@ static bool is_interruption(const char *error) {
     return error && (starts_with(error, "KeyboardInterrupt") || starts_with(error, "SignalException"));
 }
 
-bool was_refused(const Call *call) {
+bool was_refused(const RecordedCall *call) {
     return call->error && !is_communication_error(call->error) && !is_interruption(call->error);
 }
 
-static bool is_open(const Call *call) {
+static bool is_open(const RecordedCall *call) {
     return call->returned == NONE || call->error;
 }
 
 static bool has_raised(const Log *log) {
-    const Leaving *leaving = &log->leaving;
+    const PendingExit *leaving = &log->leaving;
     return leaving->seen && !is_interruption(leaving->error) &&
            (leaving->status > 0 || (leaving->status && !log->ended));
 }
@@ -55,17 +55,17 @@ static bool was_told_to_stop(const Log *log) {
 
 // What a rank's last calls show.
 typedef struct {
-    const Call *failed;     // The first whose communication failed.
-    const Call *unfinished; // The first operation that may be holding the host.
-    const Call *open_sync;
+    const RecordedCall *failed;     // The first whose communication failed.
+    const RecordedCall *unfinished; // The first operation that may be holding the host.
+    const RecordedCall *open_sync;
     bool left_groups;
 } Tail;
 
-static bool may_hold_host(const Log *log, const Call *call) {
+static bool may_hold_host(const Log *log, const RecordedCall *call) {
     if (call->kind == CALL_NEW_GROUP) {
         return is_open(call);
     }
-    const Call *whole = log_whole(log, call);
+    const RecordedCall *whole = log_whole(log, call);
     if (call->kind != CALL_COMMUNICATE || whole->done != NONE || was_refused(call)) {
         return false;
     }
@@ -79,7 +79,7 @@ static bool may_hold_host(const Log *log, const Call *call) {
 static Tail tail_of(const Log *log) {
     Tail tail = {0};
     vec_each (call, &log->calls) {
-        const Call *subject = call->kind == CALL_WAIT ? &log->calls.items[call->target] : call;
+        const RecordedCall *subject = call->kind == CALL_WAIT ? &log->calls.items[call->target] : call;
         bool blocks = call->kind == CALL_WAIT && is_open(call);
         if (!tail.failed &&
             (is_communication_error(call->error) || (blocks && call->error && !is_interruption(call->error)))) {
@@ -96,7 +96,7 @@ static Tail tail_of(const Log *log) {
     return tail;
 }
 
-static RankEnding ending_at(EndingKind kind, const Call *call, Time now) {
+static RankEnding ending_at(EndingKind kind, const RecordedCall *call, Time now) {
     const char *what = call->kind == CALL_NEW_GROUP ? "new_group" : op_info(call->operation.kind)->name;
     return (RankEnding){kind, what, MAX(now - call->at, 0), call->operation.site};
 }
@@ -112,12 +112,12 @@ static bool has_finished(const Log *log, const Tail *tail) {
 
 // From the rank's own files. `*when` is when it failed, by the wall clock.
 static RankEnding own_ending(const Log *log, const Tail *tail, int64_t *when) {
-    const Leaving *leaving = &log->leaving;
+    const PendingExit *leaving = &log->leaving;
     Time now = leaving->seen ? leaving->at : log->last_record;
     *when = log->started + (tail->failed ? tail->failed->returned : now);
     if (tail->failed) {
-        const Call *call = tail->failed;
-        const Call *blocked = call->kind == CALL_BACKWARD ? &vec_last(&log->calls) : call;
+        const RecordedCall *call = tail->failed;
+        const RecordedCall *blocked = call->kind == CALL_BACKWARD ? &vec_last(&log->calls) : call;
         return (RankEnding){ENDED_FAILED, call->error, MAX(call->returned - blocked->at, 0), call->operation.site};
     }
     if (has_raised(log)) {
@@ -154,7 +154,7 @@ bool log_finished(const Log *log) {
 }
 
 // Its stream never got to the operation, or every peer has got past it.
-static bool has_stalled(const Job *job, const Call *call) {
+static bool has_stalled(const Job *job, const RecordedCall *call) {
     if (!call || call->kind != CALL_COMMUNICATE || call->stream == NONE || call->meeting == NONE) {
         return false;
     }

@@ -73,7 +73,7 @@ void job_join_groups(Job *job) {
     for (int rank = 0; rank < job->world; rank++) {
         Log *log = job->logs[rank];
         for (size_t i = 0; log && i < log->calls.count; i++) {
-            const Call *call = &log->calls.items[i];
+            const RecordedCall *call = &log->calls.items[i];
             if (call->kind == CALL_COMMUNICATE || is_hanging(call)) {
                 join_group(job, log_group(log, call), &known);
             }
@@ -90,7 +90,7 @@ void job_join_groups(Job *job) {
 
 // Gloo matches messages tag by tag, so each tag is a group of its own. That is not wanted of a run that finished,
 // where the question is what NCCL, which ignores tags, would do.
-int job_group_of(Job *job, const Log *log, const Call *call) {
+int job_group_of(Job *job, const Log *log, const RecordedCall *call) {
     const LogGroup *group = log_group(log, call);
     if (!call->tag || !group->on_host || job->finished || call->batch != NONE) {
         return group->joined;

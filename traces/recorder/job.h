@@ -57,14 +57,14 @@ static inline uint64_t hash_of(uint64_t a, uint64_t b) {
     return hash_mix(hash_mix(a) + b);
 }
 
-static inline bool is_hanging(const Call *call) {
+static inline bool is_hanging(const RecordedCall *call) {
     return call->kind == CALL_NEW_GROUP && (call->returned == NONE || call->error);
 }
 
 // groups.c
 void job_join_groups(Job *job);
 // The group that the call is on in the schedule.
-int job_group_of(Job *job, const Log *log, const Call *call);
+int job_group_of(Job *job, const Log *log, const RecordedCall *call);
 
 // meetings.c
 void job_line_up(Job *job);
@@ -73,7 +73,7 @@ Ranks job_cut_short(const Job *job);
 
 // endings.c. The last needs what job_line_up has found.
 // PyTorch turned the call down, as for a wrong argument, and no peer heard of it.
-bool was_refused(const Call *call);
+bool was_refused(const RecordedCall *call);
 bool log_finished(const Log *log);
 void job_find_endings(Job *job);
 

@@ -4,10 +4,10 @@
 
 #include "traces/recorder/log_reader.h"
 
-static bool take_header(LogReader *reader) {
+static bool take_header(RecordingReader *reader) {
     const Record *record = reader->record;
     Log *log = reader->log;
-    int64_t version = record_number(record, KEY_VERSION, NONE);
+    int64_t version = record_number(record, RECORD_KEY_VERSION, NONE);
     if (version != RECORDER_VERSION) {
         return fail_at(reader->error, &record->site,
                        "this recording has version %lld of the format, and this lockstep reads version %d",
@@ -16,22 +16,23 @@ static bool take_header(LogReader *reader) {
     int64_t world = 0;
     int64_t rank = 0;
     int64_t attempt = 0;
-    if (!take_bounded(reader, KEY_WORLD, WORLD_LIMIT, &world) || !take_bounded(reader, KEY_RANK, world - 1, &rank) ||
-        !take_bounded(reader, KEY_ATTEMPT, INT32_MAX, &attempt)) {
+    if (!take_bounded(reader, RECORD_KEY_WORLD, WORLD_LIMIT, &world) ||
+        !take_bounded(reader, RECORD_KEY_RANK, world - 1, &rank) ||
+        !take_bounded(reader, RECORD_KEY_ATTEMPT, INT32_MAX, &attempt)) {
         return false;
     }
     log->world = (int)world;
     log->rank = (int)rank;
     log->attempt = (int)attempt;
-    log->is_signal_part = record_text(record, KEY_PART) != NULL;
-    log->host = kept_text(reader, KEY_HOST);
-    log->torch = kept_text(reader, KEY_TORCH);
-    log->launch_blocking = record_flag(record, KEY_LAUNCH_BLOCKING);
-    return log->is_signal_part || take_bounded(reader, KEY_STARTED, INT64_MAX - TIME_MAX, &log->started);
+    log->is_signal_part = record_text(record, RECORD_KEY_PART) != NULL;
+    log->host = kept_text(reader, RECORD_KEY_HOST);
+    log->torch = kept_text(reader, RECORD_KEY_TORCH);
+    log->launch_blocking = record_flag(record, RECORD_KEY_LAUNCH_BLOCKING);
+    return log->is_signal_part || take_bounded(reader, RECORD_KEY_STARTED, INT64_MAX - TIME_MAX, &log->started);
 }
 
-static bool take_stack(LogReader *reader) {
-    const Values *frames = &reader->record->of[KEY_FRAMES];
+static bool take_stack(RecordingReader *reader) {
+    const Values *frames = &reader->record->of[RECORD_KEY_FRAMES];
     if (frames->texts.count != 2 * frames->numbers.count) {
         return fail_at(reader->error, &reader->record->site, "each frame should be a file, a line and a function");
     }
@@ -43,22 +44,22 @@ static bool take_stack(LogReader *reader) {
     return true;
 }
 
-static bool take_thread(LogReader *reader) {
-    int thread = (int)vec_push(&reader->log->threads, kept_text(reader, KEY_NAME));
+static bool take_thread(RecordingReader *reader) {
+    int thread = (int)vec_push(&reader->log->threads, kept_text(reader, RECORD_KEY_NAME));
     define_id(reader, &reader->threads, thread);
-    reader->main_thread = record_flag(reader->record, KEY_MAIN) ? thread : reader->main_thread;
+    reader->main_thread = record_flag(reader->record, RECORD_KEY_MAIN) ? thread : reader->main_thread;
     return true;
 }
 
-static bool take_quiet(LogReader *reader) {
+static bool take_quiet(RecordingReader *reader) {
     Log *log = reader->log;
-    const Int64Vec *pairs = &reader->record->of[KEY_STACKS].numbers;
+    const Int64Vec *pairs = &reader->record->of[RECORD_KEY_STACKS].numbers;
     Time time = 0;
     Time since = 0;
-    if (!take_moment(reader, &time) || !take_bounded(reader, KEY_SINCE, time, &since)) {
+    if (!take_moment(reader, &time) || !take_bounded(reader, RECORD_KEY_SINCE, time, &since)) {
         return false;
     }
-    Sighting seen = {0};
+    LastSeen seen = {0};
     for (size_t i = 0; i + 1 < pairs->count; i += 2) {
         int stack = map_get(&reader->stacks.by_id, (uint64_t)pairs->items[i + 1]);
         if (map_get(&reader->threads, (uint64_t)pairs->items[i]) == reader->main_thread && stack != NONE) {
@@ -72,25 +73,26 @@ static bool take_quiet(LogReader *reader) {
     return true;
 }
 
-static bool take_leaving(LogReader *reader) {
-    Leaving *leaving = &reader->log->leaving;
+static bool take_leaving(RecordingReader *reader) {
+    PendingExit *leaving = &reader->log->leaving;
     int stack = NONE;
     Time time = 0;
-    if (!take_moment(reader, &time) || !take_reference(reader, KEY_STACK, &reader->stacks.by_id, &stack)) {
+    if (!take_moment(reader, &time) || !take_reference(reader, RECORD_KEY_STACK, &reader->stacks.by_id, &stack)) {
         return false;
     }
     // What first made it leave says the most: an exit often follows an exception.
-    if (!leaving->seen || (!leaving->error && record_text(reader->record, KEY_ERROR)) ||
-        (leaving->status == NONE && record_text(reader->record, KEY_ERROR))) {
-        *leaving = (Leaving){true, NONE, kept_text(reader, KEY_ERROR), stacks_site(&reader->stacks, stack, NONE), time};
+    if (!leaving->seen || (!leaving->error && record_text(reader->record, RECORD_KEY_ERROR)) ||
+        (leaving->status == NONE && record_text(reader->record, RECORD_KEY_ERROR))) {
+        *leaving = (PendingExit){true, NONE, kept_text(reader, RECORD_KEY_ERROR),
+                                 stacks_site(&reader->stacks, stack, NONE), time};
     }
-    if (has_field(reader, KEY_STATUS)) {
-        leaving->status = (int)(record_number(reader->record, KEY_STATUS, 0) & UINT8_MAX);
+    if (has_field(reader, RECORD_KEY_STATUS)) {
+        leaving->status = (int)(record_number(reader->record, RECORD_KEY_STATUS, 0) & UINT8_MAX);
     }
     return true;
 }
 
-static bool take_end(LogReader *reader) {
+static bool take_end(RecordingReader *reader) {
     Time time = 0;
     reader->log->ended = true;
     return take_moment(reader, &time);
@@ -101,19 +103,19 @@ static bool take_record(void *context, const Record *record, Error *error) {
                                                        "backward", "step", "new_group", "destroy"};
     static const struct {
         const char *kind;
-        bool (*take)(LogReader *reader);
+        bool (*take)(RecordingReader *reader);
     } others[] = {{"return", take_return}, {"done", take_done},     {"gpu", take_gpu},       {"future", take_future},
                   {"source", take_source}, {"stack", take_stack},   {"thread", take_thread}, {"group", take_backend},
                   {"quiet", take_quiet},   {"raise", take_leaving}, {"exit", take_leaving},  {"end", take_end}};
-    LogReader *reader = context;
+    RecordingReader *reader = context;
     reader->record = record;
     if (!reader->log->world) {
         return take_header(reader);
     }
-    const char *kind = record_text(record, KEY_IS);
+    const char *kind = record_text(record, RECORD_KEY_IS);
     if (!kind || !*kind) {
         return fail_at(error, &record->site, "%s",
-                       has_field(reader, KEY_VERSION)
+                       has_field(reader, RECORD_KEY_VERSION)
                            ? "a second recording starts here; keep each rank's in a file of its own"
                            : "this record does not say what it \"is\"");
     }
@@ -138,7 +140,7 @@ static bool take_record(void *context, const Record *record, Error *error) {
 }
 
 static bool take_text(void *context, const char *line) {
-    LogReader *reader = context;
+    RecordingReader *reader = context;
     if (reader->log->is_signal_part) {
         stacks_read_fault_line(&reader->stacks, line, reader->log);
     }
@@ -147,12 +149,12 @@ static bool take_text(void *context, const char *line) {
 
 bool log_read(Source *source, Interner *interner, atomic_long *calls_left, Log *log, Error *error) {
     *log = (Log){.path = source->path};
-    LogReader reader = {.log = log,
-                        .interner = interner,
-                        .calls_left = calls_left,
-                        .error = error,
-                        .stacks.interner = interner,
-                        .main_thread = NONE};
+    RecordingReader reader = {.log = log,
+                              .interner = interner,
+                              .calls_left = calls_left,
+                              .error = error,
+                              .stacks.interner = interner,
+                              .main_thread = NONE};
     bool sound = records_read(source, (RecordSink){&reader, take_record, take_text}, error);
     if (log->signalled && reader.stacks.starts.count) {
         log->last_seen = stacks_sighting(&reader.stacks, (int)reader.stacks.starts.count - 1);

@@ -20,7 +20,7 @@ typedef enum {
     CALL_NEW_GROUP,
     CALL_DESTROY,
     CALL_KIND_COUNT
-} CallKind;
+} RecordedCallKind;
 
 // Times are from the rank's start, or NONE.
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
     bool future; // Python took its future, whose waits cannot be seen either.
     bool whole_device;
     bool dropped; // It was refused, or its partner is not known.
-} Call;
+} RecordedCall;
 
 // A process group's backend for one kind of device.
 typedef struct {
@@ -63,7 +63,7 @@ typedef struct {
 typedef struct {
     int call;
     bool returns;
-} Moment;
+} CallMoment;
 
 // An exception or an exit that the main thread was on its way out with.
 typedef struct {
@@ -72,13 +72,13 @@ typedef struct {
     const char *error; // Or NULL.
     const Site *site;
     Time at;
-} Leaving;
+} PendingExit;
 
 // Where the main thread was seen.
 typedef struct {
     const Site *site;
     bool parked; // In Python's own library, as on a queue or a lock, and so not waiting for the GPU.
-} Sighting;
+} LastSeen;
 
 typedef struct {
     const char *path;
@@ -89,8 +89,8 @@ typedef struct {
     Time timeout;    // The longest of its groups'.
     bool eager, set_device, launch_blocking, captures;
 
-    VEC(Call) calls;
-    VEC(Moment) moments;
+    VEC(RecordedCall) calls;
+    VEC(CallMoment) moments;
     VEC(LogGroup) groups;
     NameVec threads;
     Arena arena;
@@ -98,8 +98,8 @@ typedef struct {
     Time last_record;
     Time quiet_for; // At its last record, or 0.
     bool steady;    // It was seen twice at one line in that spell.
-    Sighting last_seen;
-    Leaving leaving;
+    LastSeen last_seen;
+    PendingExit leaving;
     bool ended;
     bool signalled;
     const char *fatal_signal; // As Python names it, or NULL for SIGTERM.
@@ -109,12 +109,12 @@ typedef struct {
 bool log_read(Source *source, Interner *interner, atomic_long *calls_left, Log *log, Error *error);
 void log_free(Log *log);
 
-static inline const LogGroup *log_group(const Log *log, const Call *call) {
+static inline const LogGroup *log_group(const Log *log, const RecordedCall *call) {
     return &log->groups.items[call->group];
 }
 
 // The call whose waits and progress are this one's.
-static inline Call *log_whole(const Log *log, const Call *call) {
+static inline RecordedCall *log_whole(const Log *log, const RecordedCall *call) {
     return &log->calls.items[call->batch == NONE ? call - log->calls.items : call->batch];
 }
 

@@ -17,26 +17,26 @@ typedef struct {
     IntVec stack_of_call;
     int main_thread;
     Time quiet_since;
-} LogReader;
+} RecordingReader;
 
 // fields.c: the present record's. False comes with an error at its line.
-bool has_field(const LogReader *reader, Key key);
-bool take_bounded(LogReader *reader, Key key, int64_t most, int64_t *number);
-bool take_moment(LogReader *reader, Time *time);
+bool has_field(const RecordingReader *reader, RecordKey key);
+bool take_bounded(RecordingReader *reader, RecordKey key, int64_t most, int64_t *number);
+bool take_moment(RecordingReader *reader, Time *time);
 // The index of the earlier record whose id the field holds.
-bool take_reference(LogReader *reader, Key key, const Map *known, int *index);
-bool take_optional_reference(LogReader *reader, Key key, const Map *known, int *index);
-void define_id(LogReader *reader, Map *known, size_t index);
+bool take_reference(RecordingReader *reader, RecordKey key, const Map *known, int *index);
+bool take_optional_reference(RecordingReader *reader, RecordKey key, const Map *known, int *index);
+void define_id(RecordingReader *reader, Map *known, size_t index);
 // Interned, or NULL.
-const char *kept_text(LogReader *reader, Key key);
+const char *kept_text(RecordingReader *reader, RecordKey key);
 
 // calls.c: each takes one kind of record.
-bool take_call(LogReader *reader, CallKind kind, OpKind operation);
-bool take_backend(LogReader *reader);
-bool take_return(LogReader *reader);
-bool take_done(LogReader *reader);
-bool take_gpu(LogReader *reader);
-bool take_future(LogReader *reader);
-bool take_source(LogReader *reader);
+bool take_call(RecordingReader *reader, RecordedCallKind kind, OpKind operation);
+bool take_backend(RecordingReader *reader);
+bool take_return(RecordingReader *reader);
+bool take_done(RecordingReader *reader);
+bool take_gpu(RecordingReader *reader);
+bool take_future(RecordingReader *reader);
+bool take_source(RecordingReader *reader);
 
 #endif

@@ -2,7 +2,7 @@
 #include "traces/recorder/job.h"
 #include "traces/stack.h"
 
-static uint64_t balance_of(const Log *log, const Call *call) {
+static uint64_t balance_of(const Log *log, const RecordedCall *call) {
     const LogGroup *group = log_group(log, call);
     uint64_t balance = 0;
     for (int i = 0; i < group->size; i++) {
@@ -13,10 +13,10 @@ static uint64_t balance_of(const Log *log, const Call *call) {
 }
 
 // Or NONE. Of an operation that C++ waits for outside a backward pass, only much later is known.
-static Time time_taken(const Log *log, const Call *call) {
+static Time time_taken(const Log *log, const RecordedCall *call) {
     Time over = log_whole(log, call)->done;
     if (call->backward != NONE && !call->uses) {
-        const Call *backward = &log->calls.items[call->backward];
+        const RecordedCall *backward = &log->calls.items[call->backward];
         Time returned = backward->error ? NONE : backward->returned;
         over = over == NONE || returned == NONE ? returned : MIN(over, returned);
     } else if (!log_whole(log, call)->uses) {
@@ -25,7 +25,7 @@ static Time time_taken(const Log *log, const Call *call) {
     return over == NONE ? NONE : MAX(over - call->at, 0);
 }
 
-static void attend(JointCall *meeting, const Log *log, const Call *call) {
+static void attend(JointCall *meeting, const Log *log, const RecordedCall *call) {
     Time taken = time_taken(log, call);
     bool first = !meeting->issued++;
     meeting->done += log_whole(log, call)->done != NONE;
@@ -45,7 +45,7 @@ typedef struct {
     VEC(IntVec) sequences; // The meetings of each.
 } Sequences;
 
-static void enter_call(Job *job, const Log *log, Call *call, Sequences *all, Map *counts) {
+static void enter_call(Job *job, const Log *log, RecordedCall *call, Sequences *all, Map *counts) {
     int group = job_group_of(job, log, call);
     int kind = call->operation.kind;
     int peer = call->operation.peer;
@@ -144,7 +144,7 @@ static bool hint_at_call_sites(Job *job, int meeting) {
     for (int rank = 0; rank < job->world; rank++) {
         const Log *log = job->logs[rank];
         for (size_t i = 0; log && i < log->calls.count; i++) {
-            const Call *call = &log->calls.items[i];
+            const RecordedCall *call = &log->calls.items[i];
             if (call->meeting == meeting) {
                 callers_add(&callers, rank, call->operation.site);
                 group = job->groups.items[log_group(log, call)->joined].name;

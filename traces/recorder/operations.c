@@ -2,7 +2,7 @@
 #include "traces/printer/words.h"
 #include "traces/recorder/writer.h"
 
-static void add_operation(ProgramWriter *writer, const Call *call, Operation operation) {
+static void add_operation(ProgramWriter *writer, const RecordedCall *call, Operation operation) {
     Text *line = &writer->line;
     text_add(line, "%s", op_info(operation.kind)->name);
     if (operation.kind != OP_BARRIER) {
@@ -28,14 +28,14 @@ static void add_operation(ProgramWriter *writer, const Call *call, Operation ope
     writer_add_transfer_time(writer, call);
 }
 
-static void add_part(ProgramWriter *writer, const Call *call, Operation operation, IntVec *parts) {
+static void add_part(ProgramWriter *writer, const RecordedCall *call, Operation operation, IntVec *parts) {
     add_operation(writer, call, operation);
     text_add(&writer->line, "%s", job_place(writer->job, operation.site).text);
     vec_push(parts, writer_take_line(writer));
 }
 
 // The language does not compare the sizes of an all-to-all. Where they disagree, it is written as its messages.
-static void split_all_to_all(ProgramWriter *writer, const Call *call, IntVec *parts) {
+static void split_all_to_all(ProgramWriter *writer, const RecordedCall *call, IntVec *parts) {
     const LogGroup *group = log_group(writer->log, call);
     for (int i = 0; i < 2 * group->size; i++) {
         Operation message = call->operation;
@@ -46,19 +46,19 @@ static void split_all_to_all(ProgramWriter *writer, const Call *call, IntVec *pa
     }
 }
 
-static bool is_batched_message(const Call *call) {
+static bool is_batched_message(const RecordedCall *call) {
     return call->kind == CALL_COMMUNICATE && call->batch != NONE && is_message(call->operation.kind);
 }
 
 // The parts of the batch that starts here, or none if it is a lone operation.
-static IntVec parts_of(ProgramWriter *writer, const Call *call) {
+static IntVec parts_of(ProgramWriter *writer, const RecordedCall *call) {
     const Log *log = writer->log;
     const JointCall *meeting = &writer->job->meetings.items[call->meeting];
     IntVec parts = {0};
     if (meeting->has_splits && meeting->balance && meeting->issued == log_group(log, call)->size) {
         split_all_to_all(writer, call, &parts);
     }
-    for (const Call *part = call; is_batched_message(call) && part <= &vec_last(&log->calls); part++) {
+    for (const RecordedCall *part = call; is_batched_message(call) && part <= &vec_last(&log->calls); part++) {
         if (part->thread == call->thread && part->batch != call->batch) {
             break;
         }
@@ -72,21 +72,21 @@ static IntVec parts_of(ProgramWriter *writer, const Call *call) {
 // Its one wait follows, with nothing in between: async_op=False comes to that.
 static bool is_waited_at_once(const ProgramWriter *writer, size_t moment) {
     const Log *log = writer->log;
-    const Moment *moments = &log->moments.items[moment];
+    const CallMoment *moments = &log->moments.items[moment];
     size_t left = log->moments.count - moment;
-    const Call *call = &log->calls.items[moments->call];
+    const RecordedCall *call = &log->calls.items[moments->call];
     if (call->uses != 1 || call->batch != NONE || left < 2 || moments[1].returns) {
         return false;
     }
-    const Call *next = &log->calls.items[moments[1].call];
+    const RecordedCall *next = &log->calls.items[moments[1].call];
     bool overlaps = call->async && !writer->job->plain && MAX(next->at - call->at, next->gpu) > MILLISECOND;
     return !overlaps && next->kind == CALL_WAIT && next->target == moments->call && next->stream == call->stream &&
            (left == 2 || moments[2].call == moments[1].call);
 }
 
 // Gives whether a wait that was not seen has to follow at once.
-static bool add_handle(ProgramWriter *writer, size_t moment, const Call *call) {
-    const Call *whole = log_whole(writer->log, call);
+static bool add_handle(ProgramWriter *writer, size_t moment, const RecordedCall *call) {
+    const RecordedCall *whole = log_whole(writer->log, call);
     int index = (int)(whole - writer->log->calls.items);
     if (whole->uses && !is_waited_at_once(writer, moment)) {
         int known = map_get(&writer->handles.by_call, index);
@@ -104,14 +104,14 @@ static bool add_handle(ProgramWriter *writer, size_t moment, const Call *call) {
         return true;
     } else {
         // The host was blocked at least until the last member came.
-        const Call *next = call < &vec_last(&writer->log->calls) ? call + 1 : call;
+        const RecordedCall *next = call < &vec_last(&writer->log->calls) ? call + 1 : call;
         Time last_came = writer->job->meetings.items[call->meeting].last_came - writer->log->started;
         writer->clock = MAX(writer->clock, MIN(last_came, next->at));
     }
     return false;
 }
 
-void write_communication(ProgramWriter *writer, size_t moment, const Call *call) {
+void write_communication(ProgramWriter *writer, size_t moment, const RecordedCall *call) {
     if (call->dropped || (is_batched_message(call) && writer->open_batch == call->batch)) {
         return;
     }

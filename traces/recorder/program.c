@@ -7,7 +7,7 @@
 // From this many calls on, times are averaged for each pair of lines, so that equal steps fold into loops.
 enum { MANY_CALLS = 200 * 1000 };
 
-static void write_use(ProgramWriter *writer, const Call *call, const char *statement, Numbers *numbers) {
+static void write_use(ProgramWriter *writer, const RecordedCall *call, const char *statement, Numbers *numbers) {
     int number = numbers_use(
         numbers, (int)(log_whole(writer->log, &writer->log->calls.items[call->target]) - writer->log->calls.items));
     if (number != NONE) {
@@ -17,7 +17,7 @@ static void write_use(ProgramWriter *writer, const Call *call, const char *state
     }
 }
 
-static void write_destroy(ProgramWriter *writer, const Call *call) {
+static void write_destroy(ProgramWriter *writer, const RecordedCall *call) {
     const Log *log = writer->log;
     for (size_t i = log->groups.count; i-- > 0;) {
         const LogGroup *group = &log->groups.items[i];
@@ -45,7 +45,7 @@ static void end_stretch(ProgramWriter *writer, bool as_step) {
     writer->items.count = writer->gpu_room = 0;
 }
 
-static void write_start(ProgramWriter *writer, size_t moment, const Call *call) {
+static void write_start(ProgramWriter *writer, size_t moment, const RecordedCall *call) {
     writer_fill_room_for_gpu(writer, call);
     writer_pass_time(writer, call->at, call->operation.site);
     if (call->kind == CALL_COMMUNICATE) {
@@ -72,8 +72,8 @@ static void write_start(ProgramWriter *writer, size_t moment, const Call *call) 
     }
 }
 
-static void end_backward(ProgramWriter *writer, const Call *call) {
-    const Call *hidden = writer->hidden;
+static void end_backward(ProgramWriter *writer, const RecordedCall *call) {
+    const RecordedCall *hidden = writer->hidden;
     if (!hidden || hidden->stream != NONE) {
         writer_pass_time(writer, call->returned, call->operation.site);
     }
@@ -85,14 +85,15 @@ static void end_backward(ProgramWriter *writer, const Call *call) {
     writer->hidden = NULL;
 }
 
-static void write_end(ProgramWriter *writer, const Call *call) {
+static void write_end(ProgramWriter *writer, const RecordedCall *call) {
     if (call->kind == CALL_WAIT) {
         write_use(writer, call, "wait h", &writer->handles);
     } else if (call->kind == CALL_SYNC && call->target != NONE) {
         write_use(writer, call, "sync_event e", &writer->events);
     } else if (call->kind == CALL_SYNC) {
         text_add(&writer->line, "sync");
-        writer_add_stream(writer, &(Call){.stream = call->whole_device ? NONE : call->stream}, !call->whole_device);
+        writer_add_stream(writer, &(RecordedCall){.stream = call->whole_device ? NONE : call->stream},
+                          !call->whole_device);
         writer_end_line(writer, call->operation.site);
     } else if (call->kind == CALL_BACKWARD) {
         end_backward(writer, call);
@@ -109,7 +110,7 @@ static void write_end(ProgramWriter *writer, const Call *call) {
 static void write_calls(ProgramWriter *writer) {
     const Log *log = writer->log;
     for (size_t i = 0; i < log->moments.count; i++) {
-        const Call *call = &log->calls.items[log->moments.items[i].call];
+        const RecordedCall *call = &log->calls.items[log->moments.items[i].call];
         if (log->moments.items[i].returns) {
             write_end(writer, call);
         } else {

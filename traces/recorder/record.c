@@ -8,53 +8,53 @@
 
 #define LONGEST_LINE (32 * MIB)
 
-static const char *const KEY_NAMES[KEY_COUNT] = {"is",
-                                                 "t",
-                                                 "of",
-                                                 "id",
-                                                 "thread",
-                                                 "stack",
-                                                 "for",
-                                                 "group",
-                                                 "bytes",
-                                                 "dtype",
-                                                 "op",
-                                                 "async",
-                                                 "native",
-                                                 "stream",
-                                                 "backward",
-                                                 "ns",
-                                                 "root",
-                                                 "peer",
-                                                 "tag",
-                                                 "batch",
-                                                 "sends",
-                                                 "receives",
-                                                 "device",
-                                                 "error",
-                                                 "status",
-                                                 "since",
-                                                 "stacks",
-                                                 "frames",
-                                                 "name",
-                                                 "main",
-                                                 "description",
-                                                 "ranks",
-                                                 "backend",
-                                                 "asked",
-                                                 "eager",
-                                                 "timeout",
-                                                 "lockstep_recording",
-                                                 "rank",
-                                                 "world",
-                                                 "attempt",
-                                                 "part",
-                                                 "host",
-                                                 "started",
-                                                 "torch",
-                                                 "launch_blocking"};
+static const char *const KEY_NAMES[RECORD_KEY_COUNT] = {"is",
+                                                        "t",
+                                                        "of",
+                                                        "id",
+                                                        "thread",
+                                                        "stack",
+                                                        "for",
+                                                        "group",
+                                                        "bytes",
+                                                        "dtype",
+                                                        "op",
+                                                        "async",
+                                                        "native",
+                                                        "stream",
+                                                        "backward",
+                                                        "ns",
+                                                        "root",
+                                                        "peer",
+                                                        "tag",
+                                                        "batch",
+                                                        "sends",
+                                                        "receives",
+                                                        "device",
+                                                        "error",
+                                                        "status",
+                                                        "since",
+                                                        "stacks",
+                                                        "frames",
+                                                        "name",
+                                                        "main",
+                                                        "description",
+                                                        "ranks",
+                                                        "backend",
+                                                        "asked",
+                                                        "eager",
+                                                        "timeout",
+                                                        "lockstep_recording",
+                                                        "rank",
+                                                        "world",
+                                                        "attempt",
+                                                        "part",
+                                                        "host",
+                                                        "started",
+                                                        "torch",
+                                                        "launch_blocking"};
 
-const char *key_name(Key key) {
+const char *key_name(RecordKey key) {
     return KEY_NAMES[key];
 }
 
@@ -92,7 +92,7 @@ static int on_string(void *context, const unsigned char *text, size_t length) {
 static int on_key(void *context, const unsigned char *text, size_t length) {
     Reader *reader = context;
     reader->key = NONE;
-    for (int key = 0; reader->depth == 1 && length && key < KEY_COUNT; key++) {
+    for (int key = 0; reader->depth == 1 && length && key < RECORD_KEY_COUNT; key++) {
         const char *name = KEY_NAMES[key];
         if (*name == (char)*text && strlen(name) == length && memcmp(name, text, length) == 0) {
             reader->key = key;
@@ -178,7 +178,7 @@ bool records_read(Source *source, RecordSink sink, Error *error) {
     yajl_config(reader.parser, yajl_dont_validate_strings, 1);
     Text line = {0};
     bool sound = read_lines(&reader, source, &line, error);
-    for (int key = 0; key < KEY_COUNT; key++) {
+    for (int key = 0; key < RECORD_KEY_COUNT; key++) {
         vec_free(&reader.record.of[key].numbers);
         vec_free(&reader.record.of[key].texts);
     }

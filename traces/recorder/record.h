@@ -5,53 +5,53 @@
 #include "base/source.h"
 
 typedef enum {
-    KEY_IS,
-    KEY_T,
-    KEY_OF,
-    KEY_ID,
-    KEY_THREAD,
-    KEY_STACK,
-    KEY_FOR,
-    KEY_GROUP,
-    KEY_BYTES,
-    KEY_DTYPE,
-    KEY_OP,
-    KEY_ASYNC,
-    KEY_NATIVE,
-    KEY_STREAM,
-    KEY_BACKWARD,
-    KEY_NS,
-    KEY_ROOT,
-    KEY_PEER,
-    KEY_TAG,
-    KEY_BATCH,
-    KEY_SENDS,
-    KEY_RECEIVES,
-    KEY_DEVICE,
-    KEY_ERROR,
-    KEY_STATUS,
-    KEY_SINCE,
-    KEY_STACKS,
-    KEY_FRAMES,
-    KEY_NAME,
-    KEY_MAIN,
-    KEY_DESCRIPTION,
-    KEY_RANKS,
-    KEY_BACKEND,
-    KEY_ASKED,
-    KEY_EAGER,
-    KEY_TIMEOUT,
-    KEY_VERSION,
-    KEY_RANK,
-    KEY_WORLD,
-    KEY_ATTEMPT,
-    KEY_PART,
-    KEY_HOST,
-    KEY_STARTED,
-    KEY_TORCH,
-    KEY_LAUNCH_BLOCKING,
-    KEY_COUNT
-} Key;
+    RECORD_KEY_IS,
+    RECORD_KEY_T,
+    RECORD_KEY_OF,
+    RECORD_KEY_ID,
+    RECORD_KEY_THREAD,
+    RECORD_KEY_STACK,
+    RECORD_KEY_FOR,
+    RECORD_KEY_GROUP,
+    RECORD_KEY_BYTES,
+    RECORD_KEY_DTYPE,
+    RECORD_KEY_OP,
+    RECORD_KEY_ASYNC,
+    RECORD_KEY_NATIVE,
+    RECORD_KEY_STREAM,
+    RECORD_KEY_BACKWARD,
+    RECORD_KEY_NS,
+    RECORD_KEY_ROOT,
+    RECORD_KEY_PEER,
+    RECORD_KEY_TAG,
+    RECORD_KEY_BATCH,
+    RECORD_KEY_SENDS,
+    RECORD_KEY_RECEIVES,
+    RECORD_KEY_DEVICE,
+    RECORD_KEY_ERROR,
+    RECORD_KEY_STATUS,
+    RECORD_KEY_SINCE,
+    RECORD_KEY_STACKS,
+    RECORD_KEY_FRAMES,
+    RECORD_KEY_NAME,
+    RECORD_KEY_MAIN,
+    RECORD_KEY_DESCRIPTION,
+    RECORD_KEY_RANKS,
+    RECORD_KEY_BACKEND,
+    RECORD_KEY_ASKED,
+    RECORD_KEY_EAGER,
+    RECORD_KEY_TIMEOUT,
+    RECORD_KEY_VERSION,
+    RECORD_KEY_RANK,
+    RECORD_KEY_WORLD,
+    RECORD_KEY_ATTEMPT,
+    RECORD_KEY_PART,
+    RECORD_KEY_HOST,
+    RECORD_KEY_STARTED,
+    RECORD_KEY_TORCH,
+    RECORD_KEY_LAUNCH_BLOCKING,
+    RECORD_KEY_COUNT
+} RecordKey;
 
 // What a key holds, with lists flattened. true and false are 1 and 0.
 typedef struct {
@@ -60,22 +60,22 @@ typedef struct {
 } Values;
 
 typedef struct {
-    Values of[KEY_COUNT];
+    Values of[RECORD_KEY_COUNT];
     Site site; // Of its line.
 } Record;
 
-const char *key_name(Key key);
+const char *key_name(RecordKey key);
 
-static inline int64_t record_number(const Record *record, Key key, int64_t otherwise) {
+static inline int64_t record_number(const Record *record, RecordKey key, int64_t otherwise) {
     return record->of[key].numbers.count ? record->of[key].numbers.items[0] : otherwise;
 }
 
-static inline bool record_flag(const Record *record, Key key) {
+static inline bool record_flag(const Record *record, RecordKey key) {
     return record_number(record, key, 0) != 0;
 }
 
 // NULL if there is none. It lasts as long as the record.
-static inline const char *record_text(const Record *record, Key key) {
+static inline const char *record_text(const Record *record, RecordKey key) {
     return record->of[key].texts.count ? record->of[key].texts.items[0] : NULL;
 }
 

@@ -58,9 +58,9 @@ const Site *stacks_site(Stacks *stacks, int stack, int outer) {
     return stacks->sites.items[index];
 }
 
-Sighting stacks_sighting(Stacks *stacks, int stack) {
+LastSeen stacks_sighting(Stacks *stacks, int stack) {
     const Frame *frames[MOST_FRAMES];
-    return (Sighting){stacks_site(stacks, stack, NONE),
+    return (LastSeen){stacks_site(stacks, stack, NONE),
                       list_frames(stacks, stack, frames, 0) && is_python_itself(frames[0])};
 }
 

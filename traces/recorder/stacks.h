@@ -24,7 +24,7 @@ void stacks_read_fault_line(Stacks *stacks, const char *line, Log *log);
 
 // `outer` is the stack of the thread that this one works for, or NONE.
 const Site *stacks_site(Stacks *stacks, int stack, int outer);
-Sighting stacks_sighting(Stacks *stacks, int stack);
+LastSeen stacks_sighting(Stacks *stacks, int stack);
 void stacks_free(Stacks *stacks);
 
 #endif

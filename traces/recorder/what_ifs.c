@@ -53,7 +53,8 @@ static const char *obstacle(const Job *job, int world) {
 }
 
 // `world` is 0 for the recorded one.
-static Cost cost_on(const Job *job, const Cluster *cluster, int world, int rank, const Call *call, int64_t bytes) {
+static Cost cost_on(const Job *job, const Cluster *cluster, int world, int rank, const RecordedCall *call,
+                    int64_t bytes) {
     const LogGroup *group = log_group(job->logs[rank], call);
     Placement placement = {
         .ranks = world, .nodes = (world + cluster->gpus_per_node - 1) / cluster->gpus_per_node, .on_host = true};
@@ -66,7 +67,7 @@ static Cost cost_on(const Job *job, const Cluster *cluster, int world, int rank,
 }
 
 // Gives whether its time has changed.
-static bool reprice(Job *job, const Settings *settings, int world, int rank, const Call *call) {
+static bool reprice(Job *job, const Settings *settings, int world, int rank, const RecordedCall *call) {
     JointCall *meeting = &job->meetings.items[call->meeting];
     Cost there = cost_on(job, &settings->recorded_on, 0, rank, call, call->operation.bytes);
     Cost here = cost_on(job, &settings->cluster, world, rank, call, settings_wire_bytes(settings, &call->operation));
@@ -85,7 +86,7 @@ static void reprice_gloo(Job *job, const Settings *settings, int world) {
     bool scaled = false;
     for (int rank = 0; rank < job->world; rank++) {
         for (size_t i = 0; job->logs[rank] && i < job->logs[rank]->calls.count; i++) {
-            const Call *call = &job->logs[rank]->calls.items[i];
+            const RecordedCall *call = &job->logs[rank]->calls.items[i];
             if (call->kind == CALL_COMMUNICATE && !call->dropped && call->stream == NONE && !seen[call->meeting] &&
                 job->meetings.items[call->meeting].shortest != NONE) {
                 seen[call->meeting] = true;

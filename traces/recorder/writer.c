@@ -66,14 +66,14 @@ void writer_pass_time(ProgramWriter *writer, Time until, const Site *site) {
     }
 }
 
-void writer_leave_room_for_gpu(ProgramWriter *writer, const Call *call) {
+void writer_leave_room_for_gpu(ProgramWriter *writer, const RecordedCall *call) {
     if (call->stream == DEFAULT_STREAM) {
         writer->gpu_room = 1 + vec_push(&writer->items, NONE);
         writer->gpu_idle = 0;
     }
 }
 
-void writer_fill_room_for_gpu(ProgramWriter *writer, const Call *call) {
+void writer_fill_room_for_gpu(ProgramWriter *writer, const RecordedCall *call) {
     if (call->gpu == NONE || !writer->gpu_room) {
         return;
     }
@@ -87,7 +87,7 @@ void writer_fill_room_for_gpu(ProgramWriter *writer, const Call *call) {
 }
 
 // On a GPU, the cost model decides.
-void writer_add_transfer_time(ProgramWriter *writer, const Call *call) {
+void writer_add_transfer_time(ProgramWriter *writer, const RecordedCall *call) {
     const JointCall *meeting = &writer->job->meetings.items[call->meeting];
     if (call->stream == NONE && meeting->issued == meeting->size && meeting->shortest != NONE && !writer->job->plain) {
         Time time = typical(writer, FOR_TRANSFER, call->operation.site, meeting->shortest);
@@ -95,7 +95,7 @@ void writer_add_transfer_time(ProgramWriter *writer, const Call *call) {
     }
 }
 
-void writer_add_stream(ProgramWriter *writer, const Call *call, bool even_default) {
+void writer_add_stream(ProgramWriter *writer, const RecordedCall *call, bool even_default) {
     if (call->stream != NONE && call->stream != DEFAULT_STREAM) {
         text_add(&writer->line, " stream=side%d", 1 + map_number(&writer->streams, (uint64_t)call->stream));
     } else if (even_default) {

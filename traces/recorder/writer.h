@@ -29,7 +29,7 @@ typedef struct {
     Numbers handles, events;
     Map streams, destroyed;
     int open_batch;
-    const Call *hidden; // The latest operation that the present backward pass will wait for.
+    const RecordedCall *hidden; // The latest operation that the present backward pass will wait for.
     bool averages;
     Map average_numbers;
     VEC(Average) means;
@@ -43,16 +43,16 @@ int numbers_use(Numbers *numbers, int call);
 // The line so far, as an item of the folder.
 int writer_take_line(ProgramWriter *writer);
 void writer_end_line(ProgramWriter *writer, const Site *site);
-void writer_add_stream(ProgramWriter *writer, const Call *call, bool even_default);
+void writer_add_stream(ProgramWriter *writer, const RecordedCall *call, bool even_default);
 void writer_add_group(ProgramWriter *writer, int group);
-void writer_add_transfer_time(ProgramWriter *writer, const Call *call);
+void writer_add_transfer_time(ProgramWriter *writer, const RecordedCall *call);
 // The host's time up to a call, which stands at that call's site.
 void writer_pass_time(ProgramWriter *writer, Time until, const Site *site);
 // What the default stream does after a call is known only at the next.
-void writer_leave_room_for_gpu(ProgramWriter *writer, const Call *call);
-void writer_fill_room_for_gpu(ProgramWriter *writer, const Call *call);
+void writer_leave_room_for_gpu(ProgramWriter *writer, const RecordedCall *call);
+void writer_fill_room_for_gpu(ProgramWriter *writer, const RecordedCall *call);
 
 // operations.c
-void write_communication(ProgramWriter *writer, size_t moment, const Call *call);
+void write_communication(ProgramWriter *writer, size_t moment, const RecordedCall *call);
 
 #endif

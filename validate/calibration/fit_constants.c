@@ -90,19 +90,19 @@ typedef struct {
     Constants fitted; // To all of them.
 } Corpus;
 
-// No constant changes a span or NCCL's choice.
+// No constant changes a slice or NCCL's choice.
 typedef struct {
-    Span span;
+    ClusterSlice slice;
     CostPlan plan;
     double time;
-} Case;
+} FitCase;
 
 typedef struct {
     const Corpus *corpus;
     size_t left_out;
     Constants constants;
     Cluster *clusters; // Of each system.
-    VEC(Case) cases;
+    VEC(FitCase) cases;
 } Attempt;
 
 static void evaluate(void *context, double *errors) {
@@ -111,7 +111,7 @@ static void evaluate(void *context, double *errors) {
         cluster_complete(&attempt->clusters[i]);
     }
     vec_each (one, &attempt->cases) {
-        *errors++ = log(quote_time(nccl_quote(&one->span, one->plan)) / one->time);
+        *errors++ = log(quote_time(nccl_quote(&one->slice, one->plan)) / one->time);
     }
 }
 
@@ -142,10 +142,10 @@ static void fit_block(Attempt *attempt, Block block) {
         double weight = block == BLOCK_DEFAULTS ? 4 / (double)points->count : 8 / sqrt((double)points->count);
         vec_each (point, points) {
             CostPlan plan = plans_of(cluster, point->placement, point->kind, point->bytes).items[0];
-            Span span = span_of(cluster, point->placement, point->kind, point->bytes);
+            ClusterSlice slice = slice_of(cluster, point->placement, point->kind, point->bytes);
             if (i != attempt->left_out && plan.protocol != PROTO_TCP &&
-                (block >= BLOCK_DEFAULTS || (Block)method_of(&span, plan) == block)) {
-                vec_push(&attempt->cases, (Case){span, plan, point->time});
+                (block >= BLOCK_DEFAULTS || (Block)method_of(&slice, plan) == block)) {
+                vec_push(&attempt->cases, (FitCase){slice, plan, point->time});
                 vec_push(&weights, weight);
             }
         }

@@ -46,13 +46,13 @@ KeySet fit_cluster(Points *points, Cluster *cluster, Arena *arena) {
     return fitted;
 }
 
-typedef enum { EVEN_SIZES, ODD_SIZES, MOST_RANKS } Fold;
+typedef enum { EVEN_SIZES, ODD_SIZES, MOST_RANKS } HoldoutFold;
 
-static bool is_hidden(const Points *points, const Point *point, Fold fold, int most_ranks) {
+static bool is_hidden(const Points *points, const Point *point, HoldoutFold fold, int most_ranks) {
     return fold == MOST_RANKS ? point->placement.ranks == most_ranks : (point - points->items) % 2 == fold;
 }
 
-static void hold_out(Points *points, Cluster cluster, Fold fold, int most_ranks) {
+static void hold_out(Points *points, Cluster cluster, HoldoutFold fold, int most_ranks) {
     Points seen = {0};
     Arena arena = {0};
     vec_each (point, points) {

@@ -11,7 +11,7 @@ enum { WORD_LIMIT = 64, LINE_LIMIT = 4096, HALF_ROW = 4, FIGURE_LIMIT = 4 * HALF
 typedef struct {
     char *items[WORD_LIMIT];
     int count;
-} Words;
+} LineWords;
 
 typedef struct {
     const Hints *hints;
@@ -68,8 +68,8 @@ static void remove_noise(char *line) {
 }
 
 // Without srun's labels, "12:".
-static Words words_of(char *line) {
-    Words words = {.count = 0};
+static LineWords words_of(char *line) {
+    LineWords words = {.count = 0};
     char *rest = NULL;
     for (char *word = strtok_r(line, " \t", &rest); word && words.count < WORD_LIMIT;
          word = strtok_r(NULL, " \t", &rest)) {
@@ -80,7 +80,7 @@ static Words words_of(char *line) {
     return words;
 }
 
-static int find_word(const Words *words, int from, const char *word) {
+static int find_word(const LineWords *words, int from, const char *word) {
     for (int i = from; i < words->count; i++) {
         if (strcmp(words->items[i], word) == 0) {
             return i;
@@ -89,7 +89,7 @@ static int find_word(const Words *words, int from, const char *word) {
     return NONE;
 }
 
-static const char *word_after(const Words *words, const char *word) {
+static const char *word_after(const LineWords *words, const char *word) {
     int at = find_word(words, 0, word);
     return at != NONE && at + 1 < words->count ? words->items[at + 1] : "";
 }
@@ -104,7 +104,7 @@ static int type_bytes_of(const char *word) {
 }
 
 // The place of a row's type, or NONE.
-static int find_row(const Words *words) {
+static int find_row(const LineWords *words) {
     for (int i = 2; i < words->count; i++) {
         if (is_whole(words->items[i - 1]) && is_whole(words->items[i - 2]) && type_bytes_of(words->items[i]) != NONE) {
             return i;
@@ -129,7 +129,7 @@ static void drop_row(Reader *reader) {
 }
 
 // The time and the bandwidths are printed in one piece, and something follows them unless the line was cut.
-static void take_figures(Reader *reader, const Words *words, int from) {
+static void take_figures(Reader *reader, const LineWords *words, int from) {
     TestRun *run = &reader->run;
     TestRow row = reader->row;
     double figures[FIGURE_LIMIT];
@@ -156,7 +156,7 @@ static void take_figures(Reader *reader, const Words *words, int from) {
     reader->pending = false;
 }
 
-static void continue_row(Reader *reader, const Words *words) {
+static void continue_row(Reader *reader, const LineWords *words) {
     double figure = 0;
     int first = 0;
     while (first < words->count && !read_figure(words->items[first], &figure)) {
@@ -165,7 +165,7 @@ static void continue_row(Reader *reader, const Words *words) {
     take_figures(reader, words, first);
 }
 
-static void begin_row(Reader *reader, const Words *words, int type) {
+static void begin_row(Reader *reader, const LineWords *words, int type) {
     TestRun *run = &reader->run;
     int64_t count = strtoll(words->items[type - 1], NULL, 10);
     int at = type + 1;
@@ -211,7 +211,7 @@ static bool begin_run(Reader *reader) {
     return sound;
 }
 
-static void take_headings(Reader *reader, const Words *words) {
+static void take_headings(Reader *reader, const LineWords *words) {
     int first = find_word(words, 0, "algbw");
     int second = find_word(words, first + 1, "algbw");
     reader->tabulated = reader->headed = true;
@@ -223,7 +223,7 @@ static void take_headings(Reader *reader, const Words *words) {
 }
 
 // With NCCL_TESTS_SPLIT, the figures are those of group 0.
-static void take_device(Reader *reader, const Words *words) {
+static void take_device(Reader *reader, const LineWords *words) {
     const char *host = word_after(words, "on");
     const char *group = word_after(words, "Group");
     if (!*group || strcmp(group, "0") == 0) {
@@ -268,7 +268,7 @@ static bool take_line(Reader *reader, const char *start, size_t length) {
     whole[length] = '\0';
     remove_noise(memcpy(line, whole, length + 1));
     reader->run.failed |= strstr(line, "Out of bounds values") && strstr(line, "FAILED");
-    Words words = words_of(line);
+    LineWords words = words_of(line);
     const char *program = find_word(&words, 0, "Collective") == NONE ? "" : word_after(&words, "starting:");
     bool device = is_whole(word_after(&words, "Rank")) && *word_after(&words, "on") && *word_after(&words, "device");
     bool headings = find_word(&words, 0, "algbw") != NONE && find_word(&words, 0, "type") != NONE;

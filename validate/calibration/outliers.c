@@ -60,25 +60,25 @@ typedef struct {
     Ratios to_repeats, to_model; // Of its large sizes.
     double slowness;             // 0 unless it is flagged.
     bool repeated;
-} Verdict;
+} OutlierVerdict;
 
-static Verdict *judge_sweeps(const Calibration *calibration) {
+static OutlierVerdict *judge_sweeps(const Calibration *calibration) {
     const Measurements *measurements = &calibration->measurements;
-    Verdict *verdicts = memory_zeroed(measurements->sweeps.count, sizeof(Verdict));
+    OutlierVerdict *verdicts = memory_zeroed(measurements->sweeps.count, sizeof(OutlierVerdict));
     const Point *point = calibration->points.items;
     vec_each (sample, &measurements->samples) {
         verdicts[sample->sweep].largest = MAX(verdicts[sample->sweep].largest, sample->bytes);
     }
     for (size_t i = 0, end = point->samples; i < measurements->samples.count; i++) {
         const Sample *sample = &measurements->samples.items[i];
-        Verdict *verdict = &verdicts[sample->sweep];
+        OutlierVerdict *verdict = &verdicts[sample->sweep];
         end += i == end ? (++point)->samples : 0;
         if (sample->bytes >= verdict->largest >> LARGE_OCTAVES && !point->stray) {
             vec_push(&verdict->to_repeats, sample->time / point->time);
             vec_push(&verdict->to_model, sample->time / point->modelled);
         }
     }
-    for (Verdict *verdict = verdicts; verdict < verdicts + measurements->sweeps.count; verdict++) {
+    for (OutlierVerdict *verdict = verdicts; verdict < verdicts + measurements->sweeps.count; verdict++) {
         if (verdict->to_model.count > 1) {
             double to_repeats = quantile_of(verdict->to_repeats.items, verdict->to_repeats.count, 0.5);
             double to_model = quantile_of(verdict->to_model.items, verdict->to_model.count, 0.5);
@@ -96,7 +96,8 @@ static uint64_t clearance(const char *host, bool network) {
     return hash_bytes(host, strlen(host)) + network;
 }
 
-static void flag_sweep(Calibration *calibration, const SizeSweep *sweep, const Verdict *verdict, const Map *cleared) {
+static void flag_sweep(Calibration *calibration, const SizeSweep *sweep, const OutlierVerdict *verdict,
+                       const Map *cleared) {
     Arena *arena = &calibration->measurements.arena;
     Outlier outlier = {sweep->site, .suspects.items = arena_new(arena, const char *, sweep->host_count + 1)};
     Text text = {0};
@@ -124,7 +125,7 @@ static void flag_sweep(Calibration *calibration, const SizeSweep *sweep, const V
 
 void find_outliers(Calibration *calibration) {
     Measurements *measurements = &calibration->measurements;
-    Verdict *verdicts = judge_sweeps(calibration);
+    OutlierVerdict *verdicts = judge_sweeps(calibration);
     Map cleared = {0};
     for (size_t i = 0; i < measurements->sweeps.count; i++) {
         const SizeSweep *sweep = &measurements->sweeps.items[i];

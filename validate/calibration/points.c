@@ -19,7 +19,7 @@ typedef enum {
     COLUMN_LAUNCH,
     COLUMN_SLOWDOWN,
     COLUMNS
-} Column;
+} PointColumn;
 
 static const char *const HEADINGS[COLUMNS] = {"collective", "ranks",     "nodes",           "gpus_per_node",
                                               "system",     "source",    "hosts",           "bytes",
@@ -138,7 +138,7 @@ static bool is_missing(const char *text) {
 }
 
 // A missing number is 0.
-static bool read_number(const Reader *reader, Column column, bool whole, double greatest, double *number) {
+static bool read_number(const Reader *reader, PointColumn column, bool whole, double greatest, double *number) {
     const char *text = text_at(reader, reader->columns[column]);
     Phrase plain = table_number(reader->table, text, whole);
     char *end = NULL;

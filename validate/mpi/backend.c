@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     ActionReach reach;
     int transfers_left;
-} Progress;
+} ActionProgress;
 
 struct BackEnd {
     Wire *wire;
@@ -31,7 +31,7 @@ struct BackEnd {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     Time *markers; // When each was reached, or 0.
-    Progress *progress;
+    ActionProgress *progress;
 };
 
 int backend_probe(Error *error) {
@@ -60,8 +60,8 @@ void backend_welcome(BackEnd *backend, const Welcome *welcome) {
 }
 
 static void unload(BackEnd *backend) {
-    lanes_free(backend->stream_lanes, backend->stream_count);
-    lanes_free(backend->channel_lanes, backend->channel_count);
+    thread_lanes_free(backend->stream_lanes, backend->stream_count);
+    thread_lanes_free(backend->channel_lanes, backend->channel_count);
     for (int i = 0; i < backend->channel_count; i++) {
         send_buffer_drain(backend->wire, &backend->buffers[i]);
     }
@@ -101,18 +101,18 @@ bool backend_load(BackEnd *backend, const Script *script, Error *error) {
     backend->buffers = memory_zeroed(backend->channel_count + 1, sizeof(SendBuffer));
     backend->created = memory_zeroed(script->communicators.count + 1, sizeof(bool));
     backend->markers = memory_zeroed(script->actions.count + 1, MARKERS_PER_ACTION * sizeof(Time));
-    backend->progress = memory_zeroed(script->actions.count + 1, sizeof(Progress));
+    backend->progress = memory_zeroed(script->actions.count + 1, sizeof(ActionProgress));
     for (int i = 0; i < backend->stream_count; i++) {
         backend->streams[i].backend = backend;
     }
     return true;
 }
 
-void backend_prepare(BackEnd *backend, PassKind pass) {
+void backend_prepare(BackEnd *backend, ScriptPassKind pass) {
     (void)pass;
     memset(backend->markers, 0, backend->script->actions.count * MARKERS_PER_ACTION * sizeof(Time));
     for (size_t i = 0; i < backend->script->actions.count; i++) {
-        backend->progress[i] = (Progress){REACH_ISSUED, backend->script->actions.items[i].transfer_count};
+        backend->progress[i] = (ActionProgress){REACH_ISSUED, backend->script->actions.items[i].transfer_count};
     }
 }
 
@@ -190,7 +190,7 @@ bool backend_transfer(BackEnd *backend, const Action *action, const ScriptTransf
 static void run_part(const LaneJob *job) {
     BackEnd *backend = job->context;
     const Action *action = &backend->script->actions.items[job->first];
-    Progress *progress = &backend->progress[job->first];
+    ActionProgress *progress = &backend->progress[job->first];
     bool matched =
         backend_transfer(backend, action, &backend->script->transfers.items[action->first_transfer + job->second]);
     pthread_mutex_lock(&backend->mutex);
@@ -277,7 +277,7 @@ bool backend_poll(BackEnd *backend, int64_t *progress, Error *error) {
     return wire_poll(backend->wire, progress, error);
 }
 
-bool backend_times(BackEnd *backend, int action, Entry *entry, Error *error) {
+bool backend_times(BackEnd *backend, int action, JournalEntry *entry, Error *error) {
     (void)error;
     entry->begin = backend->markers[marker_of(action, MARKER_BEGIN)] - backend->origin;
     entry->end = backend->markers[marker_of(action, MARKER_END)] - backend->origin;

@@ -151,7 +151,7 @@ void backend_abort(BackEnd *backend) {
     for (int i = 0; i < count; i++) {
         lane_push(lane_at(lanes, i), (LaneJob){abort_one, backend, i, 0});
     }
-    lanes_free(lanes, count);
+    thread_lanes_free(lanes, count);
 }
 
 // Gloo is not there to be called, so its operations meet at the coordinator and carry nothing but their stamp.

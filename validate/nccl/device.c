@@ -163,7 +163,7 @@ bool backend_load(BackEnd *backend, const Script *script, Error *error) {
            CUDA(cudaDeviceSynchronize());
 }
 
-void backend_prepare(BackEnd *backend, PassKind pass) {
+void backend_prepare(BackEnd *backend, ScriptPassKind pass) {
     backend->pass = pass;
     for (size_t i = 0; i < backend->script->actions.count; i++) {
         backend->flags[i] = (Flags){.reach = REACH_ISSUED};
@@ -225,7 +225,7 @@ ActionReach backend_reach(BackEnd *backend, int action) {
 }
 
 // Elapsed times are floats, so the length is taken by itself and not as the difference of two large ones.
-bool backend_times(BackEnd *backend, int action, Entry *entry, Error *error) {
+bool backend_times(BackEnd *backend, int action, JournalEntry *entry, Error *error) {
     cudaEvent_t begin = backend->markers.items[marker_of(action, MARKER_BEGIN)];
     cudaEvent_t end = backend->markers.items[marker_of(action, MARKER_END)];
     float before = 0;

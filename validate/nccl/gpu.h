@@ -29,7 +29,7 @@ struct BackEnd {
     int rank;
     Uplink *uplink;
     const Script *script;
-    PassKind pass;
+    ScriptPassKind pass;
     VEC(cudaStream_t) streams; // The first is the legacy default stream, as PyTorch's is.
     VEC(cudaEvent_t) markers;  // NULL until they are first recorded.
     cudaEvent_t origin;

@@ -166,10 +166,10 @@ static bool call(const Exchange *exchange, ncclComm_t handle, cudaStream_t strea
     }
 }
 
-typedef enum { PHASE_FILL, PHASE_CALL, PHASE_CHECK } Phase;
+typedef enum { PHASE_FILL, PHASE_CALL, PHASE_CHECK } ExchangePhase;
 
 // The parts of a batch lie one after another in the communicator's buffers.
-static bool for_each_part(BackEnd *backend, cudaStream_t stream, int index, Phase phase, Error *error) {
+static bool for_each_part(BackEnd *backend, cudaStream_t stream, int index, ExchangePhase phase, Error *error) {
     const Action *action = &backend->script->actions.items[index];
     const GpuCommunicator *communicator = &backend->communicators.items[action->communicator];
     char *input = communicator->input.memory;

@@ -39,7 +39,7 @@ bool backend_enter(BackEnd *backend, Error *error);
 // Keeps the communicators that the last script had too. The script stays valid until the next has been loaded.
 bool backend_load(BackEnd *backend, const Script *script, Error *error);
 // Forgets the last pass.
-void backend_prepare(BackEnd *backend, PassKind pass);
+void backend_prepare(BackEnd *backend, ScriptPassKind pass);
 // Times count from here.
 bool backend_start(BackEnd *backend, Error *error);
 
@@ -69,6 +69,6 @@ ActionReach backend_reach(BackEnd *backend, int action);
 // False if an operation has failed since it was issued. `progress` grows with any movement within operations.
 bool backend_poll(BackEnd *backend, int64_t *progress, Error *error);
 // Of a finished action in a timed pass.
-bool backend_times(BackEnd *backend, int action, Entry *entry, Error *error);
+bool backend_times(BackEnd *backend, int action, JournalEntry *entry, Error *error);
 
 #endif

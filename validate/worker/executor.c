@@ -11,9 +11,9 @@ void executor_init(Executor *executor, BackEnd *backend, Uplink *uplink) {
 
 static void free_state(Executor *executor) {
     const Script *script = &executor->script;
-    lanes_free(executor->threads, script->shape.thread_count);
-    lanes_free(executor->channels, script->shape.channel_count);
-    lanes_free(executor->teardown, (int)script->communicators.count);
+    thread_lanes_free(executor->threads, script->shape.thread_count);
+    thread_lanes_free(executor->channels, script->shape.channel_count);
+    thread_lanes_free(executor->teardown, (int)script->communicators.count);
     for (int i = 0; i < script->shape.event_count; i++) {
         vec_free(&executor->events[i].actions);
     }
@@ -68,7 +68,7 @@ void executor_load(Executor *executor, const Text *packed) {
     }
 }
 
-void executor_prepare(Executor *executor, PassKind pass) {
+void executor_prepare(Executor *executor, ScriptPassKind pass) {
     const Script *script = &executor->script;
     lanes_drain(executor->teardown, (int)script->communicators.count);
     while (executor->farewells.count) {

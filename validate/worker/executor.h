@@ -8,7 +8,7 @@
 #include "validate/worker/lane.h"
 
 typedef struct {
-    Entry entry; // For work on a stream, the back end knows the rest.
+    JournalEntry entry; // For work on a stream, the back end knows the rest.
     Time issued;
     int transfers_left; // Of a Gloo operation.
 } ActionState;
@@ -42,7 +42,7 @@ typedef struct {
     // The state of a pass, under `mutex`. Nothing that can block is called while that is held.
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    PassKind pass;
+    ScriptPassKind pass;
     Time start, total;
     ActionState *actions;
     EventState *events;
@@ -76,7 +76,7 @@ void executor_free(Executor *executor);
 
 // Each notes a fault if it fails. All ranks make the same calls.
 void executor_load(Executor *executor, const Text *packed);
-void executor_prepare(Executor *executor, PassKind pass);
+void executor_prepare(Executor *executor, ScriptPassKind pass);
 // Returns when the rank has ended, which may be never.
 void executor_run(Executor *executor);
 

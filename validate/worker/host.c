@@ -180,7 +180,7 @@ static bool perform(Host *host, int index, Error *error) {
 
 static void note_host(Executor *executor, int index, bool entering) {
     const Action *action = &executor->script.actions.items[index];
-    Entry *entry = &executor->actions[index].entry;
+    JournalEntry *entry = &executor->actions[index].entry;
     Time now = clock_now() - executor->start;
     pthread_mutex_lock(&executor->mutex);
     executor->progress++;

@@ -91,7 +91,7 @@ void lanes_drain(ThreadLane *lanes, int count) {
     free(pushed);
 }
 
-void lanes_free(ThreadLane *lanes, int count) {
+void thread_lanes_free(ThreadLane *lanes, int count) {
     for (int i = 0; lanes && i < count; i++) {
         ThreadLane *lane = &lanes[i];
         pthread_mutex_lock(&lane->mutex);

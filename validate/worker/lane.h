@@ -20,6 +20,6 @@ void lane_push(ThreadLane *lane, LaneJob job);
 void lane_drain(ThreadLane *lane);
 void lanes_drain(ThreadLane *lanes, int count);
 // Drains them first. Takes NULL.
-void lanes_free(ThreadLane *lanes, int count);
+void thread_lanes_free(ThreadLane *lanes, int count);
 
 #endif

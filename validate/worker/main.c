@@ -39,7 +39,7 @@ static void announce(Worker *worker, bool *flag, bool value) {
 static void carry_out(const LaneJob *job) {
     Worker *worker = job->context;
     Welcome welcome;
-    PassKind pass = PASS_CHECKED;
+    ScriptPassKind pass = PASS_CHECKED;
     if (worker->order == FRAME_WELCOME && frame_read(&worker->argument, &welcome, sizeof welcome)) {
         backend_welcome(worker->executor.backend, &welcome);
     } else if (worker->order == FRAME_LOAD) {
@@ -190,7 +190,7 @@ int main(int count, char **arguments) {
         _exit(0); // Threads are stuck in the libraries, whose exit handlers would wait for them.
     }
     alarm(6 * SECONDS_TO_ABORT);
-    lanes_free(worker.lanes, LANE_COUNT);
+    thread_lanes_free(worker.lanes, LANE_COUNT);
     executor_free(&worker.executor);
     backend_close(backend);
     uplink_free(&worker.uplink);

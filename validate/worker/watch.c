@@ -77,7 +77,7 @@ void executor_journal(Executor *executor, bool running, Journal *journal) {
     bool timed = running && journal->head.finished && executor->pass == PASS_TIMED;
     journal->entries.count = 0;
     for (int i = 0; running && i < (int)executor->script.actions.count; i++) {
-        Entry entry = state_of(executor, i).entry;
+        JournalEntry entry = state_of(executor, i).entry;
         Error error;
         if (entry.reach == REACH_WRONG) {
             executor_note_fault(executor, MISHAP_WRONG_DATA, i, "");

@@ -5,7 +5,7 @@
 #include "traces/language/framework/framework.h"
 #include "traces/language/recorded/recorded.h"
 
-#define OF_CALL(member) .offset = offsetof(Call, member)
+#define OF_CALL(member) .offset = offsetof(ModelCall, member)
 
 static const Keyword NO_KEYWORDS[] = {{0}};
 
@@ -28,14 +28,14 @@ static const Keyword PIPELINE_KEYWORDS[] = {
 
 static const struct {
     const char *word;
-    CallKind kind;
+    ModelCallKind kind;
     const Keyword *keywords;
 } CALLS[] = {
-    {"forward", CALL_FORWARD, FORWARD_KEYWORDS},
-    {"backward", CALL_BACKWARD, NO_KEYWORDS},
-    {"grad", CALL_GRAD, GRAD_KEYWORDS},
-    {"pipeline", CALL_PIPELINE, PIPELINE_KEYWORDS},
-    {"join", CALL_JOIN, NO_KEYWORDS},
+    {"forward", MODEL_CALL_FORWARD, FORWARD_KEYWORDS},
+    {"backward", MODEL_CALL_BACKWARD, NO_KEYWORDS},
+    {"grad", MODEL_CALL_GRAD, GRAD_KEYWORDS},
+    {"pipeline", MODEL_CALL_PIPELINE, PIPELINE_KEYWORDS},
+    {"join", MODEL_CALL_JOIN, NO_KEYWORDS},
 };
 
 int model_named(const Parser *parser, const char *name) {
@@ -56,7 +56,7 @@ Statement begin_call(Parser *parser, const Token *word, Formulas **formulas) {
     return begin_statement(parser, STMT_CALL, word, formulas);
 }
 
-void add_call(Parser *parser, Statement statement, Call call) {
+void add_call(Parser *parser, Statement statement, ModelCall call) {
     call.written = statement.formulas->written;
     call.at = (int)parser->program.count;
     call.in_branch = in_branch(parser);
@@ -80,8 +80,8 @@ static bool take_model(Parser *parser, int *model) {
 }
 
 // Why the model cannot take this call, or NULL.
-static const char *objection_to(const Call *call, const Model *model) {
-    if (call->kind == CALL_PIPELINE) {
+static const char *objection_to(const ModelCall *call, const Model *model) {
+    if (call->kind == MODEL_CALL_PIPELINE) {
         if (model->pp == NONE || !call->microbatches) {
             return model->pp == NONE ? "this needs pp=GROUP on the model" : "this needs microbatches=N";
         }
@@ -92,18 +92,18 @@ static const char *objection_to(const Call *call, const Model *model) {
     if (model->stages_per_rank > 1) {
         return "this model has several stages on a rank, so only 'pipeline' can run it";
     }
-    if (call->kind == CALL_JOIN && (model->wrapper != &DDP_WRAPPER || model->pp != NONE)) {
+    if (call->kind == MODEL_CALL_JOIN && (model->wrapper != &DDP_WRAPPER || model->pp != NONE)) {
         return "join needs wrap=ddp, and no pipeline";
     }
-    if (call->kind == CALL_JOIN && model->in_join) {
+    if (call->kind == MODEL_CALL_JOIN && model->in_join) {
         return "this is already inside a join of the model";
     }
     const char *of_wrapper = model->wrapper->objection_to ? model->wrapper->objection_to(call) : NULL;
     if (of_wrapper) {
         return of_wrapper;
     }
-    return !model->body.end && call->kind != CALL_GRAD ? "only 'grad' can run a model from inside its own layers"
-                                                       : NULL;
+    return !model->body.end && call->kind != MODEL_CALL_GRAD ? "only 'grad' can run a model from inside its own layers"
+                                                             : NULL;
 }
 
 static bool parse_join_block(Parser *parser, Statement statement, int model) {
@@ -113,15 +113,15 @@ static bool parse_join_block(Parser *parser, Statement statement, int model) {
         return false;
     }
     framework->models.items[model].in_join = false;
-    add_call(parser, statement, (Call){.kind = CALL_END_JOIN, .model = model});
+    add_call(parser, statement, (ModelCall){.kind = MODEL_CALL_END_JOIN, .model = model});
     return true;
 }
 
 // The same call to the model that other ranks declare under this name. Layers go by their names.
-static Call call_to_earlier(const Framework *framework, const Call *call) {
+static ModelCall call_to_earlier(const Framework *framework, const ModelCall *call) {
     const Model *model = &framework->models.items[call->model];
     const Model *earlier = &framework->models.items[model->earlier];
-    Call moved = *call;
+    ModelCall moved = *call;
     moved.model = model->earlier;
     moved.layers = (IntVec){0};
     vec_each (named, &call->layers) {
@@ -135,7 +135,7 @@ static Call call_to_earlier(const Framework *framework, const Call *call) {
 }
 
 // One for each model of the name. A layer's hook means the model that it is in.
-static const char *add_calls(Parser *parser, Statement statement, Call call) {
+static const char *add_calls(Parser *parser, Statement statement, ModelCall call) {
     const Framework *framework = parser->schedule->framework;
     for (;;) {
         const Model *model = &framework->models.items[call.model];
@@ -148,8 +148,8 @@ static const char *add_calls(Parser *parser, Statement statement, Call call) {
     }
 }
 
-static bool parse_call(Parser *parser, const Token *word, CallKind kind, const Keyword *keywords) {
-    Call call = {.kind = kind};
+static bool parse_call(Parser *parser, const Token *word, ModelCallKind kind, const Keyword *keywords) {
+    ModelCall call = {.kind = kind};
     Formulas *formulas = NULL;
     if (!take_model(parser, &call.model)) {
         return false;
@@ -163,8 +163,8 @@ static bool parse_call(Parser *parser, const Token *word, CallKind kind, const K
     if (!sound || objection) {
         return sound && fail_at(parser->error, &word->site, "%s", objection);
     }
-    return kind == CALL_JOIN ? parse_join_block(parser, statement, call.model)
-                             : at_statement_end(parser) || expected(parser, "the end of the statement");
+    return kind == MODEL_CALL_JOIN ? parse_join_block(parser, statement, call.model)
+                                   : at_statement_end(parser) || expected(parser, "the end of the statement");
 }
 
 static bool may_stand_here(Parser *parser, const Token *word) {
@@ -177,7 +177,7 @@ static bool may_stand_here(Parser *parser, const Token *word) {
 bool parse_framework_statement(Parser *parser, const Token *word, bool *known) {
     *known = true;
     for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
-        bool joins_thread = CALLS[i].kind == CALL_JOIN && model_named(parser, parser->token.text) == NONE;
+        bool joins_thread = CALLS[i].kind == MODEL_CALL_JOIN && model_named(parser, parser->token.text) == NONE;
         if (strcasecmp(word->text, CALLS[i].word) == 0 && !joins_thread) {
             return may_stand_here(parser, word) && parse_call(parser, word, CALLS[i].kind, CALLS[i].keywords);
         }

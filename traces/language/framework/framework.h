@@ -12,7 +12,7 @@ bool parse_framework_statement(Parser *parser, const Token *word, bool *known);
 void offer_framework_statements(Suggestion *suggestion);
 // A STMT_CALL that is yet to be added, with add_call().
 Statement begin_call(Parser *parser, const Token *word, Formulas **formulas);
-void add_call(Parser *parser, Statement statement, Call call);
+void add_call(Parser *parser, Statement statement, ModelCall call);
 bool in_branch(const Parser *parser);
 // The latest of that name, or NONE.
 int model_named(const Parser *parser, const char *name);

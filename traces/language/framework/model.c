@@ -68,11 +68,11 @@ static Model *open_model(const Parser *parser) {
     return &vec_last(&parser->schedule->framework->models);
 }
 
-static bool refuse_in_hook(Parser *parser, Span span) {
+static bool refuse_in_hook(Parser *parser, StatementRange span) {
     for (int at = span.first; at < span.end; at++) {
         const Statement *statement = &parser->program.items[at];
-        bool joins =
-            statement->kind == STMT_CALL && parser->schedule->framework->calls.items[statement->name].kind == CALL_JOIN;
+        bool joins = statement->kind == STMT_CALL &&
+                     parser->schedule->framework->calls.items[statement->name].kind == MODEL_CALL_JOIN;
         if (statement->kind == STMT_STEP || joins) {
             return fail_at(parser->error, statement->operation.site, "this cannot be inside a layer");
         }
@@ -86,7 +86,7 @@ static bool parse_hook(Parser *parser) {
     if (!backward && !looking_at(parser, "on_forward")) {
         return expected(parser, "on_forward or on_backward");
     }
-    Span *span = backward ? &layer->on_backward : &layer->on_forward;
+    StatementRange *span = backward ? &layer->on_backward : &layer->on_forward;
     if (span->end) {
         return fail_at(parser->error, &parser->token.site, "this layer already has an '%s'", parser->token.text);
     }
@@ -222,7 +222,7 @@ static bool may_declare(Parser *parser, const Token *word, const Token *name) {
     int earlier = model_named(parser, name->text);
     bool in_branches = in_branch(parser);
     vec_each (call, &framework->calls) {
-        in_branches &= call->kind != CALL_CONSTRUCT || call->model != earlier || call->in_branch;
+        in_branches &= call->kind != MODEL_CALL_CONSTRUCT || call->model != earlier || call->in_branch;
     }
     return earlier == NONE || in_branches ||
            fail_at(parser->error, &name->site,
@@ -282,6 +282,6 @@ bool parse_model(Parser *parser, const Token *word) {
     }
     settle_buffer_options(model);
     model->body.end = close_block(parser, model->body.first, STMT_END);
-    add_call(parser, construction, (Call){.kind = CALL_CONSTRUCT, .model = index});
+    add_call(parser, construction, (ModelCall){.kind = MODEL_CALL_CONSTRUCT, .model = index});
     return true;
 }

@@ -57,6 +57,6 @@ bool parse_objects(Parser *parser, const Token *word, OpKind kind) {
     statement.family = placing.family;
     statement.stream = placing.stream;
     formulas->peer = placing.peer;
-    add_call(parser, statement, (Call){.kind = CALL_OBJECTS, .model = NONE});
+    add_call(parser, statement, (ModelCall){.kind = MODEL_CALL_OBJECTS, .model = NONE});
     return at_statement_end(parser) || expected(parser, "the end of the statement");
 }

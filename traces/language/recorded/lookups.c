@@ -9,35 +9,35 @@ enum { SERIES_SLOT_LIMIT = 16 * 1000 * 1000 };
 typedef struct {
     Arena *arena;
     Site site;
-} Builder;
+} LookupBuilder;
 
 typedef struct {
     const Expr *start, *count;
     const int64_t *samples;
     int64_t length;
-} Table;
+} SampleTable;
 
-static const Expr *node(const Builder *builder, Expr expr) {
+static const Expr *node(const LookupBuilder *builder, Expr expr) {
     expr.site = builder->site;
     expr.size = 1 + (expr.left ? expr.left->size : 0) + (expr.right ? expr.right->size : 0);
     expr.varies = expr.kind != EXPR_CONSTANT;
     return arena_copy(builder->arena, &expr, sizeof expr);
 }
 
-static const Expr *whole(const Builder *builder, int64_t number) {
+static const Expr *whole(const LookupBuilder *builder, int64_t number) {
     return node(builder, (Expr){.kind = EXPR_CONSTANT, .value.whole = number});
 }
 
-static const Expr *pair(const Builder *builder, const Expr *left, ExprKind kind, const Expr *right) {
+static const Expr *pair(const LookupBuilder *builder, const Expr *left, ExprKind kind, const Expr *right) {
     return node(builder, (Expr){.kind = kind, .left = left, .right = right});
 }
 
-static const Expr *entry(const Builder *builder, const int64_t *table, int64_t length, const Expr *index) {
+static const Expr *entry(const LookupBuilder *builder, const int64_t *table, int64_t length, const Expr *index) {
     return node(builder, (Expr){.kind = EXPR_LOOKUP, .left = index, .table = table, .value.whole = length});
 }
 
 // Counts the rounds of this loop and of those around it, from 0.
-static const Expr *round_of(const Builder *builder, const Statement *loop, const Expr *outer) {
+static const Expr *round_of(const LookupBuilder *builder, const Statement *loop, const Expr *outer) {
     const Expr *first = loop->formulas->amount ? loop->formulas->amount : whole(builder, 1);
     const Expr *own =
         pair(builder, node(builder, (Expr){.kind = EXPR_VARIABLE, .loop = loop->name}), EXPR_SUBTRACT, first);
@@ -47,12 +47,12 @@ static const Expr *round_of(const Builder *builder, const Statement *loop, const
 }
 
 // A rank with no samples takes the first, which is the mean.
-static Table table_of(const Builder *builder, const Sampler *sampler, int series) {
+static SampleTable table_of(const LookupBuilder *builder, const Sampler *sampler, int series) {
     int world = sampler->parser->schedule->world;
     int64_t *starts = arena_new(builder->arena, int64_t, world);
     int64_t *counts = arena_new(builder->arena, int64_t, world);
     int64_t *samples = arena_new(builder->arena, int64_t, 1 + sampler->sums[series].samples);
-    Table table = {.samples = samples, .length = 1};
+    SampleTable table = {.samples = samples, .length = 1};
     Map start_of = {0};
     samples[0] = shown_mean(&sampler->sums[series], false);
     for (int rank = 0; rank < world; rank++) {
@@ -74,7 +74,7 @@ static Table table_of(const Builder *builder, const Sampler *sampler, int series
     return table;
 }
 
-static bool look_up(const Builder *builder, const Sampler *sampler, Table *tables, const Expr *round,
+static bool look_up(const LookupBuilder *builder, const Sampler *sampler, SampleTable *tables, const Expr *round,
                     Statement *statement) {
     int series = series_of(sampler->parser, statement);
     const SeriesSum *sum = &sampler->sums[series];
@@ -86,7 +86,7 @@ static bool look_up(const Builder *builder, const Sampler *sampler, Table *table
     if (!sum->device || !statement->formulas->time) {
         return true;
     }
-    Table *table = &tables[series];
+    SampleTable *table = &tables[series];
     *table = table->samples ? *table : table_of(builder, sampler, series);
     const Expr *index = pair(builder, table->start, EXPR_ADD, pair(builder, round, EXPR_REMAINDER, table->count));
     const Expr *mean = node(builder, (Expr){.value = {.kind = VALUE_REAL, .real = (double)table->samples[0]}});
@@ -107,8 +107,8 @@ bool look_up_samples(Parser *parser) {
                        "the series, times the ranks, are more than %d, which is the limit", SERIES_SLOT_LIMIT);
     }
     Sampler sampler;
-    Builder builder = {.arena = &schedule->arena};
-    Table *tables = memory_zeroed(parser->series.names.count, sizeof *tables);
+    LookupBuilder builder = {.arena = &schedule->arena};
+    SampleTable *tables = memory_zeroed(parser->series.names.count, sizeof *tables);
     VEC(const Expr *) rounds = {0};
     vec_push(&rounds, whole(&builder, 0));
     bool sound = sampler_init(&sampler, parser);

@@ -7,7 +7,7 @@ typedef struct {
     int name; // NONE for the main thread.
     int parent;
     Statements statements;
-} Thread;
+} ProfileThread;
 
 // What an event's name stands for at present.
 typedef struct {
@@ -21,15 +21,15 @@ typedef struct {
     IntVec events;
     size_t signals, awaits;
     const Site *last_await;
-} Channel;
+} SignalChannel;
 
 typedef struct {
     Lowering *lowering;
     Sampler *sampler;
-    VEC(Thread) threads;
+    VEC(ProfileThread) threads;
     int current;
     EventName *names;
-    VEC(Channel) channels;
+    VEC(SignalChannel) channels;
     Map channel_by_threads;
     int event_count;
     bool uses_host_stream;
@@ -171,9 +171,9 @@ static int signal_event(ProfileMaker *maker, const Statement *written) {
     size_t index = map_number(&maker->channel_by_threads,
                               signals ? key_of_pair(own, written->name) : key_of_pair(written->name, own));
     if (index == maker->channels.count) {
-        vec_push(&maker->channels, (Channel){0});
+        vec_push(&maker->channels, (SignalChannel){0});
     }
-    Channel *channel = &maker->channels.items[index];
+    SignalChannel *channel = &maker->channels.items[index];
     size_t turn = signals ? channel->signals++ : channel->awaits++;
     channel->last_await = signals ? channel->last_await : written->formulas->written;
     if (turn == channel->events.count) {
@@ -188,7 +188,7 @@ static void enter_thread(ProfileMaker *maker, int name) {
         index++;
     }
     if (index == maker->threads.count) {
-        vec_push(&maker->threads, (Thread){.name = name});
+        vec_push(&maker->threads, (ProfileThread){.name = name});
     }
     maker->threads.items[index].parent = maker->current;
     maker->current = (int)index;
@@ -234,7 +234,7 @@ static bool add(void *state, const Statement *written) {
 
 static void start_rank(ProfileMaker *maker) {
     maker->names = memory_zeroed(maker->lowering->parser->event_count, sizeof(EventName));
-    vec_push(&maker->threads, (Thread){.name = NONE});
+    vec_push(&maker->threads, (ProfileThread){.name = NONE});
 }
 
 static void forget_rank(ProfileMaker *maker) {

@@ -45,7 +45,7 @@ int batch_end(const Program *program, int first) {
 }
 
 static void set_limit(Replay *replay, int index) {
-    const Line *line = &replay->ledger.lines.items[index];
+    const LedgerLine *line = &replay->ledger.lines.items[index];
     int64_t limit = replay->mismatches[index] == NONE ? INT64_MAX : replay->mismatches[index] - 1;
     for (int member = 0; member < line->size; member++) {
         int64_t issued = line->columns[member].issued;
@@ -55,12 +55,13 @@ static void set_limit(Replay *replay, int index) {
 }
 
 static void add_slots(Replay *replay, int index) {
-    const Line *line = &replay->ledger.lines.items[index];
+    const LedgerLine *line = &replay->ledger.lines.items[index];
     size_t first = replay->slots.count;
     Map by_number = {0};
     replay->mismatches[index] = line_divergence(&replay->ledger, line).mismatch;
     set_limit(replay, index);
-    for (const Column *column = line->columns; !line->approximate && column < line->columns + line->size; column++) {
+    for (const LedgerColumn *column = line->columns; !line->approximate && column < line->columns + line->size;
+         column++) {
         for (size_t i = 0; i < column->statements.count; i++) {
             int64_t number = column_number(&replay->ledger, line, column, i);
             size_t slot = first + map_number(&by_number, (uint64_t)number);
@@ -234,12 +235,12 @@ Pins find_pins(const Schedule *schedule, Arena *arena) {
     return pins;
 }
 
-static bool can_join(const Replay *replay, const Column *column, int64_t number) {
+static bool can_join(const Replay *replay, const LedgerColumn *column, int64_t number) {
     return column->issued == number - 1 && replay->pins->rest_unknown[column->rank] &&
            replay->runners[column->rank].at == replay->ledger.programs[column->rank].count;
 }
 
-static bool lacks(const Column *column, int64_t number) {
+static bool lacks(const LedgerColumn *column, int64_t number) {
     return column->issued != NONE && column->issued < number;
 }
 
@@ -249,7 +250,7 @@ static void join_operation(Replay *replay, int rank, int at) {
     if (!slot || slot->awaited || is_complete(replay, slot) || slot->number == replay->mismatches[slot->line]) {
         return;
     }
-    Line *line = &replay->ledger.lines.items[slot->line];
+    LedgerLine *line = &replay->ledger.lines.items[slot->line];
     for (int member = 0; member < line->size; member++) {
         if (lacks(&line->columns[member], slot->number) && !can_join(replay, &line->columns[member], slot->number)) {
             return;
@@ -262,7 +263,7 @@ static void join_operation(Replay *replay, int rank, int at) {
     }
     match.operation.kind = is_message(kind) ? OP_SEND + OP_RECV - kind : kind;
     match.progress = usual_end(replay->pins, line->group);
-    for (Column *column = line->columns; column < line->columns + line->size; column++) {
+    for (LedgerColumn *column = line->columns; column < line->columns + line->size; column++) {
         if (lacks(column, slot->number)) {
             column->issued++;
             vec_push(&replay->runners[column->rank].joined, match);

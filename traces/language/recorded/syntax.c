@@ -136,7 +136,7 @@ typedef enum {
     KEY_MEASURED,
     KEY_HOST,
     KEY_COUNT
-} Key;
+} ObservationKey;
 
 enum { ON_COMMUNICATION = 1, ON_BARRIER = 2, ON_DEVICE = 4, ON_HOST = 8, ON_GRADIENT = 16 };
 #define ON_WORK (ON_COMMUNICATION | ON_DEVICE | ON_HOST)
@@ -171,7 +171,7 @@ static int sorts_of(const Statement *statement) {
     }
 }
 
-static bool take_observation(Parser *parser, Key key, Statement *statement, Formulas *formulas) {
+static bool take_observation(Parser *parser, ObservationKey key, Statement *statement, Formulas *formulas) {
     Observed *observed = formulas->observed;
     switch (key) {
     case KEY_STATE:
@@ -200,7 +200,7 @@ static bool take_observation(Parser *parser, Key key, Statement *statement, Form
 }
 
 bool parse_observation(Parser *parser, Statement *statement, Formulas *formulas, bool *known) {
-    Key key = 0;
+    ObservationKey key = 0;
     while (key < KEY_COUNT && !looking_at(parser, KEYS[key].word)) {
         key++;
     }

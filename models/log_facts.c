@@ -1,4 +1,4 @@
-#include "models/testimony.h"
+#include "models/log_facts.h"
 
 int group_size_shown(const Clue *clue) {
     bool shares = clue->kind == CLUE_TIMEOUT && is_routed(clue->op, ROUTING_RING);

@@ -1,9 +1,9 @@
 // What logs tell of each rank's operations: the one that it gave up in, and the watchdog's counters around it.
-#include "analysis/logs/inquest.h"
-#include "cli/pictures/impasse.h"
+#include "analysis/logs/diagnosis.h"
+#include "cli/pictures/hang_view.h"
 
 typedef struct {
-    Impasse *impasse;
+    HangView *hang_view;
     Map group_by_name;
     VEC(const Group *) groups;
 } Reading;
@@ -15,15 +15,15 @@ static const Group *group_named(Reading *reading, const char *name) {
     }
     size_t index = map_number(&reading->group_by_name, (uintptr_t)name);
     if (index == reading->groups.count) {
-        vec_push(&reading->groups, arena_copy(&reading->impasse->arena, &(Group){.name = name}, sizeof(Group)));
+        vec_push(&reading->groups, arena_copy(&reading->hang_view->arena, &(Group){.name = name}, sizeof(Group)));
     }
     return reading->groups.items[index];
 }
 
-static Call told(Reading *reading, const Clue *clue, CallState state, Phrase words) {
-    return (Call){.group = group_named(reading, clue->group),
-                  .words = arena_format(&reading->impasse->arena, "%s", words.text),
-                  .state = state};
+static ShownCall told(Reading *reading, const Clue *clue, ShownCallState state, Phrase words) {
+    return (ShownCall){.group = group_named(reading, clue->group),
+                       .words = arena_format(&reading->hang_view->arena, "%s", words.text),
+                       .state = state};
 }
 
 static Phrase numbers_text(int64_t first, int64_t last) {
@@ -32,7 +32,7 @@ static Phrase numbers_text(int64_t first, int64_t last) {
 }
 
 // Gives the place of the first that did not finish.
-static size_t read_calls(Reading *reading, const Clue *clue, const Site *site, Calls *calls) {
+static size_t read_calls(Reading *reading, const Clue *clue, const Site *site, ShownCalls *calls) {
     int64_t reached = clue->completed;
     if (reached > 0) {
         vec_push(calls, told(reading, clue, CALL_DONE, phrase("operations up to #%lld", (long long)reached)));
@@ -54,7 +54,7 @@ static size_t read_calls(Reading *reading, const Clue *clue, const Site *site, C
     return at;
 }
 
-static const char *ending_of(const Account *account, const Clue *clue) {
+static const char *ending_of(const RankFacts *account, const Clue *clue) {
     if (account->fault) {
         return account->fault->kind == CLUE_EXITED ? "ended" : "failed for a reason of its own";
     }
@@ -64,20 +64,20 @@ static const char *ending_of(const Account *account, const Clue *clue) {
     return clue->enqueued == NONE ? "the logs say no more" : "had issued nothing more in this group";
 }
 
-void impasse_of_logs(Impasse *impasse) {
-    Reading reading = {.impasse = impasse};
+void hang_view_of_logs(HangView *hang_view) {
+    Reading reading = {.hang_view = hang_view};
     Report scratch = {0};
-    Inquest inquest;
-    inquest_init(&inquest, impasse->scene->schedule, &scratch);
-    for (int rank = 0; rank < inquest.world && !inquest.ranks_collide; rank++) {
-        const Account *account = &inquest.accounts[rank];
+    LogDiagnosis logs;
+    logs_init(&logs, hang_view->scene->schedule, &scratch);
+    for (int rank = 0; rank < logs.world && !logs.ranks_collide; rank++) {
+        const RankFacts *account = &logs.accounts[rank];
         const Clue *clue = account->timeout ? account->timeout : account->call ? account->call : account->signal;
-        Calls calls = {0};
+        ShownCalls calls = {0};
         size_t at = clue ? read_calls(&reading, clue, account->site, &calls) : 0;
-        impasse_add_rank(impasse, rank, &calls, at, ending_of(account, clue));
+        hang_view_add_rank(hang_view, rank, &calls, at, ending_of(account, clue));
         vec_free(&calls);
     }
-    inquest_free(&inquest);
+    logs_free(&logs);
     report_free(&scratch);
     vec_free(&reading.groups);
     map_free(&reading.group_by_name);

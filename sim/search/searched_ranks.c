@@ -1,12 +1,12 @@
-#include "sim/search/cast.h"
+#include "sim/search/searched_ranks.h"
 
 #include "base/map.h"
 
 // Two can disagree.
 enum { FEW = 2 };
 
-Cast cast_of(CastSize size, int world, const int *kin, int lead) {
-    Cast cast = {.size = size};
+SearchedRanks cast_of(SearchedRanksSize size, int world, const int *kin, int lead) {
+    SearchedRanks cast = {.size = size};
     if (size == CAST_OF_ONE) {
         vec_push(&cast.ranks, lead);
         return cast;
@@ -22,7 +22,7 @@ Cast cast_of(CastSize size, int world, const int *kin, int lead) {
     return cast;
 }
 
-int cast_place(const Cast *cast, int rank) {
+int cast_place(const SearchedRanks *cast, int rank) {
     if (cast->size == CAST_OF_ALL) {
         return rank;
     }

@@ -1,7 +1,7 @@
-// The impasse that dumps show, lined up as the diagnosis lines them up.
+// The hang view that dumps show, lined up as the diagnosis lines them up.
 #include "analysis/diagnosis.h"
 #include "analysis/dumps/standing.h"
-#include "cli/pictures/impasse.h"
+#include "cli/pictures/hang_view.h"
 
 typedef struct {
     int line, member;
@@ -9,23 +9,23 @@ typedef struct {
 
 typedef VEC(Seating) Seatings;
 
-static CallState state_of(const Statement *statement) {
+static ShownCallState state_of(const Statement *statement) {
     return statement->progress == PROGRESS_DONE ? CALL_DONE : is_unfinished(statement) ? CALL_UNFINISHED : CALL_ISSUED;
 }
 
 // Fills in the calls of one column, at their places in the rank's program.
-static void place_calls(const Standing *standing, Seating seating, Call *by_statement) {
+static void place_calls(const Standing *standing, Seating seating, ShownCall *by_statement) {
     const Ledger *ledger = &standing->ledger;
-    const Line *line = &ledger->lines.items[seating.line];
-    const Column *column = &line->columns[seating.member];
+    const LedgerLine *line = &ledger->lines.items[seating.line];
+    const LedgerColumn *column = &line->columns[seating.member];
     for (size_t i = 0; i < column->statements.count; i++) {
         int64_t number = column_number(ledger, line, column, i);
         by_statement[column->statements.items[i]] =
-            (Call){.operation = column_operation(ledger, line, column, i),
-                   .number = line->approximate ? 0 : number,
-                   .group = &ledger->schedule->groups.items[line->group],
-                   .state = state_of(column_statement(ledger, column, i)),
-                   .differs = number == standing->divergences[seating.line].mismatch};
+            (ShownCall){.operation = column_operation(ledger, line, column, i),
+                        .number = line->approximate ? 0 : number,
+                        .group = &ledger->schedule->groups.items[line->group],
+                        .state = state_of(column_statement(ledger, column, i)),
+                        .differs = number == standing->divergences[seating.line].mismatch};
     }
 }
 
@@ -37,15 +37,15 @@ static const char *ending_of(const Standing *standing, int rank) {
                                             : "its dump ends here";
 }
 
-static void add_rank(Impasse *impasse, const Standing *standing, int rank, const Seatings *seatings) {
+static void add_rank(HangView *hang_view, const Standing *standing, int rank, const Seatings *seatings) {
     int count = standing->ledger.programs[rank].count;
     const RankStanding *own = &standing->ranks[rank];
     int obstacle = own->obstacles.count ? own->obstacles.items[0].order : count;
-    Call *by_statement = memory_zeroed(count, sizeof(Call));
+    ShownCall *by_statement = memory_zeroed(count, sizeof(ShownCall));
     vec_each (seating, seatings) {
         place_calls(standing, *seating, by_statement);
     }
-    Calls calls = {0};
+    ShownCalls calls = {0};
     size_t at = SIZE_MAX;
     for (int i = 0; i < count; i++) {
         if (by_statement[i].group) {
@@ -53,16 +53,16 @@ static void add_rank(Impasse *impasse, const Standing *standing, int rank, const
             vec_push(&calls, by_statement[i]);
         }
     }
-    impasse_add_rank(impasse, rank, &calls, MIN(at, calls.count), ending_of(standing, rank));
+    hang_view_add_rank(hang_view, rank, &calls, MIN(at, calls.count), ending_of(standing, rank));
     vec_free(&calls);
     free(by_statement);
 }
 
 // Gloo retires an operation that fails, so those who came to one that others never did can count as done.
-static void add_blockage(Impasse *impasse, const Gathering *gathering) {
-    const Group *group = &impasse->scene->schedule->groups.items[gathering->group];
+static void add_blockage(HangView *hang_view, const Gathering *gathering) {
+    const Group *group = &hang_view->scene->schedule->groups.items[gathering->group];
     bool differs = gathering_difference(gathering) != NO_DIFFERENCE;
-    Blockage *blockage = impasse_add_blockage(impasse, group->name);
+    Blockage *blockage = hang_view_add_blockage(hang_view, group->name);
     blockage->differs = differs;
     for (const Attendee *attendee = gathering->attendees; attendee < gathering->attendees + gathering->size;
          attendee++) {
@@ -72,7 +72,7 @@ static void add_blockage(Impasse *impasse, const Gathering *gathering) {
         if (has_come) {
             Phrase action = attendee->has_operation ? describe_operation(&attendee->operation, group)
                                                     : phrase("an operation whose entry is lost");
-            impasse_add_side(impasse, attendee->rank, action.text, attendee->operation.site);
+            hang_view_add_side(hang_view, attendee->rank, action.text, attendee->operation.site);
         } else if (attendee->presence != PRESENCE_DONE) {
             bool is_sure =
                 !attendee->presumed && attendee->presence != PRESENCE_UNKNOWN && attendee->presence != PRESENCE_QUEUED;
@@ -81,23 +81,23 @@ static void add_blockage(Impasse *impasse, const Gathering *gathering) {
     }
 }
 
-void impasse_of_dumps(Impasse *impasse) {
-    const Schedule *schedule = impasse->scene->schedule;
+void hang_view_of_dumps(HangView *hang_view) {
+    const Schedule *schedule = hang_view->scene->schedule;
     Standing standing;
     standing_init(&standing, schedule);
     Seatings *by_rank = memory_zeroed(schedule->world, sizeof(Seatings));
     for (int index = 0; index < (int)standing.ledger.lines.count; index++) {
-        const Line *line = &standing.ledger.lines.items[index];
+        const LedgerLine *line = &standing.ledger.lines.items[index];
         for (int member = 0; member < line->size; member++) {
             vec_push(&by_rank[line->columns[member].rank], (Seating){index, member});
         }
     }
     for (int rank = 0; rank < schedule->world; rank++) {
-        add_rank(impasse, &standing, rank, &by_rank[rank]);
+        add_rank(hang_view, &standing, rank, &by_rank[rank]);
         vec_free(&by_rank[rank]);
     }
     vec_each (gathering, &standing.standstill.gatherings) {
-        add_blockage(impasse, gathering);
+        add_blockage(hang_view, gathering);
     }
     free(by_rank);
     standing_free(&standing);

@@ -1,6 +1,6 @@
 // Which ranks a picture shows, where it has no room for all.
-#ifndef LOCKSTEP_CLI_PICTURES_CAST_H
-#define LOCKSTEP_CLI_PICTURES_CAST_H
+#ifndef LOCKSTEP_CLI_PICTURES_SHOWN_RANKS_H
+#define LOCKSTEP_CLI_PICTURES_SHOWN_RANKS_H
 
 #include "cli/pictures/scene.h"
 
@@ -9,22 +9,22 @@ typedef struct {
     Ranks ranks;
     const char *mark; // "culprit", "suspect", "straggler" or NULL.
     double interest;
-} Role;
+} RankClass;
 
 typedef struct {
-    VEC(Role) roles; // In the order of their first ranks.
-    int left_out;    // Ranks that no role stands for.
-} Cast;
+    VEC(RankClass) roles; // In the order of their first ranks.
+    int left_out;         // Ranks that no role stands for.
+} ShownRanks;
 
 typedef struct {
     size_t apart; // Up to this many ranks have a role each, alike or not.
     size_t roles;
     size_t spans; // Fewer roles are taken to stay within it, but never fewer than a handful.
-} CastLimits;
+} ShownRanksLimits;
 
 // Culprits come first, then stragglers, the critical path's ranks and the commonest roles; the rest are spread evenly.
 // Ranks that the user has named are taken as they are.
-Cast cast_for(const Scene *scene, CastLimits limits);
-void cast_free(Cast *cast);
+ShownRanks cast_for(const Scene *scene, ShownRanksLimits limits);
+void cast_free(ShownRanks *cast);
 
 #endif

@@ -3,8 +3,8 @@
 // Causes are looked for from the strongest evidence to the weakest, and each accounts for whatever waits for it:
 // operations that differ, a GPU that stopped, a host that stopped, a rank without a dump, a circle, and at last
 // an operation that is stuck by itself.
-#ifndef LOCKSTEP_ANALYSIS_DUMPS_INQUIRY_H
-#define LOCKSTEP_ANALYSIS_DUMPS_INQUIRY_H
+#ifndef LOCKSTEP_ANALYSIS_DUMPS_DIAGNOSIS_H
+#define LOCKSTEP_ANALYSIS_DUMPS_DIAGNOSIS_H
 
 #include "analysis/diagnosis.h"
 #include "analysis/dumps/standing.h"
@@ -18,7 +18,7 @@ typedef struct {
     int idle_ranks;      // Those with a dump and nothing unfinished.
     bool moments_differ; // Too many ranks lag behind their peers for the dumps to be of one moment.
     bool proven;         // Some finding shows that the run went wrong.
-} Inquiry;
+} DumpDiagnosis;
 
 // Attendees by presence.
 typedef struct {
@@ -30,19 +30,19 @@ typedef struct {
 
 Tally tally_of(const Gathering *gathering);
 // Marks as explained whatever waits for something explained, or for a rank that is accounted for.
-void spread_explanations(Inquiry *inquiry);
+void spread_explanations(DumpDiagnosis *dumps);
 // Starts a finding, whose culprits are accounted for from now on.
-Finding *blame(Inquiry *inquiry, FindingKind kind, Gathering *gathering, Ranks culprits);
+Finding *blame(DumpDiagnosis *dumps, FindingKind kind, Gathering *gathering, Ranks culprits);
 // More than two ranks fail at once only with their node, in a job of several. Otherwise look for another cause.
-bool are_scattered(const Inquiry *inquiry, const Ranks *ranks);
+bool are_scattered(const DumpDiagnosis *dumps, const Ranks *ranks);
 // "all_reduce float32[676]".
-Phrase describe_gathering(const Inquiry *inquiry, const Gathering *gathering);
+Phrase describe_gathering(const DumpDiagnosis *dumps, const Gathering *gathering);
 
 // absence.c
-void find_absent_ranks(Inquiry *inquiry);
-void find_ranks_without_dump(Inquiry *inquiry);
+void find_absent_ranks(DumpDiagnosis *dumps);
+void find_ranks_without_dump(DumpDiagnosis *dumps);
 
 // caveats.c: the verdict's summary, what to collect, and what the dumps cannot show.
-void add_caveats(Inquiry *inquiry);
+void add_caveats(DumpDiagnosis *dumps);
 
 #endif

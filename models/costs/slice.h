@@ -1,6 +1,6 @@
 // The part of a cluster that one operation runs on, which is all that the models of NCCL and of TCP look at.
-#ifndef LOCKSTEP_MODELS_COSTS_SPAN_H
-#define LOCKSTEP_MODELS_COSTS_SPAN_H
+#ifndef LOCKSTEP_MODELS_COSTS_SLICE_H
+#define LOCKSTEP_MODELS_COSTS_SLICE_H
 
 #include "models/costs/quote.h"
 
@@ -17,18 +17,18 @@ typedef struct {
     double nics;        // That one node's ranks use.
     double nic_rate;    // Of one.
     double uplink_rate; // Of one leaf switch. Infinite unless the ranks cross an oversubscribed fabric.
-} Span;
+} ClusterSlice;
 
-Span span_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes);
+ClusterSlice slice_of(const Cluster *cluster, Placement placement, OpKind kind, int64_t bytes);
 
 // How much goes through the busiest of each kind of link, as a multiple of the size.
 typedef struct {
     double link, node, uplink;
-} Traffic;
+} LinkTraffic;
 
-Traffic ring_traffic(const Span *span);
+LinkTraffic ring_traffic(const ClusterSlice *slice);
 // Where ranks send straight to each other: messages, all-to-all, gather and scatter.
-Traffic direct_traffic(const Span *span);
+LinkTraffic direct_traffic(const ClusterSlice *slice);
 
 static inline bool is_direct(OpKind kind) {
     return is_routed(kind, ROUTING_PAIR) || is_routed(kind, ROUTING_MESH) || is_routed(kind, ROUTING_STAR);

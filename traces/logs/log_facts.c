@@ -6,11 +6,11 @@ typedef struct {
     InputFiles *inputs;
     Interner *interner;
     LogFiles files;
-} Job;
+} LogSet;
 
 static bool read_file(void *context, size_t index, Arena *scratch, Error *error) {
     (void)scratch;
-    Job *job = context;
+    LogSet *job = context;
     InputFile *input = &job->inputs->items[index];
     LogFile *file = &job->files.items[index];
     *file = (LogFile){.path = input->path,
@@ -44,33 +44,33 @@ static int64_t least_world(const Clue *clue) {
     return MAX(MAX(group, counted), MAX(clue->rank, clue->kind == CLUE_STACK ? NONE : clue->member) + 1);
 }
 
-static void measure_world(const LogFiles *files, Testimony *testimony) {
+static void measure_world(const LogFiles *files, LogFacts *log_facts) {
     int64_t stated = 0;
     vec_each (file, files) {
         vec_each (clue, &file->clues) {
-            testimony->world = (int)MAX(testimony->world, least_world(clue));
+            log_facts->world = (int)MAX(log_facts->world, least_world(clue));
             stated = clue->kind == CLUE_WORLD && clue->certain ? MAX(stated, clue->count) : stated;
         }
         for (size_t i = 0; i < file->voices.count && !file->left_out; i++) {
-            testimony->world = MAX(testimony->world, file->voices.items[i].rank + 1);
+            log_facts->world = MAX(log_facts->world, file->voices.items[i].rank + 1);
         }
-        testimony->world = MAX(testimony->world, file->left_out ? 0 : file->rank + 1);
+        log_facts->world = MAX(log_facts->world, file->left_out ? 0 : file->rank + 1);
     }
-    testimony->world_is_stated = stated == testimony->world;
+    log_facts->world_is_stated = stated == log_facts->world;
 }
 
-static void hear(Testimony *testimony, int rank, const char *path, const char *host) {
+static void hear(LogFacts *log_facts, int rank, const char *path, const char *host) {
     if (rank != NONE) {
-        testimony->heard_in[rank] = path ? path : testimony->heard_in[rank];
-        testimony->hosts[rank] = host ? host : testimony->hosts[rank];
+        log_facts->heard_in[rank] = path ? path : log_facts->heard_in[rank];
+        log_facts->hosts[rank] = host ? host : log_facts->hosts[rank];
     }
 }
 
 // Stack dumps name a process, whose rank NCCL or the launcher may have given.
-static Map ranks_by_pid(const LogFiles *files, const Testimony *testimony) {
+static Map ranks_by_pid(const LogFiles *files, const LogFacts *log_facts) {
     enum { SEVERAL = WORLD_LIMIT };
     Map ranks = {0};
-    for (const NcclSeat *seat = testimony->seats; seat < testimony->seats + testimony->seat_count; seat++) {
+    for (const NcclSeat *seat = log_facts->seats; seat < log_facts->seats + log_facts->seat_count; seat++) {
         int known = map_get(&ranks, (uint64_t)seat->pid);
         if (seat->rank != NONE) {
             map_put(&ranks, (uint64_t)seat->pid, known == NONE || known == seat->rank ? seat->rank : SEVERAL);
@@ -88,8 +88,8 @@ static Map ranks_by_pid(const LogFiles *files, const Testimony *testimony) {
 }
 
 // Ranks on their nodes are global ones if no two processes have the same.
-static void place_stacks(LogFiles *files, Testimony *testimony) {
-    Map by_pid = ranks_by_pid(files, testimony);
+static void place_stacks(LogFiles *files, LogFacts *log_facts) {
+    Map by_pid = ranks_by_pid(files, log_facts);
     Map by_member = {0};
     bool one_node = true;
     vec_each (file, files) {
@@ -105,9 +105,9 @@ static void place_stacks(LogFiles *files, Testimony *testimony) {
         vec_each (clue, &file->clues) {
             if (clue->kind == CLUE_STACK && clue->rank == NONE && clue->pid != NONE) {
                 int rank = map_get(&by_pid, (uint64_t)clue->pid);
-                one_node &= (size_t)testimony->world <= by_member.count;
+                one_node &= (size_t)log_facts->world <= by_member.count;
                 clue->rank = rank != NONE && rank < WORLD_LIMIT ? rank : one_node ? clue->member : NONE;
-                testimony->world = MAX(testimony->world, clue->rank + 1);
+                log_facts->world = MAX(log_facts->world, clue->rank + 1);
             }
         }
     }
@@ -128,23 +128,23 @@ static bool can_be_quiet(const LogFiles *files) {
     return quiet || !timed_out;
 }
 
-static void collect(const LogFiles *files, Arena *arena, Testimony *testimony) {
+static void collect(const LogFiles *files, Arena *arena, LogFacts *log_facts) {
     VEC(Clue) clues = {0};
     size_t own_files = 0;
     size_t shared_files = 0;
     bool empty_is_whole = can_be_quiet(files);
-    testimony->heard_in = arena_new(arena, const char *, testimony->world);
-    testimony->hosts = arena_new(arena, const char *, testimony->world);
+    log_facts->heard_in = arena_new(arena, const char *, log_facts->world);
+    log_facts->hosts = arena_new(arena, const char *, log_facts->world);
     vec_each (file, files) {
         Ranks ended = {0};
         bool lost = file->left_out || (file->is_empty && !empty_is_whole);
         for (size_t i = 0; i < file->voices.count && !lost; i++) {
-            hear(testimony, file->voices.items[i].rank, file->path, file->voices.items[i].prefix.host);
+            hear(log_facts, file->voices.items[i].rank, file->path, file->voices.items[i].prefix.host);
         }
-        hear(testimony, lost ? NONE : file->rank, file->path, NULL);
+        hear(log_facts, lost ? NONE : file->rank, file->path, NULL);
         vec_each (clue, &file->clues) {
             bool own = is_first_hand(clue) || clue->kind == CLUE_STACK;
-            hear(testimony, clue->rank, own ? file->path : NULL, clue->host);
+            hear(log_facts, clue->rank, own ? file->path : NULL, clue->host);
             vec_push(&clues, *clue);
             if (is_first_hand(clue)) {
                 vec_push(&ended, clue->rank);
@@ -155,12 +155,12 @@ static void collect(const LogFiles *files, Arena *arena, Testimony *testimony) {
         shared_files += ended.count > 1;
         vec_free(&ended);
     }
-    for (const NcclSeat *seat = testimony->seats; seat < testimony->seats + testimony->seat_count; seat++) {
-        hear(testimony, seat->rank, seat->state < NCCL_UNRESPONSIVE ? seat->path : NULL, seat->host);
+    for (const NcclSeat *seat = log_facts->seats; seat < log_facts->seats + log_facts->seat_count; seat++) {
+        hear(log_facts, seat->rank, seat->state < NCCL_UNRESPONSIVE ? seat->path : NULL, seat->host);
     }
-    testimony->file_per_rank = own_files > 1 && !shared_files;
-    testimony->clues = arena_copy(arena, clues.items, clues.count * sizeof(Clue));
-    testimony->clue_count = clues.count;
+    log_facts->file_per_rank = own_files > 1 && !shared_files;
+    log_facts->clues = arena_copy(arena, clues.items, clues.count * sizeof(Clue));
+    log_facts->clue_count = clues.count;
     vec_free(&clues);
 }
 
@@ -180,22 +180,22 @@ static void warn_of_files(const LogFiles *files, Schedule *schedule) {
     }
 }
 
-bool read_testimony(InputFiles *inputs, Schedule *schedule, Error *error) {
-    Job job = {
+bool read_log_facts(InputFiles *inputs, Schedule *schedule, Error *error) {
+    LogSet job = {
         inputs, &schedule->interner, {memory_zeroed(inputs->count, sizeof(LogFile)), inputs->count, inputs->count}};
     bool sound = parallel_for(inputs->count, read_file, &job, error);
     if (sound) {
-        Testimony *testimony = arena_new(&schedule->arena, Testimony, 1);
-        testimony->world = MAX(schedule->settings.world, 1);
-        find_ranks(&job.files, schedule->settings.cluster.gpus_per_node, testimony);
-        keep_last_run(&job.files, &schedule->arena, testimony);
-        measure_world(&job.files, testimony);
-        join_seats(&job.files, schedule, testimony);
-        place_stacks(&job.files, testimony);
-        collect(&job.files, &schedule->arena, testimony);
+        LogFacts *log_facts = arena_new(&schedule->arena, LogFacts, 1);
+        log_facts->world = MAX(schedule->settings.world, 1);
+        find_ranks(&job.files, schedule->settings.cluster.gpus_per_node, log_facts);
+        keep_last_run(&job.files, &schedule->arena, log_facts);
+        measure_world(&job.files, log_facts);
+        join_seats(&job.files, schedule, log_facts);
+        place_stacks(&job.files, log_facts);
+        collect(&job.files, &schedule->arena, log_facts);
         warn_of_files(&job.files, schedule);
-        testimony->world_is_stated |= schedule->settings.world > 0;
-        schedule->testimony = testimony;
+        log_facts->world_is_stated |= schedule->settings.world > 0;
+        schedule->log_facts = log_facts;
     }
     vec_each (file, &job.files) {
         log_file_free(file);

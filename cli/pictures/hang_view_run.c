@@ -1,6 +1,6 @@
-// The impasse of a simulated run, from its unfinished spans.
+// The hang view of a simulated run, from its unfinished spans.
 #include "analysis/recordings/recording.h"
-#include "cli/pictures/impasse.h"
+#include "cli/pictures/hang_view.h"
 
 typedef struct {
     Operation model;
@@ -35,27 +35,27 @@ static MeetingFacts *survey_meetings(const Scene *scene) {
     return meetings;
 }
 
-static Call call_of(const Scene *scene, const Span *span, const MeetingFacts *meetings) {
-    return (Call){.operation = span->operation,
-                  .number = span->number,
-                  .group = &scene->schedule->groups.items[span->group],
-                  .state = span->end != NONE     ? CALL_DONE
-                           : span->start != NONE ? CALL_UNFINISHED
-                                                 : CALL_QUEUED,
-                  .is_set_up = span->kind == SPAN_SET_UP,
-                  .differs = meetings[span->meeting].differs};
+static ShownCall call_of(const Scene *scene, const Span *span, const MeetingFacts *meetings) {
+    return (ShownCall){.operation = span->operation,
+                       .number = span->number,
+                       .group = &scene->schedule->groups.items[span->group],
+                       .state = span->end != NONE     ? CALL_DONE
+                                : span->start != NONE ? CALL_UNFINISHED
+                                                      : CALL_QUEUED,
+                       .is_set_up = span->kind == SPAN_SET_UP,
+                       .differs = meetings[span->meeting].differs};
 }
 
-static void add_rank(Impasse *impasse, int rank, const MeetingFacts *meetings) {
-    const Scene *scene = impasse->scene;
+static void add_rank(HangView *hang_view, int rank, const MeetingFacts *meetings) {
+    const Scene *scene = hang_view->scene;
     Spans spans = spans_of(scene, rank);
-    Calls calls = {0};
+    ShownCalls calls = {0};
     size_t at = SIZE_MAX;
     bool is_blocked = false;
     vec_each (span, &spans) {
         is_blocked |= span->end == NONE;
         if (span->kind == SPAN_OPERATION || (span->kind == SPAN_SET_UP && span->end == NONE)) {
-            Call call = call_of(scene, span, meetings);
+            ShownCall call = call_of(scene, span, meetings);
             at = call.differs || call.state != CALL_DONE ? MIN(at, calls.count) : at;
             vec_push(&calls, call);
         }
@@ -63,22 +63,22 @@ static void add_rank(Impasse *impasse, int rank, const MeetingFacts *meetings) {
     Phrase ending = scene->schedule->endings ? describe_ending(&scene->schedule->endings[rank])
                     : is_blocked             ? phrase("gets no further")
                                              : phrase("issues nothing more");
-    impasse_add_rank(impasse, rank, &calls, MIN(at, calls.count), ending.text);
+    hang_view_add_rank(hang_view, rank, &calls, MIN(at, calls.count), ending.text);
     vec_free(&calls);
 }
 
 // `sides` are those of one meeting that have started, by rank.
-static void add_blockage(Impasse *impasse, const Span *const *sides, size_t count, const MeetingFacts *meetings) {
+static void add_blockage(HangView *hang_view, const Span *const *sides, size_t count, const MeetingFacts *meetings) {
     const Span *first = sides[0];
-    const Group *group = &impasse->scene->schedule->groups.items[first->group];
-    Blockage *blockage = impasse_add_blockage(impasse, group->name);
+    const Group *group = &hang_view->scene->schedule->groups.items[first->group];
+    Blockage *blockage = hang_view_add_blockage(hang_view, group->name);
     blockage->differs = meetings[first->meeting].differs;
     Ranks present = {0};
     for (size_t i = 0; i < count; i++) {
         vec_push(&present, sides[i]->rank);
         if (sides[i]->end == NONE || blockage->differs) {
-            Call call = call_of(impasse->scene, sides[i], meetings);
-            impasse_add_side(impasse, sides[i]->rank, call_name(&call).text, call.operation.site);
+            ShownCall call = call_of(hang_view->scene, sides[i], meetings);
+            hang_view_add_side(hang_view, sides[i]->rank, call_name(&call).text, call.operation.site);
         }
         if (sides[i]->end == NONE && sides[i]->awaited != NONE) {
             vec_push(&blockage->absent, sides[i]->awaited);
@@ -101,11 +101,11 @@ static int compare_meetings(const void *left, const void *right) {
     return a->meeting != b->meeting ? ORDER(a->meeting, b->meeting) : ORDER(a->rank, b->rank);
 }
 
-void impasse_of_run(Impasse *impasse) {
-    const Scene *scene = impasse->scene;
+void hang_view_of_run(HangView *hang_view) {
+    const Scene *scene = hang_view->scene;
     MeetingFacts *meetings = survey_meetings(scene);
     for (int rank = 0; rank < scene->schedule->world; rank++) {
-        add_rank(impasse, rank, meetings);
+        add_rank(hang_view, rank, meetings);
     }
     SpanList sides = {0};
     vec_each (span, &scene->spans) {
@@ -119,7 +119,7 @@ void impasse_of_run(Impasse *impasse) {
         while (end < sides.count && sides.items[end]->meeting == sides.items[first]->meeting) {
             end++;
         }
-        add_blockage(impasse, sides.items + first, end - first, meetings);
+        add_blockage(hang_view, sides.items + first, end - first, meetings);
     }
     vec_free(&sides);
     free(meetings);

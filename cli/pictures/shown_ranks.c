@@ -1,4 +1,4 @@
-#include "cli/pictures/cast.h"
+#include "cli/pictures/shown_ranks.h"
 
 enum { FEWEST_ROLES = 4 };
 
@@ -31,7 +31,7 @@ static double critical_share(const Scene *scene, int rank) {
     return time / (double)scene->horizon;
 }
 
-static void weigh(const Scene *scene, Role *role) {
+static void weigh(const Scene *scene, RankClass *role) {
     const double marked = 1000;
     const double weight = 50;
     int rank = role->ranks.items[0];
@@ -41,17 +41,17 @@ static void weigh(const Scene *scene, Role *role) {
 }
 
 static int compare_interest(const void *left, const void *right) {
-    const Role *a = left;
-    const Role *b = right;
+    const RankClass *a = left;
+    const RankClass *b = right;
     return a->interest != b->interest ? ORDER(b->interest, a->interest) : ORDER(a->ranks.items[0], b->ranks.items[0]);
 }
 
 static int compare_first_ranks(const void *left, const void *right) {
-    return ORDER(((const Role *)left)->ranks.items[0], ((const Role *)right)->ranks.items[0]);
+    return ORDER(((const RankClass *)left)->ranks.items[0], ((const RankClass *)right)->ranks.items[0]);
 }
 
-static Cast all_roles(const Scene *scene, bool merges) {
-    Cast cast = {0};
+static ShownRanks all_roles(const Scene *scene, bool merges) {
+    ShownRanks cast = {0};
     Map by_fingerprint = {0};
     Ranks stragglers = {0};
     if (scene->simulated->timing.finished) {
@@ -70,7 +70,7 @@ static Cast all_roles(const Scene *scene, bool merges) {
                            ? (size_t)map_number(&by_fingerprint, fingerprint(spans_of(scene, rank)) + (uintptr_t)mark)
                            : cast.roles.count;
         if (index == cast.roles.count) {
-            vec_push(&cast.roles, (Role){.mark = mark});
+            vec_push(&cast.roles, (RankClass){.mark = mark});
         }
         vec_push(&cast.roles.items[index].ranks, rank);
     }
@@ -80,9 +80,9 @@ static Cast all_roles(const Scene *scene, bool merges) {
 }
 
 // A job can have hundreds of culprits, and they mean little without a rank to compare them with.
-static void promote_first_unmarked(Cast *cast) {
+static void promote_first_unmarked(ShownRanks *cast) {
     for (size_t i = 0; i < cast->roles.count; i++) {
-        Role role = cast->roles.items[i];
+        RankClass role = cast->roles.items[i];
         if (!role.mark) {
             vec_remove(&cast->roles, i);
             vec_insert(&cast->roles, 0, role);
@@ -91,11 +91,12 @@ static void promote_first_unmarked(Cast *cast) {
     }
 }
 
-Cast cast_for(const Scene *scene, CastLimits limits) {
+ShownRanks cast_for(const Scene *scene, ShownRanksLimits limits) {
     if (scene->wanted.count) {
         return all_roles(scene, false);
     }
-    Cast cast = all_roles(scene, (size_t)scene->schedule->world > limits.apart || scene->spans.count > limits.spans);
+    ShownRanks cast =
+        all_roles(scene, (size_t)scene->schedule->world > limits.apart || scene->spans.count > limits.spans);
     vec_each (role, &cast.roles) {
         weigh(scene, role);
     }
@@ -117,7 +118,7 @@ Cast cast_for(const Scene *scene, CastLimits limits) {
     return cast;
 }
 
-void cast_free(Cast *cast) {
+void cast_free(ShownRanks *cast) {
     vec_each (role, &cast->roles) {
         vec_free(&role->ranks);
     }

@@ -1,6 +1,6 @@
 // What a job's logs say about one run. Logs hold no schedule, only scattered statements, so these are kept as they are.
-#ifndef LOCKSTEP_MODELS_TESTIMONY_H
-#define LOCKSTEP_MODELS_TESTIMONY_H
+#ifndef LOCKSTEP_MODELS_LOG_FACTS_H
+#define LOCKSTEP_MODELS_LOG_FACTS_H
 
 #include "base/units.h"
 #include "sim/operation.h"
@@ -134,7 +134,7 @@ typedef struct {
     int64_t totals[OP_KIND_COUNT];
 } NcclSeat;
 
-typedef struct Testimony {
+typedef struct LogFacts {
     const Clue *clues; // Those of a file are adjacent and in order.
     size_t clue_count;
     const NcclSeat *seats; // Those of a communicator are adjacent.
@@ -152,6 +152,6 @@ typedef struct Testimony {
     int runs;                  // That the logs hold, this one among them.
     const Clue *earlier_fault; // The first exception that ended an earlier one, or NULL.
     bool ran_again;            // A later one shows nothing wrong.
-} Testimony;
+} LogFacts;
 
 #endif

@@ -2,11 +2,11 @@
 //
 // Causes are looked for from the strongest evidence to the weakest, and the first that is found is the answer. Who
 // complained first, and whom the launcher saw die first, count for nothing: those are nearly always victims.
-#ifndef LOCKSTEP_ANALYSIS_LOGS_INQUEST_H
-#define LOCKSTEP_ANALYSIS_LOGS_INQUEST_H
+#ifndef LOCKSTEP_ANALYSIS_LOGS_DIAGNOSIS_H
+#define LOCKSTEP_ANALYSIS_LOGS_DIAGNOSIS_H
 
 #include "analysis/diagnosis.h"
-#include "models/testimony.h"
+#include "models/log_facts.h"
 
 // What is known of one rank. Each is the first of its kind, or NULL.
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     const Clue *signal, *watchdog, *exit, *stack;
     const Site *site;
     bool heard;
-} Account;
+} RankFacts;
 
 // The ranks that timed out in one group.
 typedef struct {
@@ -26,40 +26,40 @@ typedef struct {
     VEC(Clue) stances; // Each one's first unfinished collective.
     Spacing spacing;
     int size; // At least.
-} Party;
+} TimedOutGroup;
 
 typedef struct {
     const Schedule *schedule;
-    const Testimony *testimony;
+    const LogFacts *log_facts;
     Report *report;
     int world;
-    Account *accounts;
-    VEC(Party) parties;
+    RankFacts *accounts;
+    VEC(TimedOutGroup) parties;
     const Clue *first_timeout;
     const Clue *stray_fault; // Of an unknown rank.
     const char *gap;         // Why a rank may be missing from the log though it spoke, or NULL.
     bool ranks_collide;      // Processes of several groups pass for one rank.
     bool world_is_known;
     bool failed; // The run certainly went wrong.
-} Inquest;
+} LogDiagnosis;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `clue` is being declared.
-#define for_each_clue(clue, inquest)                                                                                   \
-    for (const Clue *clue = (inquest)->testimony->clues;                                                               \
-         (clue) < (inquest)->testimony->clues + (inquest)->testimony->clue_count; (clue)++)
+#define for_each_clue(clue, logs)                                                                                      \
+    for (const Clue *clue = (logs)->log_facts->clues;                                                                  \
+         (clue) < (logs)->log_facts->clues + (logs)->log_facts->clue_count; (clue)++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // accounts.c
-void inquest_init(Inquest *inquest, const Schedule *schedule, Report *report);
-void inquest_free(Inquest *inquest);
-bool is_waiting(const Account *account);
+void logs_init(LogDiagnosis *logs, const Schedule *schedule, Report *report);
+void logs_free(LogDiagnosis *logs);
+bool is_waiting(const RankFacts *account);
 // The rank has issued more than it has finished on the default group.
 bool is_pending(const Clue *signal);
 
 // parties.c
-void gather_parties(Inquest *inquest);
+void gather_parties(LogDiagnosis *logs);
 // Those that are known to be its members.
-Ranks ranks_of_party(const Inquest *inquest, const Party *party);
+Ranks ranks_of_party(const LogDiagnosis *logs, const TimedOutGroup *party);
 
 // wording.c
 // "all_reduce[300]".
@@ -67,7 +67,7 @@ Phrase describe_call(const Clue *clue);
 // "SIGKILL" or "exit code 1".
 Phrase describe_status(int status);
 // Starts a finding with a row for each of `ranks`, or with NULL, for every rank. Takes the culprits.
-Finding *add_finding(Inquest *inquest, FindingKind kind, Ranks culprits, const Ranks *ranks, const Clue *about);
+Finding *add_finding(LogDiagnosis *logs, FindingKind kind, Ranks culprits, const Ranks *ranks, const Clue *about);
 // " (job.log:12)".
 Phrase cite(const Clue *clue);
 
@@ -93,28 +93,28 @@ bool poll_decides(const Poll *poll, int size);
 Ranks poll_culprits(const Poll *poll, bool named);
 void poll_free(Poll *poll);
 // The wording of a mismatch, as for dumps.
-void word_mismatch(Inquest *inquest, Finding *finding, const char *odd, const char *usual, const Poll *poll);
+void word_mismatch(LogDiagnosis *logs, Finding *finding, const char *odd, const char *usual, const Poll *poll);
 
 // Each adds a finding, or nothing.
-void find_faults(Inquest *inquest);           // faults.c
-void find_mismatched_calls(Inquest *inquest); // mismatches.c
-void find_accused_ranks(Inquest *inquest);    // absence.c
-void find_idle_ranks(Inquest *inquest);
-void find_late_ranks(Inquest *inquest);
-void find_silent_ranks(Inquest *inquest);      // silence.c
-void find_ranks_out_of_step(Inquest *inquest); // steps.c
-void find_nccl_mismatches(Inquest *inquest);   // calls.c
-void find_nccl_laggards(Inquest *inquest);     // laggards.c
-void find_odd_stacks(Inquest *inquest);        // stacks.c
-void describe_failure(Inquest *inquest);       // undecided.c
+void find_faults(LogDiagnosis *logs);           // faults.c
+void find_mismatched_calls(LogDiagnosis *logs); // mismatches.c
+void find_accused_ranks(LogDiagnosis *logs);    // absence.c
+void find_idle_ranks(LogDiagnosis *logs);
+void find_late_ranks(LogDiagnosis *logs);
+void find_silent_ranks(LogDiagnosis *logs);      // silence.c
+void find_ranks_out_of_step(LogDiagnosis *logs); // steps.c
+void find_nccl_mismatches(LogDiagnosis *logs);   // calls.c
+void find_nccl_laggards(LogDiagnosis *logs);     // laggards.c
+void find_odd_stacks(LogDiagnosis *logs);        // stacks.c
+void describe_failure(LogDiagnosis *logs);       // undecided.c
 
 // faults.c
-void describe_stray_fault(Inquest *inquest);
+void describe_stray_fault(LogDiagnosis *logs);
 // absence.c
-const char *advice_for_absent(Inquest *inquest, const Ranks *absent);
+const char *advice_for_absent(LogDiagnosis *logs, const Ranks *absent);
 // calls.c
 // The number of seats, from this one on, that are of one communicator and one kind of source.
-size_t seats_together(const Testimony *testimony, size_t first);
+size_t seats_together(const LogFacts *log_facts, size_t first);
 // "rank 3", or where that is not known, "process 4411 on node07".
 Phrase describe_seat(const NcclSeat *seat);
 int64_t collectives_of(const NcclSeat *seat);

@@ -1,6 +1,6 @@
 // Where a job stands still, whatever tells of it: each rank's operations around that point, and who waits for whom.
-#ifndef LOCKSTEP_CLI_PICTURES_IMPASSE_H
-#define LOCKSTEP_CLI_PICTURES_IMPASSE_H
+#ifndef LOCKSTEP_CLI_PICTURES_HANG_VIEW_H
+#define LOCKSTEP_CLI_PICTURES_HANG_VIEW_H
 
 #include "cli/pictures/scene.h"
 
@@ -11,31 +11,31 @@ typedef enum {
     CALL_ISSUED, // The evidence does not say how far it got.
     CALL_UNFINISHED,
     CALL_QUEUED,
-} CallState;
+} ShownCallState;
 
 typedef struct {
     Operation operation;
     int64_t number;     // In its group or between its two ranks, from 1; or 0 if that is not known.
     const Group *group; // Logs may not tell.
     const char *words;  // Logs: in place of a description of `operation`. It is in the arena.
-    CallState state;
+    ShownCallState state;
     bool is_set_up;
     bool differs; // From what another rank brought to the same meeting.
-} Call;
+} ShownCall;
 
-typedef VEC(Call) Calls;
+typedef VEC(ShownCall) ShownCalls;
 
 // Ranks whose calls around the point are the same.
 typedef struct {
     Ranks ranks;
-    Call calls[CALLS_BEFORE + CALLS_FROM];
+    ShownCall calls[CALLS_BEFORE + CALLS_FROM];
     int count;
     int at; // The first that is at or past the point. It can be `count`.
     bool has_earlier, has_later;
     bool culprit;
     bool is_named;      // By the first finding.
     const char *ending; // What follows the last.
-} Excerpt;
+} CallWindow;
 
 // An operation that does not finish.
 typedef struct {
@@ -48,27 +48,27 @@ typedef struct {
 
 typedef struct {
     const Scene *scene;
-    VEC(Excerpt) excerpts;
+    VEC(CallWindow) excerpts;
     Map excerpt_by_content;
     VEC(Blockage) blockages;
     Map side_by_content;
     Arena arena;
-} Impasse;
+} HangView;
 
 // Gives the keys "sequences" and "blockages", into an object that is open.
-void put_impasse(yajl_gen json, const Scene *scene);
+void put_hang_view(yajl_gen json, const Scene *scene);
 
 // `calls` are all the rank's, in order, and `at` is the point among them.
-void impasse_add_rank(Impasse *impasse, int rank, const Calls *calls, size_t at, const char *ending);
+void hang_view_add_rank(HangView *hang_view, int rank, const ShownCalls *calls, size_t at, const char *ending);
 // The pointer is valid until the next is added.
-Blockage *impasse_add_blockage(Impasse *impasse, const char *group);
+Blockage *hang_view_add_blockage(HangView *hang_view, const char *group);
 // To the latest blockage.
-void impasse_add_side(Impasse *impasse, int rank, const char *action, const Site *site);
-Phrase call_name(const Call *call);
+void hang_view_add_side(HangView *hang_view, int rank, const char *action, const Site *site);
+Phrase call_name(const ShownCall *call);
 
-// impasse_run.c, impasse_dumps.c and impasse_logs.c
-void impasse_of_run(Impasse *impasse);
-void impasse_of_dumps(Impasse *impasse);
-void impasse_of_logs(Impasse *impasse);
+// hang_view_run.c, hang_view_dumps.c and hang_view_logs.c
+void hang_view_of_run(HangView *hang_view);
+void hang_view_of_dumps(HangView *hang_view);
+void hang_view_of_logs(HangView *hang_view);
 
 #endif
