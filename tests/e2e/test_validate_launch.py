@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -9,7 +10,7 @@ import sys
 
 import pytest
 
-from harness import CONFORMANCE, GPUS, MPI, ONE_GPU, WORKERS, Validation, schedule_file, wait_until
+from harness import CONFORMANCE, GPUS, MPI, ONE_GPU, ROOT, WORKERS, Validation, schedule_file, wait_until
 
 HANG = "world 2\nall_reduce 4\nif rank == 0 { all_reduce 4 }\ncpu 1min"
 
@@ -86,6 +87,31 @@ def test_launcher_starts_the_ranks_and_rank_0_reports(lockstep, launcher, machin
     first, second = start_ranks(lockstep, launcher, machine, CONFORMANCE / "types.sched", "--json", "--repeats=0")
     assert (first.answer()["outcome"], first.status) == ("finished", 0)
     assert (second.finish().output, second.status) == ("", 0)
+
+
+# Starts two ranks as Slurm would, and keeps a sweep short.
+SRUN = """
+srun() {
+    while [[ $1 == -* ]]; do shift; done
+    [[ $* != *--sweep* ]] || set -- "$@" --max-size=4KiB --operations=all_reduce --repeats=1
+    SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
+    SLURM_PROCID=0 SLURM_LOCALID=0 "$@"
+    wait $!
+}
+"""
+
+
+def test_slurm_script_in_the_manual(lockstep, tmp_path):
+    script = re.search(r"(?s)```sh\n(.*?)```", (ROOT / "docs/validate.md").read_text())[1]
+    schedule_file(tmp_path, "world 8\nall_reduce 4KiB")
+    job = {key: str(value) for key, value in srun(0, free_port()).items()} | {"SLURM_NTASKS": "2"}
+    paths = {"PATH": f"{lockstep.program.parent}:{os.environ['PATH']}", "LOCKSTEP_WORKERS": str(WORKERS)}
+    environment = lockstep.environment | GPUS | job | paths
+    output = subprocess.check_output(
+        ["bash", "-ec", SRUN + script], cwd=tmp_path, env=environment, text=True, timeout=100
+    )
+    assert "[corrections]" in (tmp_path / "ours.ini").read_text()
+    assert "Run and prediction agree" in output
 
 
 def test_mpirun_starts_the_ranks(lockstep):
