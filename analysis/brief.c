@@ -3,7 +3,6 @@
 //
 // - how times are rounded, once a link is full or overlap slows compute;
 // - who is blamed for a wait or a timeout, and how a circle or a race is told;
-// - through which kind of rank the critical path runs;
 // - where exactly the hosts of a stuck job were paused. That lies between a run whose hosts are never paused and one
 //   whose hosts are paused as early as can be, so it decides nothing if those two agree.
 #include "analysis/brief.h"
@@ -273,7 +272,7 @@ static void unfold_metrics(const Fold *fold, const Metrics *folded, Metrics *who
 
 bool trial_unfolded(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial) {
     Fold fold;
-    bool answered = fold_for(schedule, conditions, follows_path ? 1 : schedule->world / LEAST_GAIN, &fold);
+    bool answered = fold_for(schedule, conditions, schedule->world / LEAST_GAIN, &fold);
     *trial = (Trial){0};
     if (answered) {
         FoldedRun run;

@@ -9,14 +9,18 @@ bool goes_slow(const Draws *draws, int rank, bool on_host) {
 }
 
 // A hash of the place, so that no draw depends on the order in which ranks run.
-static double uniform(const Draws *draws, uint64_t drawer, uint64_t pass) {
-    return (double)(hash_mix(hash_mix(hash_mix(draws->seed + 1) + drawer) + pass) >> 11) * 0x1p-53;
+static double uniform(uint64_t drawer_key, uint64_t pass) {
+    return (double)(hash_mix(drawer_key + pass) >> 11) * 0x1p-53;
+}
+
+uint64_t key_of_drawer(const Draws *draws, uint64_t drawer) {
+    return hash_mix(hash_mix(draws->seed + 1) + drawer);
 }
 
 Time draw_time(const Draws *draws, Cursor *cursor, const DrawnTime *drawn) {
     int rank = cursor->scope.rank;
     double fraction = draws->extremes ? goes_slow(draws, rank, drawn->scale == SCALE_CPU)
-                                      : uniform(draws, key_of_pair(cursor->slot, rank), ++cursor->draws);
+                                      : uniform(cursor->draw_key, ++cursor->draws);
     return time_scale(time_add(drawn->shortest, time_scale(drawn->spread, fraction)), cursor->scales[drawn->scale]);
 }
 
@@ -120,7 +124,8 @@ static double boosted_chance(const Draws *draws, const AskedChoice *choice) {
 int draw_option(const Draws *draws, const AskedChoice *choice) {
     const Question *question = &choice->question;
     Pick pick = choice->pick;
-    double drawn = uniform(draws, hash_mix(key_of_pair(pick.thread, pick.choice)) + 1, (uint64_t)pick.pass);
+    double drawn =
+        uniform(key_of_drawer(draws, hash_mix(key_of_pair(pick.thread, pick.choice)) + 1), (uint64_t)pick.pass);
     if (question->chance > 0) {
         return drawn < boosted_chance(draws, choice) ? !question->usual : question->usual;
     }

@@ -36,7 +36,7 @@ typedef struct Cursor {
     double scales[SCALE_COUNT];
     int slot;
     // What follows counts passes, for draws and witnesses. It is no part of the state that the search compares.
-    uint64_t draws;
+    uint64_t draw_key, draws;
     int64_t *choice_passes;
     int64_t late_passes;
     size_t turns_seen;
@@ -71,6 +71,7 @@ bool cursor_steer(Execution *execution, Cursor *cursor, int *at, Error *error);
 // choices.c
 // In a run of extreme draws.
 bool goes_slow(const Draws *draws, int rank, bool on_host);
+uint64_t key_of_drawer(const Draws *draws, uint64_t drawer);
 Time draw_time(const Draws *draws, Cursor *cursor, const DrawnTime *drawn);
 // At random.
 int draw_option(const Draws *draws, const AskedChoice *choice);

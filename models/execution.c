@@ -283,6 +283,7 @@ static void cursor_init(Execution *execution, Cursor *cursor, int thread) {
         cursor->handles = arena_new(arena, Handle, schedule->origin == FROM_TEXT ? info->event_count : 0);
         cursor->destroyed = arena_new(arena, bool, schedule->families.count);
     }
+    cursor->draw_key = key_of_drawer(&execution->conditions.draws, key_of_pair(cursor->slot, info->rank));
     bool has_sibling = thread && info[-1].rank == info->rank;
     cursor->fault_points = has_sibling ? cursor[-1].fault_points : arena_new(arena, int64_t, schedule->fault_count);
     for (int kind = 0; kind < SCALE_COUNT; kind++) {

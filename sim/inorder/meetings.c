@@ -129,6 +129,24 @@ static void take_seat(InOrder *run, Rendezvous *meeting, int member, TimedSeat s
     }
 }
 
+static bool joins_in(InOrder *run, Rendezvous *meeting, const Part *part) {
+    const Operation *operation = &part->operation;
+    meeting->intensity = meeting->taken ? MIN(meeting->intensity, part->intensity) : part->intensity;
+    if (meeting->taken && memcmp(&meeting->model, operation, sizeof *operation) == 0) {
+        return true;
+    }
+    if (!operation_is_definite(operation)) {
+        run->outcome = INORDER_DECLINED;
+    } else if (!meeting->taken) {
+        meeting->model = *operation;
+    } else if (operation_difference(&meeting->model, operation) != NO_DIFFERENCE) {
+        run->outcome = INORDER_STUCK;
+    } else {
+        operation_absorb(&meeting->model, operation);
+    }
+    return run->outcome == INORDER_FINISHED;
+}
+
 static void bring_part(InOrder *run, int rank, const Part *part, Time start) {
     const Primitive *primitive = &run->hosts[rank].primitive;
     const Operation *operation = &part->operation;
@@ -137,22 +155,13 @@ static void bring_part(InOrder *run, int rank, const Part *part, Time start) {
     Rendezvous *meeting = !message ? of_group(run, MEET_COLLECTIVE, primitive->group)
                           : member ? of_pair(run, MEET_MESSAGE, primitive, operation->peer, rank)
                                    : of_pair(run, MEET_MESSAGE, primitive, rank, operation->peer);
-    if (meeting->seats[member].taken || !operation_is_definite(operation)) {
+    if (meeting->seats[member].taken) {
         run->outcome = INORDER_DECLINED;
-        return;
+    } else if (joins_in(run, meeting, part)) {
+        int needs = message ? !member : part->needs;
+        take_seat(run, meeting, member,
+                  (TimedSeat){start, part->cost, needs, true, part->buffered, primitive->connects});
     }
-    if (!meeting->taken) {
-        meeting->model = *operation;
-        meeting->intensity = part->intensity;
-    } else if (operation_difference(&meeting->model, operation) != NO_DIFFERENCE) {
-        run->outcome = INORDER_STUCK;
-        return;
-    }
-    operation_absorb(&meeting->model, operation);
-    meeting->intensity = MIN(meeting->intensity, part->intensity);
-    take_seat(
-        run, meeting, member,
-        (TimedSeat){start, part->cost, message ? !member : part->needs, true, part->buffered, primitive->connects});
 }
 
 void inorder_communicate(InOrder *run, int rank) {
