@@ -1,4 +1,4 @@
-"""Rule 11, by comparing every access of a rank with every earlier one."""
+"""Rules 11 and 12, by comparing every access of a rank with every earlier one."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
