@@ -1,6 +1,7 @@
 // Runs that would finish, if the watchdog let them.
 #include "analysis/diagnosis.h"
 #include "analysis/search/explore.h"
+#include "analysis/search/sample.h"
 
 // The next whole second, or for a short one the next millisecond.
 static Time limit_that_would_do(Time longest) {
@@ -62,6 +63,8 @@ typedef struct {
     int64_t statements;
     Time longest;
     Time longest_run;
+    Tape tape;
+    bool tries_short_cut; // Until it first has no answer.
 
     Trial first_fired;
     Witness witness; // Of that run.
@@ -78,7 +81,36 @@ static void keep_common(Ranks *ranks, const Ranks *others) {
     ranks->count = kept;
 }
 
+static void count_run(TimeoutSampler *sampler, int64_t statements, Time total, Time longest_operation) {
+    sampler->tried++;
+    sampler->statements += statements;
+    sampler->longest_run = MAX(sampler->longest_run, total);
+    sampler->longest = MAX(sampler->longest, longest_operation);
+}
+
+// The short cut names no culprits, so it can stand for a run that times out only once nobody is left to blame.
+static bool sample_quickly(TimeoutSampler *sampler, Draws draws) {
+    SampledRun run;
+    if (!sampler->tries_short_cut || sampler->first_fired.metrics.timeout.culprits.count) {
+        return false;
+    }
+    Conditions conditions = {.resolution = MOST_LIKELY, .draws = draws};
+    if (!sample_in_order(sampler->schedule, &sampler->tape, conditions, &run) || !run.finished) {
+        sampler->tries_short_cut = false;
+        return false;
+    }
+    if (run.times_out && !sampler->fired) {
+        return false;
+    }
+    count_run(sampler, run.statements, run.total, run.longest_operation);
+    sampler->fired += run.times_out;
+    return true;
+}
+
 static bool sample(TimeoutSampler *sampler, Draws draws, Error *error) {
+    if (sample_quickly(sampler, draws)) {
+        return true;
+    }
     Trial trial;
     Witness witness = {.resolution = MOST_LIKELY, .times = draws};
     Conditions conditions = {.resolution = MOST_LIKELY, .draws = draws, .record = &witness};
@@ -89,10 +121,7 @@ static bool sample(TimeoutSampler *sampler, Draws draws, Error *error) {
         witness.resolution = conditions.resolution = PERMISSIVE;
         sound = trial_run(sampler->schedule, conditions, &trial, error);
     }
-    sampler->tried++;
-    sampler->statements += trial.statements;
-    sampler->longest_run = MAX(sampler->longest_run, trial.metrics.total);
-    sampler->longest = MAX(sampler->longest, trial.metrics.longest_operation);
+    count_run(sampler, trial.statements, trial.metrics.total, trial.metrics.longest_operation);
     bool fired = sound && trial.metrics.timeout.fires_at;
     if (fired && !sampler->fired++) {
         sampler->first_fired = trial;
@@ -126,6 +155,8 @@ static bool is_worth_more(const TimeoutSampler *sampler) {
 static bool sample_draws(TimeoutSampler *sampler, uint64_t seed, Error *error) {
     enum { RANDOM_DRAWS = 64 };
     int world = sampler->schedule->world;
+    tape_record(&sampler->tape, sampler->schedule, MOST_LIKELY);
+    sampler->tries_short_cut = true;
     bool sound = sample_extremes(sampler, 1, 0, error) &&
                  (!is_worth_more(sampler) || sample(sampler, (Draws){.extremes = true}, error));
     // Any two ranks differ in some bit, so these few runs set each against every other.
@@ -136,6 +167,7 @@ static bool sample_draws(TimeoutSampler *sampler, uint64_t seed, Error *error) {
         sound =
             sample(sampler, (Draws){.seed = seed + i}, error) && (i >= world || sample_extremes(sampler, ~0, i, error));
     }
+    tape_free(&sampler->tape);
     return sound;
 }
 

@@ -96,8 +96,10 @@ static bool play_next(void *context, int rank, Primitive *primitive, Error *erro
 
 static bool follows_track(const Tape *tape, Execution *execution, const TapeTrack *track) {
     const AskedChoice *choices = tape->chances.choices.items;
+    const Draws *draws = &execution->conditions.draws;
     for (size_t i = track->first_choice; i < track[1].first_choice; i++) {
-        if (draw_option(&execution->conditions.draws, &choices[i]) != choices[i].question.usual) {
+        // Which branch is the extreme one, only a cursor can tell.
+        if (draws->extremes || draw_option(draws, &choices[i]) != choices[i].question.usual) {
             return false;
         }
     }

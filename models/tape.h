@@ -37,7 +37,7 @@ typedef struct {
     Workload workload;
 } Playback;
 
-// The execution must be new, have the tape's resolution, and draw at random. It owns the playback's memory.
+// The execution must be new, with the tape's resolution and no witness. It owns the playback's memory.
 void playback_init(Playback *playback, const Tape *tape, Execution *execution);
 
 #endif

@@ -47,6 +47,9 @@ static void compare(const char *source, Resolution resolution, int runs, int ans
     boosts[0] = 0.1;
     for (int run = 0; run < runs; run++) {
         Conditions conditions = {.resolution = resolution, .draws = {.seed = run, .boosts = run % 2 ? boosts : NULL}};
+        if (run == 2) {
+            conditions.draws = (Draws){.extremes = true, .has_odd = true, .odd_mask = 1, .odd_bits = 1};
+        }
         answers[compare_run(source, &schedule, &tape, conditions)]++;
     }
     free(boosts);
