@@ -7,8 +7,8 @@ static const Command *const COMMANDS[] = {&CHECK_COMMAND,    &INFO_COMMAND,    &
                                           &VALIDATE_COMMAND, &RECORD_COMMAND,  &QUERY_COMMAND, &MERGE_COMMAND,
                                           &GENERATE_COMMAND};
 
-const char HELP_ON_INPUTS[] = "INPUT is a file, several files, a folder, or - for standard input. Formats and gzip are "
-                              "told\nfrom the content.\n\n";
+const char HELP_ON_INPUTS[] = "INPUT is a file, several files, a folder, an archive, or - for standard input. Formats "
+                              "and\ncompression are told from the content.\n\n";
 const char HELP_ON_STATUSES[] = "Exit status: 0 ok, 1 fail or may-fail, 2 bad input or usage, 3 unknown.\n";
 
 const Command *command_at(size_t index) {

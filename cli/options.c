@@ -4,7 +4,7 @@
 #include <string.h>
 
 const Flag FLAG_JSON = {"--json", NULL, "print the result as JSON", NULL};
-const Flag FLAG_ALL = {"--all", NULL, "show every finding and every rank, not just the first few", NULL};
+const Flag FLAG_ALL = {"--all", NULL, "show everything, not just what fits on about one screen", NULL};
 const Flag FLAG_SET = {"--set", "KEY=VALUE", "change a setting, or a schedule's parameter; can be repeated", NULL};
 const Flag FLAG_SEED = {"--seed", "N", "draw times and choices differently (default 0)", NULL};
 const Flag FLAG_HOSTFILE = {"--hostfile", "FILE", "name the ranks' machines, from lines of 'HOST slots=N'", NULL};

@@ -36,7 +36,7 @@ const Command RUN_COMMAND = {
     .description =
         "Simulates a job, and gives its step time, how much communication is hidden, and who is waited for.\n"
         "It also gives the critical path, and the changes that would gain most.\n"
-        "It reads torch.profiler's traces (one for each rank), or a schedule.\n\n"
+        "It reads a schedule, a recording, torch.profiler's or Chakra's traces, or an Nsight export.\n\n"
         "The scales multiply durations: compute_scale for GPU kernels, cpu_scale for the host, comm_scale\n"
         "for transfers. KEY@RANK or KEY@FIRST-LAST applies one to some ranks alone.\n",
     .flags = (const Flag *const[]){&FLAG_SET, &FLAG_CLUSTER, &FLAG_RECORDED_ON, &FLAG_JSON, &FLAG_ALL, &FLAG_HOSTFILE,

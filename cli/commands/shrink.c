@@ -101,7 +101,8 @@ const Command SHRINK_COMMAND = {
     .summary = "the smallest schedule that fails in the same way",
     .description =
         "Writes the fewest ranks, rounds and statements that give the same verdict, and the same kind of finding\n"
-        "at the same lines. It takes whatever 'check' does. Without -o, the schedule goes to standard output.\n",
+        "at the same lines. It takes whatever 'check' does, but logs. Without -o, the schedule goes to standard "
+        "output.\n",
     .flags = (const Flag *const[]){&FLAG_OUTPUT, &FLAG_SET, &FLAG_CLUSTER, &FLAG_BUDGET, &FLAG_SEED, &FLAG_JSON, NULL},
     .examples = "  lockstep shrink examples/dumps\n"
                 "  lockstep shrink examples/exchange.sched --set size=1GiB\n",

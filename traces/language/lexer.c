@@ -91,7 +91,7 @@ static bool read_number(Lexer *lexer, Token *token, Error *error) {
     token->end = unit ? name_end : end;
     token->value.kind = unit && unit->dimension == UNIT_TIME ? VALUE_TIME : VALUE_WHOLE;
     if (!parse_decimal(digits, count, unit ? unit->factor : 1, &token->value.whole) || token->value.whole > TIME_MAX) {
-        return fail_at(error, &token->site, "this number is too large");
+        return fail_at(error, &token->site, "this number is too large; the limit is 2^61, in bytes or nanoseconds");
     }
     if (!whole && !unit) {
         token->value = (Value){.kind = VALUE_REAL, .real = strtod(digits, NULL)};

@@ -118,7 +118,12 @@ static bool read_path(const char *path, int depth, const Hints *hints, Measureme
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
         return (depth && !S_ISREG(status.st_mode)) || read_file(path, depth == 0, hints, measurements, error);
     }
-    if (depth >= DEEPEST_FOLDER || (depth && lstat(path, &status) == 0 && S_ISLNK(status.st_mode))) {
+    if (depth >= DEEPEST_FOLDER) {
+        measurements_warn(measurements, "%s: skipped, like any folder that lies %d deep, which is the limit", path,
+                          DEEPEST_FOLDER);
+        return true;
+    }
+    if (depth && lstat(path, &status) == 0 && S_ISLNK(status.st_mode)) {
         return true;
     }
     struct dirent **entries = NULL;
