@@ -26,14 +26,18 @@ typedef enum {
     CLUE_ENTERED, // The latest operation that it logged.
     CLUE_STACK,   // Of its main thread.
     // About the log and the job.
-    CLUE_WARNING,  // From NCCL.
-    CLUE_GAP,      // Lines were folded or cut out. `text` says how.
-    CLUE_WORLD,    // There are at least `count` ranks.
-    CLUE_PROGRESS, // `count` lines of a training loop.
-    CLUE_START,    // A launcher starts.
-    CLUE_RESTART,  // It starts its workers again.
+    CLUE_WARNING,   // From NCCL.
+    CLUE_GAP,       // Lines were folded or cut out. `text` says how.
+    CLUE_WORLD,     // There are at least `count` ranks.
+    CLUE_PROGRESS,  // `count` lines of a training loop.
+    CLUE_START,     // A launcher starts.
+    CLUE_RESTART,   // It starts its workers again.
+    CLUE_CANCELLED, // By Slurm, which is no failure of the job. `text` is the reason, such as "TIME LIMIT", or NULL.
     CLUE_KIND_COUNT
 } ClueKind;
+
+// Fewer lines of progress may only have been held up in a buffer.
+enum { STEPS_OF_A_LIVE_JOB = 3 };
 
 // Numbers are NONE, and pointers NULL, where the log does not say. Strings are interned.
 typedef struct {
@@ -45,6 +49,7 @@ typedef struct {
     int rank;
     int member; // Its rank within the group, or for a launcher, on its node.
     int voice;  // The reader's.
+    int label;  // Such as srun's, which may count ranks or nodes.
     int pid;
     const char *host;
     const char *group;
@@ -62,7 +67,8 @@ typedef struct {
     int64_t launcher; // Its process, or 0.
     int status;       // An exit code, or a signal's negative.
     bool first;       // The launcher saw this exit before any other.
-    bool certain;     // An exception is known to be uncaught, or a world's size is stated.
+    bool certain;     // An exception looks uncaught, or a world's size is stated.
+    bool survived;    // It was logged as a warning, or training went on after it.
     bool retold;      // A launcher repeats it.
 } Clue;
 

@@ -32,6 +32,7 @@ static const char *describe_log_facts(const LogFacts *log_facts, Arena *arena) {
                                                        [CLUE_EXITED] = "workers' exits",
                                                        [CLUE_ABSENT] = "reports of absent ranks",
                                                        [CLUE_STACK] = "stacks",
+                                                       [CLUE_CANCELLED] = "a cancellation",
                                                        [CLUE_WARNING] = "NCCL's warnings"};
     bool found[CLUE_KIND_COUNT] = {0};
     Text text = {0};

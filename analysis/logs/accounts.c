@@ -45,7 +45,8 @@ static bool is_survived(const LogDiagnosis *logs, const Clue *exception) {
 typedef struct {
     const char *path;
     bool timed_out;
-    bool stopped; // The launcher has begun to kill its workers.
+    bool stopped;   // The launcher has begun to kill its workers.
+    bool cancelled; // Slurm has, and the job has not started again.
 } FileState;
 
 static void note_exception(LogDiagnosis *logs, const Clue *clue, FileState moment, RankFacts *account) {
@@ -123,11 +124,24 @@ static void note_clue(const Clue *clue, FileState moment, RankFacts *account) {
     account->site = account->site ? account->site : clue->site;
 }
 
+// Whether the clue only shows a sound job being killed.
+static bool follows_cancellation(LogDiagnosis *logs, const Clue *clue, FileState *moment) {
+    if (clue->kind == CLUE_CANCELLED && !logs->failed) {
+        keep_first(&logs->cancellation, clue);
+        moment->cancelled = true;
+    }
+    moment->cancelled &= clue->kind != CLUE_START && (clue->kind != CLUE_PROGRESS || clue->count < STEPS_OF_A_LIVE_JOB);
+    return moment->cancelled && !logs->failed && (clue->kind == CLUE_EXITED || clue->kind == CLUE_LOST_PEER);
+}
+
 static void take_accounts(LogDiagnosis *logs) {
     FileState moment = {0};
     for_each_clue(clue, logs) {
         RankFacts *account = clue->rank == NONE ? NULL : &logs->accounts[clue->rank];
         moment = clue->path == moment.path ? moment : (FileState){.path = clue->path};
+        if (follows_cancellation(logs, clue, &moment)) {
+            continue;
+        }
         if (clue->kind == CLUE_RAISED) {
             note_exception(logs, clue, moment, account);
         } else if (account) {

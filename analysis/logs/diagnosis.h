@@ -36,9 +36,10 @@ typedef struct {
     RankFacts *accounts;
     VEC(TimedOutGroup) parties;
     const Clue *first_timeout;
-    const Clue *stray_fault; // Of an unknown rank.
-    const char *gap;         // Why a rank may be missing from the log though it spoke, or NULL.
-    bool ranks_collide;      // Processes of several groups pass for one rank.
+    const Clue *stray_fault;  // Of an unknown rank.
+    const Clue *cancellation; // That came before any failure.
+    const char *gap;          // Why a rank may be missing from the log though it spoke, or NULL.
+    bool ranks_collide;       // Processes of several groups pass for one rank.
     bool world_is_known;
     bool failed; // The run certainly went wrong.
 } LogDiagnosis;

@@ -103,6 +103,23 @@ static void note_limits(const LogDiagnosis *logs) {
     }
 }
 
+static void tell_of_cancellation(const LogDiagnosis *logs) {
+    Report *report = logs->report;
+    const Clue *clue = logs->cancellation;
+    const char *what = report_text(report, "Slurm cancelled the job%s%s%s", clue->text ? " due to " : "",
+                                   clue->text ? clue->text : "", cite(clue).text);
+    if (report->findings.count) {
+        report_note(report, "%s.", what);
+        return;
+    }
+    report->verdict = VERDICT_UNKNOWN;
+    report->summary = report_text(report, "%s; the log does not show whether it was stuck or still at work", what);
+    report->collect = report_text(report,
+                                  "Compare the time of the last step with that of the cancellation. If the job had "
+                                  "stood still, give init_process_group a timeout that ends before the job does. %s",
+                                  settings_for_next_time(logs));
+}
+
 void check_logs(const Schedule *schedule, Report *report) {
     static void (*const searches[])(LogDiagnosis *) = {find_faults,        find_mismatched_calls,  find_nccl_mismatches,
                                                        find_accused_ranks, find_idle_ranks,        find_late_ranks,
@@ -119,12 +136,15 @@ void check_logs(const Schedule *schedule, Report *report) {
     if (finding) {
         report->verdict = logs.failed ? VERDICT_FAIL : VERDICT_UNKNOWN;
     }
+    if (logs.cancellation) {
+        tell_of_cancellation(&logs);
+    }
     report->incomplete = report->verdict == VERDICT_UNKNOWN;
     if (report->verdict == VERDICT_UNKNOWN) {
         const char *summary = finding ? "this does not show that the job is stuck or has failed"
                                       : "the log shows no timeout, no exception and no mismatch";
         report->summary = report->summary ? report->summary : summary;
-        report->collect = what_to_collect(&logs);
+        report->collect = report->collect ? report->collect : what_to_collect(&logs);
     } else if (finding && schedule->origin == FROM_LOGS) {
         finding->advice = report_text(report, "%s %s", finding->advice, settings_for_next_time(&logs));
     }

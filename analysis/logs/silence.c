@@ -158,7 +158,7 @@ void find_silent_ranks(LogDiagnosis *logs) {
     Ranks silent = silent_in_world(logs, &waiting);
     bool timed_out = logs->first_timeout != NULL;
     for_each_clue(clue, logs) {
-        timed_out |= clue->kind == CLUE_LOST_PEER || clue->kind == CLUE_GAVE_UP;
+        timed_out |= logs->failed && (clue->kind == CLUE_LOST_PEER || clue->kind == CLUE_GAVE_UP);
     }
     // A rank that merely lost its peer may not have noticed yet, and is then stopped by the launcher.
     bool hasty = killed_soon(logs);

@@ -158,7 +158,7 @@ void describe_failure(LogDiagnosis *logs) {
         logs->stray_fault = NULL;
     } else if (logs->first_timeout) {
         explain_timeouts(logs, &summary);
-    } else {
+    } else if (logs->failed) {
         explain_other_ending(logs, &summary);
     }
     vec_free(&summary.timed_out);

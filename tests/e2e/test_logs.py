@@ -203,6 +203,19 @@ def test_a_log_without_trouble_is_never_ok(lockstep):
     assert "py-spy dump" in answer["collect"]
 
 
+CANCELLED = ["slurmstepd: error: *** JOB 77 ON node07 CANCELLED AT 2031-03-07T14:00:50 DUE TO TIME LIMIT ***"]
+
+
+def test_a_cancellation_is_told_and_its_kills_blame_nobody(lockstep):
+    lost = NEW.traceback(1, "RuntimeError: Connection closed by peer")
+    for after in ([], lost + NEW.launcher_stops(2, 4, -9), ["srun: error: node07: tasks 0-3: Killed"]):
+        answer = lockstep.check("-", stdin=text_of(steps(1), CANCELLED, after))
+        assert verdict(answer) == ("unknown", None, None)
+        assert "due to TIME LIMIT" in answer["reason"]
+    assert judge(lockstep, NEW.traceback(2), CANCELLED) == ("fail", "missing-rank", [2])
+    assert judge(lockstep, CANCELLED, steps(1, 2, 3), NEW.launcher_stops(2, 4, -9)) == ("fail", "missing-rank", [2])
+
+
 def test_the_stack_of_the_failed_collective_gives_the_line(lockstep):
     def stack(rank, line):
         return [

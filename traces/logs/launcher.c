@@ -169,6 +169,14 @@ static void read_return_code(LogReader *reader, const char *cue, const char *res
     }
 }
 
+// "slurmstepd: error: *** JOB 4102 ON node01 CANCELLED AT 2025-03-07T14:00:50 DUE TO TIME LIMIT ***"
+static void read_cancellation(LogReader *reader, const char *cue, const char *rest) {
+    const char *reason = after(rest, NEAR, "DUE TO ");
+    if (last_before(reader->record, cue, "*** ")) {
+        add_clue(reader, CLUE_CANCELLED)->text = reason ? quote(reader, reason, strcspn(reason, "*,")) : NULL;
+    }
+}
+
 static void read_start(LogReader *reader, const char *cue, const char *rest) {
     (void)rest;
     reader->desync_reports = 0;
@@ -188,6 +196,7 @@ const MessageRule LAUNCHER_CUES[] = {
     {"Starting elastic_operator", read_start},
     {"will restart worker group", read_start},
     {"exits with return code = ", read_return_code},
+    {" CANCELLED AT ", read_cancellation},
 
     {0},
 };

@@ -75,7 +75,7 @@ typedef struct {
 
 typedef VEC(LogFile) LogFiles;
 
-enum { CUE_LIMIT = 64, CLUE_LIMIT = 1 << 19 };
+enum { CUE_BITS = 64, CUE_LIMIT = 2 * CUE_BITS, CLUE_LIMIT = 1 << 19 };
 
 // The lines in which a rank tells of one timeout.
 typedef enum { TOLD_FIRST = 1, TOLD_COUNTERS = 2, TOLD_WRAPPED = 4, TOLD_AT_ABORT = 8 } Telling;
@@ -88,6 +88,8 @@ typedef struct {
     int last_line;       // Of a first one.
     bool begins_late;
     bool breaks_off; // The latest record does.
+    bool ends_sentence;
+    int stop_line; // The latest in which a launcher kills workers, or 0.
 } LogEdges;
 
 typedef struct LogReader LogReader;
@@ -104,8 +106,10 @@ struct LogReader {
     LogFile *file;
     Interner *interner;
     const MessageRule *cues[CUE_LIMIT];
-    uint64_t cues_by_byte[3][256]; // For each of the first bytes, a bit for each cue that has it there.
+    uint64_t
+        cues_by_byte[3][256]; // For each of the first bytes, the bits of the cues that have it there. Cues share bits.
     Map voice_numbers, seat_numbers, timeouts_seen, latest_entered;
+    Map ray_ranks; // By process.
     LogEdges edges;
     int64_t stray_rank; // One that is past the limit, or 0.
 
@@ -118,10 +122,11 @@ struct LogReader {
     size_t troubled;      // The number of clues up to the latest that shows trouble.
     int collective_voice; // Whose stack the lines without a prefix are.
     int desync_reports, nccl_warnings;
-    int heading_rank; // From a line such as "== rank 2" above a stack dump, or NONE.
-    int terminated;   // Workers that the launcher has just told to stop.
-    Clue subject;     // The process that a launcher's summary or a stack dump is about.
-    bool root_cause;  // The summary has come to its first failure.
+    int heading_rank;      // From a line such as "== rank 2" above a stack dump, or NONE.
+    int terminated;        // Workers that the launcher has just told to stop,
+    int64_t terminated_at; // and the clock of the first.
+    Clue subject;          // The process that a launcher's summary or a stack dump is about.
+    bool root_cause;       // The summary has come to its first failure.
 };
 
 // reader.c

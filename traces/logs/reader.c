@@ -13,6 +13,7 @@ Clue blank_clue(ClueKind kind) {
                   .rank = NONE,
                   .member = NONE,
                   .voice = NONE,
+                  .label = NONE,
                   .pid = NONE,
                   .sequence = NONE,
                   .enqueued = NONE,
@@ -32,7 +33,7 @@ Clue *add_clue(LogReader *reader, ClueKind kind) {
     clue.voice = reader->voice;
     clue.site = reader->site;
     vec_push(&reader->file->clues, clue);
-    reader->troubled = is_trouble(&clue) ? reader->file->clues.count : reader->troubled;
+    reader->troubled = is_trouble(&clue) || kind == CLUE_CANCELLED ? reader->file->clues.count : reader->troubled;
     return &vec_last(&reader->file->clues);
 }
 
@@ -76,7 +77,7 @@ static void index_cues(LogReader *reader) {
         for (const MessageRule *cue = CUE_LISTS[list]; cue->words; cue++) {
             assert(count < CUE_LIMIT);
             for (size_t place = 0; place < COUNT_OF(reader->cues_by_byte); place++) {
-                reader->cues_by_byte[place][(unsigned char)cue->words[place]] |= (uint64_t)1 << count;
+                reader->cues_by_byte[place][(unsigned char)cue->words[place]] |= (uint64_t)1 << count % CUE_BITS;
             }
             reader->cues[count++] = cue;
         }
@@ -93,9 +94,11 @@ static void read_messages(LogReader *reader) {
         uint64_t fitting =
             reader->cues_by_byte[0][at[0]] & reader->cues_by_byte[1][at[1]] & reader->cues_by_byte[2][at[2]];
         for (; fitting; fitting &= fitting - 1) {
-            const MessageRule *cue = reader->cues[__builtin_ctzll(fitting)];
-            if (starts_with((const char *)at, cue->words) && !is_full(reader->file)) {
-                cue->read(reader, (const char *)at, (const char *)at + strlen(cue->words));
+            for (int i = __builtin_ctzll(fitting); i < CUE_LIMIT && reader->cues[i]; i += CUE_BITS) {
+                const MessageRule *cue = reader->cues[i];
+                if (starts_with((const char *)at, cue->words) && !is_full(reader->file)) {
+                    cue->read(reader, (const char *)at, (const char *)at + strlen(cue->words));
+                }
             }
         }
     }
