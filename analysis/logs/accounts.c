@@ -27,20 +27,6 @@ static bool is_death(const Clue *exit) {
     return false;
 }
 
-// Whether the training loop went on after it, in the same file.
-static bool is_survived(const LogDiagnosis *logs, const Clue *exception) {
-    enum { STEPS = 3, CLUES_AHEAD = 256 };
-    const Clue *end = logs->log_facts->clues + logs->log_facts->clue_count;
-    int64_t steps = 0;
-    for (const Clue *clue = exception + 1;
-         clue < end && clue - exception < CLUES_AHEAD && clue->path == exception->path &&
-         (!is_trouble(clue) || clue->kind == CLUE_RAISED);
-         clue++) {
-        steps += clue->kind == CLUE_PROGRESS ? clue->count : 0;
-    }
-    return steps >= STEPS;
-}
-
 // What has happened so far in one file.
 typedef struct {
     const char *path;
@@ -49,17 +35,29 @@ typedef struct {
     bool cancelled; // Slurm has, and the job has not started again.
 } FileState;
 
+static int weight_of_fault(const Clue *fault) {
+    return !fault ? 0 : fault->survived ? 1 : fault->kind == CLUE_EXITED ? 2 : fault->certain ? 4 : 3;
+}
+
+// Keeps the first of the weightiest, but of those that were survived, the last.
+static void note_fault(const Clue **fault, const Clue **exception, const Clue *clue) {
+    const Clue *known = *fault;
+    bool survived = known && known->survived;
+    *fault = survived || weight_of_fault(clue) > weight_of_fault(known) ? clue : known;
+    if (survived) {
+        set_aside(exception, known);
+    }
+}
+
 static void note_exception(LogDiagnosis *logs, const Clue *clue, FileState moment, RankFacts *account) {
     bool waited = account && (account->timeout || (account->wait && !account->wait->retold));
     bool early = (!moment.timed_out && (!moment.stopped || clue->retold)) || (account && is_out_of_memory(clue));
-    bool is_fault = early && !waited && (clue->certain || !is_survived(logs, clue));
-    if (!account) {
-        logs->stray_fault = is_fault && !logs->stray_fault ? clue : logs->stray_fault;
-    } else if (is_fault && (!account->fault || account->fault->kind == CLUE_EXITED ||
-                            (!account->fault->certain && clue->certain))) {
-        account->fault = clue;
-    } else if (!is_fault && !account->exception) {
-        account->exception = clue;
+    const Clue **fault = account ? &account->fault : &logs->stray_fault;
+    const Clue **exception = account ? &account->exception : &logs->stray_exception;
+    if (early && !waited && (!clue->survived || (clue->certain && (!*fault || (*fault)->survived)))) {
+        note_fault(fault, exception, clue);
+    } else if (account || clue->survived) {
+        set_aside(exception, clue);
     }
 }
 
@@ -115,7 +113,7 @@ static void note_clue(const Clue *clue, FileState moment, RankFacts *account) {
     case CLUE_EXITED:
         keep_first(&account->exit, clue);
         if (is_death(clue) && !moment.timed_out && (!moment.stopped || (clue->first && clue->retold))) {
-            keep_first(&account->fault, clue);
+            note_fault(&account->fault, &account->exception, clue);
         }
         break;
     default:
@@ -147,30 +145,18 @@ static void take_accounts(LogDiagnosis *logs) {
         } else if (account) {
             note_clue(clue, moment, account);
         } else if (clue->kind == CLUE_EXITED && is_death(clue) && !moment.timed_out && !moment.stopped) {
-            keep_first(&logs->stray_fault, clue);
+            note_fault(&logs->stray_fault, &logs->stray_exception, clue);
         } else if (clue->kind == CLUE_TIMEOUT && !logs->gap) {
             logs->gap = "some timeouts do not show their rank";
         }
         logs->gap = clue->kind == CLUE_GAP ? clue->text : logs->gap;
         logs->first_timeout = clue->kind == CLUE_TIMEOUT && !logs->first_timeout ? clue : logs->first_timeout;
-        logs->failed |= is_trouble(clue) && (clue->kind != CLUE_RAISED || clue->certain);
+        logs->failed |= is_trouble(clue) && (clue->kind != CLUE_RAISED || (clue->certain && !clue->survived));
         logs->world_is_known |= clue->kind == CLUE_WORLD && clue->count == logs->world && clue->count > 1;
         logs->world_is_known |= clue->kind == CLUE_EXITED && clue->sequence + 1 == logs->world;
         moment.timed_out |= clue->kind == CLUE_TIMEOUT || clue->kind == CLUE_SET_UP || clue->kind == CLUE_FINGERPRINT ||
                             clue->kind == CLUE_ABSENT || clue->kind == CLUE_SIGNALLED;
         moment.stopped |= clue->kind == CLUE_EXITED && !clue->retold && clue->first;
-    }
-}
-
-// Files come in any order, so a fault is weighed once more against all that its rank said.
-static void review_faults(LogDiagnosis *logs) {
-    for (RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
-        const Clue *fault = account->fault;
-        bool went_on = account->timeout || (account->wait && account->wait->kind != CLUE_GAVE_UP);
-        if (fault && !fault->certain && went_on) {
-            account->exception = fault->kind == CLUE_RAISED ? fault : account->exception;
-            account->fault = NULL;
-        }
     }
 }
 
@@ -197,7 +183,7 @@ void logs_init(LogDiagnosis *logs, const Schedule *schedule, Report *report) {
     }
     logs->world_is_known |= log_facts->seat_count && log_facts->seats[0].size == logs->world;
     take_accounts(logs);
-    review_faults(logs);
+    review_exceptions(logs);
     if (!logs->gap && lacks_last_words(logs)) {
         logs->gap = "the lines of the first rank to abort are not in it either";
     }

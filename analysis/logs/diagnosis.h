@@ -11,7 +11,7 @@
 // What is known of one rank. Each is the first of its kind, or NULL.
 typedef struct {
     const Clue *fault;     // An exception or a death that came before any timeout.
-    const Clue *exception; // One that did not, or that the job survived.
+    const Clue *exception; // One that did not, or that the rank outlived. Running out of memory counts first.
     const Clue *timeout;
     const Clue *call; // Its operation, from a fingerprint or a desync report.
     const Clue *wait; // Any other sign that it was waiting for others.
@@ -36,10 +36,10 @@ typedef struct {
     RankFacts *accounts;
     VEC(TimedOutGroup) parties;
     const Clue *first_timeout;
-    const Clue *stray_fault;  // Of an unknown rank.
-    const Clue *cancellation; // That came before any failure.
-    const char *gap;          // Why a rank may be missing from the log though it spoke, or NULL.
-    bool ranks_collide;       // Processes of several groups pass for one rank.
+    const Clue *stray_fault, *stray_exception; // Of an unknown rank.
+    const Clue *cancellation;                  // That came before any failure.
+    const char *gap;                           // Why a rank may be missing from the log though it spoke, or NULL.
+    bool ranks_collide;                        // Processes of several groups pass for one rank.
     bool world_is_known;
     bool failed; // The run certainly went wrong.
 } LogDiagnosis;
@@ -56,6 +56,14 @@ void logs_free(LogDiagnosis *logs);
 bool is_waiting(const RankFacts *account);
 // The rank has issued more than it has finished on the default group.
 bool is_pending(const Clue *signal);
+
+// exceptions.c
+// Keeps it as the rank's `exception`, unless one that says more is there.
+void set_aside(const Clue **kept, const Clue *exception);
+// Leaves as faults only the exceptions that their ranks may have died of.
+void review_exceptions(LogDiagnosis *logs);
+// After the search, for those that were not taken for the cause.
+void tell_of_exceptions(const LogDiagnosis *logs);
 
 // parties.c
 void gather_parties(LogDiagnosis *logs);
@@ -110,6 +118,8 @@ void find_odd_stacks(LogDiagnosis *logs);        // stacks.c
 void describe_failure(LogDiagnosis *logs);       // undecided.c
 
 // faults.c
+// "raised KeyError: 'x'" or "died of SIGSEGV".
+const char *describe_fault(Report *report, const Clue *fault);
 void describe_stray_fault(LogDiagnosis *logs);
 // absence.c
 const char *advice_for_absent(LogDiagnosis *logs, const Ranks *absent);

@@ -35,9 +35,12 @@ static const char *advice_for_fault(const Clue *fault) {
     return "Fix that exception. What the other ranks report only follows from it, and a longer timeout would not help.";
 }
 
-static const char *describe_fault(Report *report, const Clue *fault) {
-    return fault->kind == CLUE_EXITED ? report_text(report, "died of %s", describe_status(fault->status).text)
-                                      : report_text(report, "raised %s", fault->text);
+const char *describe_fault(Report *report, const Clue *fault) {
+    if (fault->kind == CLUE_RAISED) {
+        return report_text(report, "raised %s", fault->text);
+    }
+    return is_out_of_memory(fault) ? "ran out of host memory and died"
+                                   : report_text(report, "died of %s", describe_status(fault->status).text);
 }
 
 // Without a prefix, an exception is that of the one worker that the launcher saw fail by itself before any timeout.
@@ -146,7 +149,7 @@ void find_faults(LogDiagnosis *logs) {
     vec_each (rank, &faulty) {
         const Clue *fault = logs->accounts[*rank].fault;
         if (fault->kind == first->kind && fault->status == first->status &&
-            (!fault->text || strncmp(fault->text, first->text, strcspn(first->text, ":") + 1) == 0)) {
+            (fault->kind == CLUE_EXITED || strncmp(fault->text, first->text, strcspn(first->text, ":") + 1) == 0)) {
             vec_push(&alike, *rank);
         }
     }
@@ -162,12 +165,18 @@ void find_faults(LogDiagnosis *logs) {
 
 void describe_stray_fault(LogDiagnosis *logs) {
     const Clue *stray = logs->stray_fault;
-    Finding *finding = add_finding(logs, FINDING_MISSING_RANK, (Ranks){0}, NULL, NULL);
-    finding->message = report_text(logs->report, "a process%s%s %s%s; the log does not show which rank it is",
+    // Where the lines show no rank at all, a row for rank 0 would only mislead.
+    bool has_ranks = logs->world > 1 || logs->accounts->heard;
+    bool labelled = stray->kind == CLUE_RAISED && stray->label != NONE;
+    Finding *finding = add_finding(logs, FINDING_MISSING_RANK, (Ranks){0}, has_ranks ? NULL : &(Ranks){0}, NULL);
+    finding->message = report_text(logs->report, "a process%s%s%s %s%s; the log does not show which rank it is",
                                    stray->host ? " on " : "", stray->host ? stray->host : "",
+                                   labelled ? phrase(" with label %d", stray->label).text : "",
                                    describe_fault(logs->report, stray), cite(stray).text);
     finding->advice =
-        report_text(logs->report, "%s%s torchrun --tee 3 or srun --label marks each line with its rank.",
+        report_text(logs->report, "%s%s %s",
                     stray->site ? report_text(logs->report, "It was at %s. ", describe_site(stray->site).text) : "",
-                    advice_for_fault(stray));
+                    advice_for_fault(stray),
+                    labelled ? "The label is its rank if the launcher starts one task for each rank."
+                             : "torchrun --tee 3 or srun --label marks each line with its rank.");
 }

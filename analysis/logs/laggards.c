@@ -8,6 +8,7 @@ typedef struct {
     LogDiagnosis *logs;
     int64_t *totals; // By seat.
     Map ahead;       // Processes that have made a call which some peer has not.
+    Map awaited;     // For those whose call is a collective, that peer's seat.
 } Count;
 
 static uint64_t key_of_process(const NcclSeat *seat) {
@@ -195,12 +196,72 @@ static void mark_ahead(Count *count, size_t first, size_t size) {
     const NcclSeat *seats = count->logs->log_facts->seats;
     int64_t lowest = lowest_total(count, first, size);
     int peer = NONE;
+    size_t last = first;
+    while (last + 1 < first + size && count->totals[last] != lowest) {
+        last++;
+    }
     for (size_t i = first; i < first + size; i++) {
         if (count->totals[i] > lowest) {
             map_put(&count->ahead, key_of_process(&seats[i]), 0);
         }
+        // Totals are not taken at one moment, and so show no order.
+        if (count->totals[i] > lowest && !seats[i].has_totals) {
+            map_put(&count->awaited, key_of_process(&seats[i]), (int)last);
+        }
     }
     find_unanswered(count, &seats[first], size, &peer);
+}
+
+static int awaited_by(const Count *count, int seat) {
+    return map_get(&count->awaited, key_of_process(&count->logs->log_facts->seats[seat]));
+}
+
+static void explain_cycle(const Count *count, int start) {
+    LogDiagnosis *logs = count->logs;
+    const NcclSeat *seats = logs->log_facts->seats;
+    const NcclSeat *next = &seats[awaited_by(count, start)];
+    Finding *finding = add_finding(logs, FINDING_CYCLE, (Ranks){0}, &(Ranks){0}, NULL);
+    finding->heading = "Who waits for whom";
+    int seat = start;
+    do {
+        int awaited = awaited_by(count, seat);
+        if (seats[seat].rank != NONE) {
+            vec_push(&finding->waiting, seats[seat].rank);
+            finding_add_row(logs->report, finding, seats[seat].rank,
+                            phrase("issued #%lld on communicator %s, which %s has not",
+                                   (long long)count->totals[awaited] + 1, seats[awaited].communicator,
+                                   describe_seat(&seats[awaited]).text)
+                                .text,
+                            NULL);
+        }
+        seat = awaited;
+    } while (seat != start);
+    ranks_tidy(&finding->waiting);
+    finding->message =
+        report_text(logs->report, "%s use communicators in opposite orders, so each may wait for another",
+                    finding->waiting.count > 1
+                        ? ranks_phrase(&finding->waiting).text
+                        : phrase("%s and %s", describe_seat(&seats[start]).text, describe_seat(next).text).text);
+    finding->advice = "Use the groups in the same order on every rank.";
+    logs->report->summary =
+        logs->failed ? NULL
+                     : "the ranks use communicators in opposite orders, which can hang, but no line shows that it has";
+}
+
+// Follows each rank to the one that it waits for, until that leads back.
+static void find_cycle(const Count *count) {
+    Map reached_from = {0};
+    for (int start = 0; (size_t)start < count->logs->log_facts->seat_count; start++) {
+        int seat = start;
+        for (; seat != NONE && map_get(&reached_from, (uint64_t)seat) == NONE; seat = awaited_by(count, seat)) {
+            map_put(&reached_from, (uint64_t)seat, start);
+        }
+        if (seat != NONE && map_get(&reached_from, (uint64_t)seat) == start && awaited_by(count, seat) != seat) {
+            explain_cycle(count, seat);
+            break;
+        }
+    }
+    map_free(&reached_from);
 }
 
 static bool all_left(const LogFacts *log_facts) {
@@ -258,9 +319,13 @@ void find_nccl_laggards(LogDiagnosis *logs) {
             }
         }
     }
+    if (!logs->report->findings.count) {
+        find_cycle(&count);
+    }
     if (log_facts->seat_count && !logs->failed) {
         summarise(&count);
     }
     free(count.totals);
     map_free(&count.ahead);
+    map_free(&count.awaited);
 }

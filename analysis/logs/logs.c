@@ -39,32 +39,13 @@ static const char *what_to_collect(const LogDiagnosis *logs) {
     return report_text(logs->report, "%s %s", first, settings_for_next_time(logs));
 }
 
-static void note_exceptions(const LogDiagnosis *logs) {
-    Report *report = logs->report;
-    const Clue *stray = logs->stray_fault;
-    const Clue *noted = NULL;
-    const Clue *warning = NULL;
+static void note_nccl_warning(const LogDiagnosis *logs) {
     for_each_clue(clue, logs) {
-        bool aside =
-            clue->rank != NONE && logs->accounts[clue->rank].exception == clue && !logs->accounts[clue->rank].fault;
-        noted = aside && (!noted || (is_out_of_memory(clue) && !is_out_of_memory(noted))) ? clue : noted;
-        warning = clue->kind == CLUE_WARNING && !warning ? clue : warning;
-    }
-    if (stray && stray->kind == CLUE_RAISED) {
-        report_note(report,
-                    "Before that, some process raised %s%s%s%s. Its line shows no rank, but it may be the cause.",
-                    stray->text, stray->site ? " at " : "", stray->site ? describe_site(stray->site).text : "",
-                    cite(stray).text);
-    }
-    if (noted) {
-        report_note(
-            report,
-            "Rank %d raised %s%s. That is not taken for the cause, since it came late or may have been handled.",
-            noted->rank, noted->text, cite(noted).text);
-    }
-    if (warning) {
-        report_note(report, "NCCL warned%s%s: %s%s.", warning->host ? " on " : "", warning->host ? warning->host : "",
-                    warning->text, cite(warning).text);
+        if (clue->kind == CLUE_WARNING) {
+            report_note(logs->report, "NCCL warned%s%s: %s%s.", clue->host ? " on " : "", clue->host ? clue->host : "",
+                        clue->text, cite(clue).text);
+            break;
+        }
     }
 }
 
@@ -142,13 +123,14 @@ void check_logs(const Schedule *schedule, Report *report) {
     report->incomplete = report->verdict == VERDICT_UNKNOWN;
     if (report->verdict == VERDICT_UNKNOWN) {
         const char *summary = finding ? "this does not show that the job is stuck or has failed"
-                                      : "the log shows no timeout, no exception and no mismatch";
+                                      : "the log shows no timeout, no fatal exception and no mismatch";
         report->summary = report->summary ? report->summary : summary;
         report->collect = report->collect ? report->collect : what_to_collect(&logs);
     } else if (finding && schedule->origin == FROM_LOGS) {
         finding->advice = report_text(report, "%s %s", finding->advice, settings_for_next_time(&logs));
     }
-    note_exceptions(&logs);
+    tell_of_exceptions(&logs);
+    note_nccl_warning(&logs);
     note_launcher(&logs);
     note_limits(&logs);
     logs_free(&logs);

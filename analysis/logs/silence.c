@@ -84,6 +84,29 @@ static bool silence_counts(const LogDiagnosis *logs, const Ranks *silent, size_t
     return heard && silent->count < waiting && are_whole_nodes(logs, silent);
 }
 
+// What else may have kept the ranks silent, or NULL if nothing can have.
+static const char *doubt_about_silence(const LogDiagnosis *logs, const Ranks *silent) {
+    const Clue *timeout = logs->first_timeout;
+    bool seen = true;
+    bool timed = false;
+    vec_each (rank, silent) {
+        seen &= logs->accounts[*rank].signal || logs->accounts[*rank].stack;
+    }
+    for_each_clue(clue, logs) {
+        timed |= clue->kind == CLUE_EXITED && clue->clock != NONE;
+    }
+    if (seen) {
+        return NULL;
+    }
+    if (killed_soon(logs)) {
+        return "the launcher may have stopped the job before all had timed out";
+    }
+    if (!timed || !timeout || timeout->line == 1) {
+        return "this log may not be whole";
+    }
+    return silent->count == 2 ? "one may only be waiting for the other" : NULL;
+}
+
 static void explain_silence(LogDiagnosis *logs, Ranks silent, const Ranks *ranks, const Clue *about) {
     Report *report = logs->report;
     const RankFacts *first = &logs->accounts[silent.items[0]];
@@ -102,9 +125,15 @@ static void explain_silence(LogDiagnosis *logs, Ranks silent, const Ranks *ranks
                           "machine, and at 'py-spy dump --native' for the call that does not return.";
         return;
     }
-    finding->message =
-        report_text(report, "%s never came: %s gave up waiting%s, and %s did not", ranks_phrase(culprits).text,
-                    ranks_phrase(&finding->waiting).text, what.text, ranks_agree(culprits, "it alone", "they alone"));
+    const char *doubt = doubt_about_silence(logs, culprits);
+    Phrase who = ranks_phrase(culprits);
+    Phrase waiting = ranks_phrase(&finding->waiting);
+    finding->message = doubt
+                           ? report_text(report, "%s gave up waiting%s; %s %s only suspected, for %s silence, since %s",
+                                         waiting.text, what.text, who.text, ranks_agree(culprits, "is", "are"),
+                                         ranks_agree(culprits, "its", "their"), doubt)
+                           : report_text(report, "%s never came: %s gave up waiting%s, and %s did not", who.text,
+                                         waiting.text, what.text, ranks_agree(culprits, "it alone", "they alone"));
     finding->advice = advice_for_absent(logs, culprits);
     if (!first->signal && !first->stack) {
         report_note(report,

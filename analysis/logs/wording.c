@@ -72,7 +72,7 @@ static Phrase describe_silence(const RankFacts *account) {
         return is_pending(signal) ? phrase("waits in #%lld on group world", (long long)signal->completed + 1)
                                   : phrase("idle after #%lld on group world", (long long)signal->completed);
     }
-    if (account->exception) {
+    if (account->exception && !account->exception->survived) {
         return describe_exception(account->exception);
     }
     if (account->stack) {
@@ -86,7 +86,7 @@ static Phrase describe_silence(const RankFacts *account) {
         return phrase("no timeout%s, ended by %s", is_waiting(account) ? " in this log" : "",
                       describe_status(account->exit->status).text);
     }
-    return phrase(account->heard ? "no timeout" : "nothing in the log");
+    return phrase(account->heard ? "no timeout" : "no line known to be its own");
 }
 
 static void add_row(LogDiagnosis *logs, Finding *finding, int rank, const Clue *about) {
@@ -102,7 +102,7 @@ static void add_row(LogDiagnosis *logs, Finding *finding, int rank, const Clue *
         action = describe_timeout(account->timeout, about);
     } else {
         action = account->wait ? describe_wait(account) : describe_silence(account);
-        site = !site && account->exception ? account->exception->site : site;
+        site = !site && account->exception && !account->exception->survived ? account->exception->site : site;
     }
     bool waits = is_waiting(account) || (!logs->failed && account->stack && account->stack->op_name);
     vec_push(waits ? &finding->waiting : &finding->absent, rank);

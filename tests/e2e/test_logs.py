@@ -162,6 +162,8 @@ NOBODY = {
     "two-old-groups": [subgroup(OLD, range(4), 1, [2]), subgroup(OLD, range(4, 8), 2, [5, 6])],
     "some-finish-when-a-link-fails": [NEW.timeouts(but(8, 3)), NEW.timeout(3, number=732)],
     "everyone-raises": [NEW.traceback(rank, "KeyError: 'labels'") for rank in range(4)],
+    "each-closes-its-bar": [[*NEW.traceback(rank), "3/9 [00:01<00:02, 1.20it/s]"] for rank in range(8)],
+    "went-on-and-others-are-absent": [NEW.traceback(1), steps(1, 2, 3), NEW.timeouts([0, 2, 7])],
     "raised-afterwards": [NEW.timeouts([0, 3]), NEW.traceback(1, "ValueError: loss is nan")],
     "victims-exception": [NEW.traceback(1, "torch.distributed.DistBackendError: NCCL error in: remote process exited")],
     "handled": [
@@ -214,6 +216,97 @@ def test_a_cancellation_is_told_and_its_kills_blame_nobody(lockstep):
         assert "due to TIME LIMIT" in answer["reason"]
     assert judge(lockstep, NEW.traceback(2), CANCELLED) == ("fail", "missing-rank", [2])
     assert judge(lockstep, CANCELLED, steps(1, 2, 3), NEW.launcher_stops(2, 4, -9)) == ("fail", "missing-rank", [2])
+
+
+def warned(rank):
+    header = f"[rank{rank}]:W0307 13:00:01.100000 44 torch/_dynamo/convert_frame.py:1233] "
+    return [header + line for line in OLD.traceback(rank, "torch._dynamo.exc.Unsupported: call_function")]
+
+
+BAD_SAMPLE = "ValueError: bad sample"
+HANDLED = {
+    "warning": warned(1),
+    "warnings-of-all": [line for rank in range(4) for line in warned(rank)],
+    "old-warning": [f"[2031-03-07 13:00:01] [WARNING] {line}" for line in OLD.traceback(1, BAD_SAMPLE)],
+    "steps-follow": NEW.traceback(1, BAD_SAMPLE) + steps(1, 2, 3),
+    "without-a-rank": OLD.traceback(1, BAD_SAMPLE) + steps(1, 2, 3),
+    "batch-size-finder": NEW.python(0, "64 failed: torch.OutOfMemoryError: CUDA out of memory.") + steps(1, 2, 3),
+    "another-connection": NEW.traceback(1, "ConnectionResetError: Connection reset by peer") + steps(1, 2, 3),
+    "very-many": NEW.traceback(1, BAD_SAMPLE) * 300 + steps(1, 2, 3),
+}
+
+
+@pytest.mark.parametrize("case", HANDLED)
+def test_an_exception_that_was_handled_is_only_noted(lockstep, case):
+    answer = lockstep.check("-", stdin=text_of(HANDLED[case]))
+    assert verdict(answer) == ("unknown", None, None)
+    assert any("looks handled" in note for note in answer["notes"])
+    assert judge(lockstep, HANDLED[case], NEW.timeouts(but(4, 2))) == ("fail", "missing-collective", [2])
+    assert judge(lockstep, HANDLED[case], NEW.timeouts(range(4))) == ("fail", "stuck-collective", [])
+    assert judge(lockstep, HANDLED[case], NEW.traceback(3)) == ("fail", "missing-rank", [3])
+
+
+def test_a_rank_that_waits_with_its_peers_did_not_die(lockstep):
+    timeouts = NEW.timeouts(but(4, 2))
+    assert judge(lockstep, NEW.traceback(1, BAD_SAMPLE), timeouts)[2] == [2]
+    assert judge(lockstep, NEW.traceback(1, "RuntimeError: CUDA error: misaligned address"), timeouts)[2] == [1]
+
+
+def test_steps_that_lag_do_not_clear_a_rank_that_is_missed(lockstep):
+    for ending in (NEW.timeouts([0, 2, 3]), NEW.launcher_stops(1, 4, 1)):
+        assert judge(lockstep, NEW.traceback(1), steps(1, 2, 3), ending) == ("fail", "missing-rank", [1])
+
+
+def test_a_rank_that_skips_a_step_has_its_exception_named(lockstep):
+    text = text_of(NEW.traceback(1), steps(1, 2, 3), NEW.timeouts(but(4, 1)), NEW.timeout(1, op="BROADCAST"))
+    answer = lockstep.check("-", stdin=text)
+    assert verdict(answer) == ("fail", "op-mismatch", [1])
+    assert "earlier, rank 1 raised torch.OutOfMemoryError" in answer["findings"][0]["message"]
+
+
+def test_silence_is_stated_as_fact_only_in_a_whole_log(lockstep):
+    def message(*parts):
+        return lockstep.check("-", stdin=text_of(*parts))["findings"][0]["message"]
+
+    timeouts = NEW.timeouts(but(4, 2))
+    soon, later = NEW.launcher_stops(0, 4), Job(clock="14:03:11").launcher_stops(0, 4)
+    assert message(steps(1), timeouts, later).startswith("rank 2 never came")
+    for parts in (
+        [steps(1), timeouts],
+        [timeouts, later],
+        [steps(1), timeouts, soon],
+        [steps(1), timeouts, soon[:-1], later[-1:]],
+        [[line for line in timeouts if "] [Rank" in line]],
+        [steps(1), [OLD.timeout(rank)[0] for rank in but(4, 2)], ["[INFO] [launch.py:315] Killing subprocess 4410"]],
+    ):
+        assert "rank 2 is only suspected" in message(*parts)
+
+
+def test_a_log_that_ends_in_mid_sentence_blames_nobody(lockstep):
+    text = text_of(steps(1), NEW.timeouts([0, 1, 3]))
+    for cut in (5, 40, 90):
+        assert verdict(lockstep.check("-", stdin=text[:-cut]))[2] == []
+    assert verdict(lockstep.check("-", stdin=text[:-1]))[2] == [2]
+
+
+def test_a_task_is_a_rank_where_the_labels_show_it(lockstep):
+    killed = ["srun: error: node07: task 1: Out Of Memory"]
+    answer = lockstep.check("-", stdin=text_of(killed, [f"{r}: {line}" for r in (0, 2) for line in NEW.timeout(r)]))
+    assert answer["findings"][0]["message"].startswith("rank 1 ran out of host memory")
+    assert judge(lockstep, killed, [f"0: {line}" for line in NEW.timeouts(range(8))])[2] == []
+
+
+def test_a_label_that_may_be_no_rank_is_quoted(lockstep):
+    finding = lockstep.check("-", stdin=text_of(["0: step 1"], [f"1: {line}" for line in OLD.traceback(1)]))["findings"]
+    assert (finding[0]["message"][:29], finding[0]["actions"]) == ("a process with label 1 raised", [])
+
+
+def test_ray_gives_the_rank_of_a_process(lockstep):
+    listed = [f"(Trainer pid=70) - (ip=192.0.2.{rank}, pid=82) world_rank={rank}, local_rank=0" for rank in range(4)]
+    retold = ["ray.exceptions.RayTaskError(ValueError): ray::Worker.get_next() (pid=82, ip=192.0.2.2, actor_id=a)"]
+    assert judge(lockstep, listed, retold, OLD.traceback(2)[1:]) == ("fail", "missing-rank", [2])
+    for address, culprits in ((", ip=192.0.2.3", [3]), ("", [])):
+        assert judge(lockstep, listed, [f"(Worker pid=82{address}) {line}" for line in OLD.traceback(3)])[2] == culprits
 
 
 def test_the_stack_of_the_failed_collective_gives_the_line(lockstep):

@@ -75,6 +75,14 @@ def test_a_rank_that_is_held_up_elsewhere_is_no_suspect(lockstep):
     assert judge(lockstep, *world, *pair) == ("unknown", [("missing-collective", [2])])
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_communicators_in_opposite_orders(lockstep, size):
+    ranks = range(size)
+    made = [life(rank, rank, size, "Init", comm + 1) for comm in ranks for rank in ranks]
+    issued = [calls(rank, STEP[:1], size, rank + 1) for rank in ranks]
+    assert judge(lockstep, *made, *issued) == ("unknown", [("cycle", [])])
+
+
 def test_messages(lockstep):
     sent = calls(0, [("Send", 8, 7, 1)])
     assert judge(lockstep, *job(), sent) == ("unknown", [("p2p-unmatched", [1])])

@@ -32,19 +32,24 @@ static void follow_opening(LogReader *reader) {
     }
 }
 
+static bool ends_sentence(const char *text) {
+    return ends_with(text, ".") || ends_with(text, ". ");
+}
+
 // It opens as an error of PyTorch's does, and neither tells anything nor ends its sentence.
 static bool breaks_off(const LogReader *reader) {
     const char *text = skip_blanks(reader->record);
     if (!starts_with(text, "[E") || vec_last(&reader->file->clues).line == reader->line) {
         return false;
     }
-    return !strchr(text, ']') || !(ends_with(text, ".") || ends_with(text, ". "));
+    return !strchr(text, ']') || !ends_sentence(text);
 }
 
 void follow_edges(LogReader *reader) {
     follow_opening(reader);
     if (reader->edges.told && reader->file->clues.count && *reader->record) {
         reader->edges.breaks_off = breaks_off(reader);
+        reader->edges.ends_sentence = ends_sentence(reader->record);
     }
 }
 
@@ -67,17 +72,18 @@ void note_telling(LogReader *reader, int member, Telling telling) {
 static bool launcher_ends_it(const LogReader *reader) {
     const LogFile *file = reader->file;
     for (size_t i = file->clues.count; i-- > 0 && file->clues.items[i].line >= reader->edges.last_line;) {
-        if (file->clues.items[i].kind == CLUE_EXITED) {
+        if (file->clues.items[i].kind == CLUE_EXITED || file->clues.items[i].kind == CLUE_CANCELLED) {
             return true;
         }
     }
-    return false;
+    return reader->edges.stop_line >= reader->edges.last_line;
 }
 
-void close_edges(LogReader *reader) {
+void close_edges(LogReader *reader, bool unterminated) {
     LogEdges *edges = &reader->edges;
     // First tellings with nothing before them may be what `grep` has picked from a whole log.
     bool unfinished = edges->breaks_off || (edges->told == TOLD_FIRST && edges->first_line > 1);
+    unfinished |= unterminated && edges->told && !edges->ends_sentence;
     for (size_t i = 1; i < COUNT_OF(edges->members_told); i++) {
         unfinished |= edges->members_told[i] && edges->members_told[i] < edges->members_told[0];
     }

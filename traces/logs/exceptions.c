@@ -1,6 +1,13 @@
 // Tells a rank's own exceptions from those that only report what others did.
 #include "traces/logs/log.h"
 
+// PyTorch raises none of Python's own errors for a broken connection, so this is some other client's.
+static bool is_of_other_connection(const char *text) {
+    static const char *const classes[] = {"ConnectionError:", "ConnectionResetError:", "BrokenPipeError:", "OSError:",
+                                          "URLError:",        "ProtocolError:",        "SSLError:",        NULL};
+    return mentions(phrase("%.*s", (int)MIN(strcspn(text, " "), 100), text).text, classes);
+}
+
 // Whether the exception only reports that others failed, and if so, how.
 static ClueKind kind_of_exception(const char *text, const Clue *stack) {
     // An object collective that meets another call takes that call's data for a size or a pickle.
@@ -42,7 +49,7 @@ static ClueKind kind_of_exception(const char *text, const Clue *stack) {
     if (after(text, REACH, "Timed out waiting") && after(text, REACH, "operation to complete")) {
         return CLUE_TIMEOUT;
     }
-    if (after(text, REACH, "out of memory")) {
+    if (after(text, REACH, "out of memory") || is_of_other_connection(text)) {
         return CLUE_RAISED;
     }
     return mentions(text, waits) ? CLUE_GAVE_UP : mentions(text, losses) ? CLUE_LOST_PEER : CLUE_RAISED;
@@ -73,6 +80,12 @@ static const char *quote_exception(LogReader *reader, const char *text, ClueKind
     return quote(reader, message ? message : text, REACH);
 }
 
+// "W0307 14:00:01.100000 44 convert_frame.py:1233] " or "[WARNING]" stands before it on its line.
+static bool is_warning(const LogReader *reader, const char *text) {
+    const char *start = skip_blanks(reader->record);
+    return (reader->clock != NONE && start[*start == '['] == 'W') || last_before(reader->record, text, "WARNING");
+}
+
 void add_exception(LogReader *reader, const char *text, const Clue *stack) {
     Voice *voice = present_voice(reader);
     if (voice->harmless || is_about_others(voice, text)) {
@@ -85,7 +98,7 @@ void add_exception(LogReader *reader, const char *text, const Clue *stack) {
         earlier->site = stack->site ? stack->site : earlier->site;
         return;
     }
-    if (earlier && voice->chained) {
+    if (earlier && voice->chained && (!earlier->survived || is_warning(reader, text))) {
         // The first of a chain is the cause, unless it was being handled when the rank came to wait for others.
         if (earlier->kind == CLUE_RAISED && kind != CLUE_RAISED && !is_out_of_memory(earlier)) {
             earlier->kind = kind;
@@ -98,7 +111,9 @@ void add_exception(LogReader *reader, const char *text, const Clue *stack) {
     clue->text = quote_exception(reader, text, kind);
     clue->op = stack->op;
     clue->op_name = stack->op_name;
-    clue->certain = kind == CLUE_RAISED && voice->uncaught;
+    clue->survived = kind == CLUE_RAISED && is_warning(reader, text);
+    // A worker that is being torn down breaks its pipes too.
+    clue->certain = kind == CLUE_RAISED && voice->uncaught && !clue->survived && !is_of_other_connection(text);
     int64_t limit = kind == CLUE_TIMEOUT ? number_after(text, REACH, "Timed out waiting") : NONE;
     clue->limit = limit > 0 && limit < INT32_MAX ? limit * MILLISECOND : NONE;
     if (reader->subject.kind == CLUE_RAISED && voice->prefix.rank == NONE) {
@@ -107,4 +122,20 @@ void add_exception(LogReader *reader, const char *text, const Clue *stack) {
         reader->subject.kind = CLUE_EXITED;
     }
     voice->exception = (int)reader->file->clues.count - 1;
+}
+
+void mark_survived_exceptions(LogFile *file) {
+    int64_t steps = 0; // From here to the next sign of failure.
+    for (size_t i = file->clues.count; i-- > 0;) {
+        Clue *clue = &file->clues.items[i];
+        if (clue->kind == CLUE_PROGRESS) {
+            steps += clue->count;
+        } else if (clue->kind == CLUE_RAISED) {
+            // Each rank that dies closes its progress bar, so lines between tracebacks do not add up.
+            steps = steps >= STEPS_OF_A_LIVE_JOB ? steps : 0;
+            clue->survived |= steps && !clue->retold;
+        } else if (is_trouble(clue) || clue->kind == CLUE_START || clue->kind == CLUE_RESTART) {
+            steps = 0;
+        }
+    }
 }

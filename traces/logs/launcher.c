@@ -20,7 +20,15 @@ static int pid_after(const char *text, const char *words) {
 
 static void read_terminated(LogReader *reader, const char *cue, const char *rest) {
     (void)cue;
+    reader->terminated_at = reader->terminated ? reader->terminated_at : reader->clock;
     reader->terminated += take(&rest, "SIGTERM") && reader->terminated < WORLD_LIMIT;
+}
+
+// DeepSpeed's "Killing subprocess 4411".
+static void read_killing(LogReader *reader, const char *cue, const char *rest) {
+    (void)cue;
+    (void)rest;
+    reader->edges.stop_line = reader->line;
 }
 
 // "E0307 14:03:14.630000 4400 torch/..."
@@ -43,6 +51,8 @@ static void read_first_failure(LogReader *reader, const char *cue, const char *r
         clue->pid = pid_after(rest, "pid:");
         clue->count = workers;
         clue->launcher = pid_of_writer(reader->record);
+        // This line waits until the workers are gone, which takes a stuck one half a minute.
+        clue->clock = reader->terminated && reader->terminated_at != NONE ? reader->terminated_at : clue->clock;
     }
     reader->terminated = 0;
     reader->root_cause = false;
@@ -131,6 +141,7 @@ static void read_tasks(LogReader *reader, const char *cue, const char *rest) {
             Clue *clue = add_exit(reader, status_named(ending), false);
             clue->host = quote(reader, rest, host_length);
             clue->sequence = task;
+            clue->text = starts_with(skip_blanks(ending), "Out Of Memory") ? "out of memory" : NULL;
         }
     }
 }
@@ -203,9 +214,7 @@ const MessageRule LAUNCHER_CUES[] = {
 
 // Their words alone do not show that a file is a log.
 const MessageRule SUMMARY_CUES[] = {
-    {"host  ", read_summary_host},
-    {"exitcode ", read_summary_exit},
-    {"traceback : ", read_summary_traceback},
-    {" terminated with ", read_spawned},
-    {0},
+    {"host  ", read_summary_host},         {"exitcode ", read_summary_exit},
+    {"Killing subprocess ", read_killing}, {"traceback : ", read_summary_traceback},
+    {" terminated with ", read_spawned},   {0},
 };

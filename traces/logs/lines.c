@@ -207,12 +207,14 @@ static void drop_open_number(Text *piece) {
     }
 }
 
-bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_short, Error *error) {
+bool read_lines(Source *source, LineVisitor *visit, void *context, TextEnd *end, Error *error) {
+    bool cut_short = false;
     Splitter splitter = {.visit = visit, .context = context, .path = source->path, .number = 1};
     Text whole = {0};
     bool sound = is_utf16(source->chunk) ? source_read_text(source, UTF16_LIMIT, &whole, error) &&
                                                split(&splitter, whole.items, whole.count, error)
-                                         : split_chunks(&splitter, source, cut_short, error);
+                                         : split_chunks(&splitter, source, &cut_short, error);
+    *end = cut_short ? TEXT_CUT_SHORT : splitter.piece.count ? TEXT_UNTERMINATED : TEXT_WHOLE;
     if (sound) {
         drop_open_number(&splitter.piece);
         end_piece(&splitter);

@@ -10,7 +10,12 @@
 // The line may be changed, and does not outlive the call. False stops the reading.
 typedef bool LineVisitor(void *context, char *line, int number);
 
-// Where compressed data ends early, or text ends in NULs, gives the lines before that, and sets `cut_short`.
-bool read_lines(Source *source, LineVisitor *visit, void *context, bool *cut_short, Error *error);
+typedef enum {
+    TEXT_WHOLE,
+    TEXT_UNTERMINATED, // Its last line has no end.
+    TEXT_CUT_SHORT,    // Compressed data ends early, or text ends in NULs. The lines before that are given.
+} TextEnd;
+
+bool read_lines(Source *source, LineVisitor *visit, void *context, TextEnd *end, Error *error);
 
 #endif

@@ -147,7 +147,7 @@ static inline Voice *present_voice(const LogReader *reader) {
 // Sees each record, after its messages.
 void follow_edges(LogReader *reader);
 void note_telling(LogReader *reader, int member, Telling telling);
-void close_edges(LogReader *reader);
+void close_edges(LogReader *reader, bool unterminated);
 
 // prefix.c
 // Moves past it.
@@ -156,7 +156,7 @@ bool take_rank_prefix(const char **at, int *rank);
 
 // Each list ends with an empty cue.
 extern const MessageRule WATCHDOG_CUES[], CHECK_CUES[], SNAPSHOT_CUES[], PYTHON_CUES[], LAUNCHER_CUES[], SUMMARY_CUES[],
-    HINT_CUES[], NCCL_CUES[], INSPECTOR_CUES[], SPY_CUES[];
+    HINT_CUES[], NCCL_CUES[], INSPECTOR_CUES[], SPY_CUES[], RAY_CUES[];
 
 // watchdog.c
 // Fills in the member and the group from the "[PG 3 Rank 2]" before `at`.
@@ -180,6 +180,12 @@ bool is_launcher_stack(const Frame *frames, size_t count);
 // exceptions.c
 // `text` begins with its class, and `stack` describes the traceback that it ends.
 void add_exception(LogReader *reader, const char *text, const Clue *stack);
+
+void mark_survived_exceptions(LogFile *file);
+
+// ray.c
+// Sees each record, and gives its voice the rank that Ray has stated for that process.
+void follow_ray(LogReader *reader);
 
 // pyspy.c
 void follow_spy(LogReader *reader);

@@ -113,7 +113,8 @@ static bool take_bracket(const char **at, Prefix *prefix) {
 // "node07: " from pdsh and DeepSpeed.
 static bool take_host(const char **at, Prefix *prefix) {
     size_t length = strspn(*at, "abcdefghijklmnopqrstuvwxyz0123456789.-_");
-    if (!length || !starts_with(*at + length, ": ") || span_until(*at, "0123456789") >= length) {
+    bool is_number = strspn(*at, "0123456789") == length;
+    if (is_number || !starts_with(*at + length, ": ") || span_until(*at, "0123456789") >= length) {
         return false;
     }
     prefix->host = *at;

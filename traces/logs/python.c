@@ -101,7 +101,8 @@ static void end_traceback(LogReader *reader, const char *text) {
     describe_stack(reader->interner, voice->frames.items, count, &stack);
     reader->site = stack.site;
     // PyTorch's hook for uncaught exceptions is what writes "[rank3]: " before Python's lines.
-    voice->uncaught = voice->prefix.rank != NONE && *reader->record == ' ';
+    voice->uncaught =
+        voice->prefix.rank != NONE && *reader->record == ' ' && (count || text == skip_blanks(reader->record));
     // A traceback that some handler prints begins at that handler, and not at the script's top.
     const Frame *top = count ? &vec_last(&voice->frames) : NULL;
     voice->uncaught |= top && (strcmp(top->function, "_run_module_as_main") == 0 ||

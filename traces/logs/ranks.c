@@ -175,9 +175,24 @@ static int rank_of_worker(const RankHints *found, const Clue *exit, int per_node
     return one_node && sure && first + exit->member < WORLD_LIMIT ? first + exit->member : NONE;
 }
 
+// Whether each of srun's labels stands before the lines of the rank with its number, and not only label 0.
+static bool labels_are_ranks(const LogFile *file) {
+    bool shown = false;
+    vec_each (voice, &file->voices) {
+        if (voice->prefix.label_kind == LABEL_TASK && voice->rank != NONE) {
+            if (voice->rank != voice->prefix.label) {
+                return false;
+            }
+            shown |= voice->rank > 0;
+        }
+    }
+    return shown;
+}
+
 static void place_exits(LogFile *file, int per_node) {
     RankHints found = survey(file);
-    bool tasks_are_ranks = !found.has_node_launcher && found.highest > 0 && found.highest_task >= found.highest;
+    bool tasks_are_ranks = !found.has_node_launcher &&
+                           ((found.highest > 0 && found.highest_task >= found.highest) || labels_are_ranks(file));
     vec_each (clue, &file->clues) {
         if (clue->kind == CLUE_EXITED && clue->rank == NONE) {
             clue->rank = clue->member != NONE ? rank_of_worker(&found, clue, per_node)

@@ -4,8 +4,9 @@
 #include "traces/logs/lines.h"
 #include "traces/logs/log.h"
 
-static const MessageRule *const CUE_LISTS[] = {WATCHDOG_CUES, CHECK_CUES, SNAPSHOT_CUES, PYTHON_CUES,    LAUNCHER_CUES,
-                                               SUMMARY_CUES,  HINT_CUES,  NCCL_CUES,     INSPECTOR_CUES, SPY_CUES};
+static const MessageRule *const CUE_LISTS[] = {WATCHDOG_CUES,  CHECK_CUES,   SNAPSHOT_CUES, PYTHON_CUES,
+                                               LAUNCHER_CUES,  SUMMARY_CUES, HINT_CUES,     NCCL_CUES,
+                                               INSPECTOR_CUES, SPY_CUES,     RAY_CUES};
 
 Clue blank_clue(ClueKind kind) {
     return (Clue){.kind = kind,
@@ -32,6 +33,9 @@ Clue *add_clue(LogReader *reader, ClueKind kind) {
     clue.clock = reader->clock;
     clue.voice = reader->voice;
     clue.site = reader->site;
+    if (reader->file->voices.count && present_voice(reader)->prefix.label_kind == LABEL_TASK) {
+        clue.label = present_voice(reader)->prefix.label;
+    }
     vec_push(&reader->file->clues, clue);
     reader->troubled = is_trouble(&clue) || kind == CLUE_CANCELLED ? reader->file->clues.count : reader->troubled;
     return &vec_last(&reader->file->clues);
@@ -138,6 +142,7 @@ static void read_record(LogReader *reader, const char *record, Prefix prefix) {
     reader->voice = voice_of(reader, prefix);
     reader->clock = clock_at(start + (*start == '['));
     reader->site = NULL;
+    follow_ray(reader);
     follow_stack(reader);
     read_messages(reader);
     follow_edges(reader);
@@ -190,7 +195,9 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     reader->collective_voice = reader->heading_rank = NONE;
     reader->subject = blank_clue(CLUE_STACK);
     index_cues(reader);
-    bool sound = read_lines(source, read_line, reader, &file->cut_short, error);
+    TextEnd end = TEXT_WHOLE;
+    bool sound = read_lines(source, read_line, reader, &end, error);
+    file->cut_short = end == TEXT_CUT_SHORT;
     Site site = {.file = file->path, .line = reader->line, .column = 1};
     if (sound && reader->stray_rank) {
         sound = fail_at(error, &site, "this line is of rank %lld, and the limit is %d ranks",
@@ -205,7 +212,8 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     for (size_t voice = 0; voice < file->voices.count; voice++) {
         close_stack(reader, (int)voice);
     }
-    close_edges(reader);
+    close_edges(reader, end == TEXT_UNTERMINATED);
+    mark_survived_exceptions(file);
     if (file->cut_short) {
         add_clue(reader, CLUE_GAP)->text = "a log is cut short";
     }
@@ -213,6 +221,7 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     map_free(&reader->seat_numbers);
     map_free(&reader->timeouts_seen);
     map_free(&reader->latest_entered);
+    map_free(&reader->ray_ranks);
     free(reader);
     return sound;
 }
