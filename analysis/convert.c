@@ -6,6 +6,7 @@
 #include "analysis/dumps/standing.h"
 #include "analysis/run.h"
 #include "traces/language/parser.h"
+#include "traces/load.h"
 #include "traces/printer/print.h"
 
 // What has to survive a conversion.
@@ -121,6 +122,23 @@ bool convert_plainly(const Schedule *schedule, Text *text, Text *caveat, Error *
     answers_free(&got);
     answers_free(&wanted);
     return sound;
+}
+
+void compare_export(const Schedule *schedule, const NameVec *traces, Text *caveat) {
+    Answers wanted = {0};
+    Answers got = {.has_schedule = true};
+    Error error;
+    schedule_init(&got.parsed);
+    if (!check_schedule(schedule, (CheckRequest){0}, &wanted.report, &error) ||
+        !load_input(&(LoadRequest){.paths = *traces}, &got.parsed, &error) ||
+        !check_schedule(&got.parsed, (CheckRequest){0}, &got.report, &error)) {
+        text_add(caveat, "the traces' verdict could not be compared with the input's: %s", error.message);
+    } else if (strcmp(gist_of(&wanted.report).text, gist_of(&got.report).text) != 0) {
+        text_add(caveat, "'check' gives %s for the traces, and %s for the input; traces hold less, so trust the input",
+                 gist_of(&got.report).text, gist_of(&wanted.report).text);
+    }
+    answers_free(&got);
+    answers_free(&wanted);
 }
 
 bool convert_schedule(const Schedule *schedule, Text *text, Text *caveat, Error *error) {

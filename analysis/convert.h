@@ -12,4 +12,7 @@ bool convert_schedule(const Schedule *schedule, Text *text, Text *caveat, Error 
 // What dumps or profiles issued, as a schedule that is simulated like a written one.
 bool convert_plainly(const Schedule *schedule, Text *text, Text *caveat, Error *error);
 
+// Writes a caveat if `check` would say another thing of the traces than of the schedule that they were written from.
+void compare_export(const Schedule *schedule, const NameVec *traces, Text *caveat);
+
 #endif

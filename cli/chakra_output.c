@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/convert.h"
 #include "analysis/run.h"
 #include "base/output_file.h"
 #include "cli/input.h"
@@ -42,16 +43,17 @@ static bool can_write(Schedule *schedule, const char *prefix, Error *error) {
     return sound;
 }
 
-static bool write_files(ChakraExport *export, Schedule *schedule, const char *prefix, Error *error) {
+static bool write_files(ChakraExport *export, Schedule *schedule, const char *prefix, NameVec *paths, Error *error) {
     Text bytes = {0};
     bool sound = true;
     for (int rank = 0; sound && rank < schedule->world; rank++) {
-        sound = chakra_write_rank(export, rank, &bytes, error) &&
-                output_file_write(arena_format(&schedule->arena, "%s.%d.et", prefix, rank), &bytes, error);
+        vec_push(paths, arena_format(&schedule->arena, "%s.%d.et", prefix, rank));
+        sound = chakra_write_rank(export, rank, &bytes, error) && output_file_write(vec_last(paths), &bytes, error);
         bytes.count = 0;
     }
     const char *groups = arena_format(&schedule->arena, "%s.groups.json", prefix);
     if (sound && (export->has_groups || access(groups, F_OK) == 0)) {
+        vec_push(paths, groups);
         chakra_write_groups(export, &bytes);
         sound = output_file_write(groups, &bytes, error);
     }
@@ -59,7 +61,14 @@ static bool write_files(ChakraExport *export, Schedule *schedule, const char *pr
     return sound;
 }
 
-static void warn_of_losses(const ChakraExport *export, const Schedule *schedule, Screen *messages) {
+static void warn_of_losses(const ChakraExport *export, const Schedule *schedule, const NameVec *paths,
+                           Screen *messages) {
+    Text caveat = {0};
+    compare_export(schedule, paths, &caveat);
+    if (caveat.count) {
+        screen_warning(messages, caveat.items);
+    }
+    vec_free(&caveat);
     if (schedule->choices.count || schedule->slots.count || schedule->draws_times) {
         screen_warning(messages, "a trace has no choices, so these hold one way that the schedule can go");
     }
@@ -99,14 +108,16 @@ bool convert_to_chakra(const Options *options, Screen *messages, Error *error) {
     const char *prefix = sound ? prefix_for(output, &schedule.arena) : NULL;
     sound = sound && can_write(&schedule, prefix, error);
     if (sound) {
+        NameVec paths = {0};
         ChakraExport export;
         chakra_begin(&export, &schedule, likely_conditions(0));
-        sound = write_files(&export, &schedule, prefix, error);
+        sound = write_files(&export, &schedule, prefix, &paths, error);
         if (sound) {
-            warn_of_losses(&export, &schedule, messages);
+            warn_of_losses(&export, &schedule, &paths, messages);
             print_summary(options, &export, &schedule, prefix);
         }
         chakra_end(&export);
+        vec_free(&paths);
     }
     schedule_free(&schedule);
     return sound;

@@ -46,7 +46,7 @@ static bool read_unchanged(const Options *options, bool plain, Schedule *schedul
             vec_push(&bare.overrides, *override);
         }
     }
-    bool sound = read_evidence(&bare, schedule, messages, error);
+    bool sound = read_evidence(&bare, schedule, NULL, messages, error);
     if (sound && schedule->log_facts && !schedule->threads.count) {
         sound = fail(
             error, options->arguments.items[0],

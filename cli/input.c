@@ -70,6 +70,7 @@ bool read_input(const Options *options, Origin preferred, Schedule *schedule, Sc
     return read_request(options, (LoadRequest){.preferred = preferred}, schedule, messages, error);
 }
 
-bool read_evidence(const Options *options, Schedule *schedule, Screen *messages, Error *error) {
-    return read_request(options, (LoadRequest){.preferred = FROM_DUMPS, .takes_logs = true}, schedule, messages, error);
+bool read_evidence(const Options *options, Schedule *schedule, Schedule *aside, Screen *messages, Error *error) {
+    return read_request(options, (LoadRequest){.preferred = FROM_DUMPS, .takes_logs = true, .aside = aside}, schedule,
+                        messages, error);
 }

@@ -16,6 +16,7 @@ bool check_has_input(const Options *options, Error *error);
 // Prints the input's warnings. Initialises `schedule`, which is the caller's to free even on failure.
 bool read_input(const Options *options, Origin preferred, Schedule *schedule, Screen *messages, Error *error);
 // The same for a diagnosis, which can use logs too.
-bool read_evidence(const Options *options, Schedule *schedule, Screen *messages, Error *error);
+// `aside` is a LoadRequest's.
+bool read_evidence(const Options *options, Schedule *schedule, Schedule *aside, Screen *messages, Error *error);
 
 #endif

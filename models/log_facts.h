@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_MODELS_LOG_FACTS_H
 #define LOCKSTEP_MODELS_LOG_FACTS_H
 
-#include "base/units.h"
+#include "models/date.h"
 #include "sim/operation.h"
 
 typedef enum {
@@ -33,6 +33,7 @@ typedef enum {
     CLUE_START,     // A launcher starts.
     CLUE_RESTART,   // It starts its workers again.
     CLUE_CANCELLED, // By Slurm, which is no failure of the job. `text` is the reason, such as "TIME LIMIT", or NULL.
+    CLUE_PAUSE,     // After trouble, its line is dated an hour or more after the one before.
     CLUE_KIND_COUNT
 } ClueKind;
 
@@ -45,6 +46,7 @@ typedef struct {
     const char *path;
     int line;
     int64_t clock; // Seconds into the year, in the machine's own zone.
+    Date date;     // The latest that its file has shown so far, in any form.
 
     int rank;
     int member; // Its rank within the group, or for a launcher, on its node.
@@ -151,13 +153,16 @@ typedef struct LogFacts {
     const char **heard_in; // By rank: a file that holds its output, or NULL.
     const char **hosts;    // By rank, or NULL.
 
-    bool file_per_rank;        // So a rank without one was not collected.
-    bool ranks_are_local;      // Some lines give only the rank within a group, which was taken for the global one.
-    bool files_left_out;       // Some may be of this run all the same.
-    bool torn;                 // Processes overwrote each other's NCCL lines.
-    int runs;                  // That the logs hold, this one among them.
-    const Clue *earlier_fault; // The first exception that ended an earlier one, or NULL.
-    bool ran_again;            // A later one shows nothing wrong.
+    bool file_per_rank;           // So a rank without one was not collected.
+    bool ranks_are_local;         // Some lines give only the rank within a group, which was taken for the global one.
+    bool files_left_out;          // Some may be of this run all the same.
+    bool torn;                    // Processes overwrote each other's NCCL lines.
+    int runs;                     // That the logs hold, this one among them.
+    const Clue *earlier_fault;    // The first exception that ended an earlier one, or NULL.
+    bool ran_again;               // A later one shows nothing wrong,
+    const char *last_words;       // and its log ends with this line. Or NULL.
+    const Clue *earlier_timeouts; // Of all that came before this run's last failure.
+    size_t earlier_timeout_count;
 } LogFacts;
 
 #endif

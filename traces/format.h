@@ -18,6 +18,9 @@ typedef struct {
 
 typedef VEC(InputFile) InputFiles;
 
+// Copying a folder leaves its files in any order, up to this far apart.
+enum { COPYING_SECONDS = 60 };
+
 // The caller closes it.
 Source *input_open(InputFile *file, Error *error);
 

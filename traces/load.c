@@ -1,6 +1,7 @@
 #include "traces/load.h"
 
 #include "models/log_facts.h"
+#include "traces/kinship.h"
 #include "traces/naming.h"
 
 // In the order in which they are tried, and preferred.
@@ -145,14 +146,15 @@ bool load_format(Survey *survey, const Format *format, const Assignments *overri
     return sound;
 }
 
+static const char *some_dump(const Schedule *schedule) {
+    return schedule->threads.count ? schedule->recorded[schedule->threads.items[0].rank].path : NULL;
+}
+
 // The dumps are enough for an answer, so a log that cannot be read is only left out.
 static void add_logs_beside(Survey *survey, Schedule *schedule) {
     InputFiles files = {0};
     Error error;
-    const char *dump = NULL;
-    for (int rank = 0; rank < schedule->world && !dump; rank++) {
-        dump = schedule->recorded[rank].path;
-    }
+    const char *dump = some_dump(schedule);
     select_logs(survey, &files);
     size_t kept = 0;
     vec_each (file, &files) {
@@ -170,27 +172,92 @@ static void add_logs_beside(Survey *survey, Schedule *schedule) {
     close_files(&files);
 }
 
-// A profile or a schedule in a job's folder says less of a failure than the log does, and more than a log without one.
-static bool logs_tell_more(Survey *survey, const Format *other) {
-    bool other_is_named = false;
+// The first clue that shows a failure, or that somebody dumped a stack to find one. Or NULL.
+static const Clue *find_failure(const LogFacts *log_facts) {
+    for (const Clue *clue = log_facts->clues; clue < log_facts->clues + log_facts->clue_count; clue++) {
+        if (clue->certain ? clue->kind != CLUE_WORLD && !clue->survived
+                          : is_trouble(clue) && clue->kind != CLUE_RAISED) {
+            return clue;
+        }
+    }
+    return NULL;
+}
+
+static bool has_piped_log(const Survey *survey) {
     vec_each (candidate, &survey->candidates) {
         if (is_log(candidate->format) && !candidate->rereadable) {
             return true;
         }
+    }
+    return false;
+}
+
+// A profile or a schedule in a job's folder says less of a failure than the log does, and more than a log without one.
+static bool logs_tell_more(Survey *survey, const Format *other, Schedule *aside) {
+    bool other_is_named = false;
+    vec_each (candidate, &survey->candidates) {
         other_is_named |= candidate->format == other && candidate->file.named;
     }
-    Schedule trial;
-    Error ignored;
-    schedule_init(&trial);
-    bool failed = false;
-    if (!other_is_named && load_format(survey, &JOB_LOG_FORMAT, &(Assignments){0}, &trial, &ignored)) {
-        for (size_t i = 0; i < trial.log_facts->clue_count; i++) {
-            const Clue *clue = &trial.log_facts->clues[i];
-            failed |= clue->certain ? clue->kind != CLUE_WORLD : is_trouble(clue) && clue->kind != CLUE_RAISED;
+    Error error;
+    if (has_piped_log(survey)) {
+        return true;
+    }
+    if (!load_format(survey, &JOB_LOG_FORMAT, &(Assignments){0}, aside, &error)) {
+        aside->log_facts = NULL;
+        vec_push(&survey->warnings,
+                 arena_format(survey->arena, "%s: the logs are left out: %s", error.place, error.message));
+        return false;
+    }
+    return !other_is_named && find_failure(aside->log_facts);
+}
+
+static bool is_numbered_later(const char *path, const char *other) {
+    return name_two_runs(path, other) && strverscmp(path, other) > 0;
+}
+
+static int64_t modified_at(const Survey *survey, const char *path) {
+    vec_each (candidate, &survey->candidates) {
+        if (strcmp(candidate->file.path, path) == 0) {
+            return candidate->file.modified;
         }
     }
-    schedule_free(&trial);
-    return failed;
+    return 0;
+}
+
+// Files' times count only if the dumps' are still those at which they were written, and not those of a copy.
+static bool logs_beside_are_later(const Survey *survey, const Schedule *dumps) {
+    const Clue *failure = dumps->log_facts ? find_failure(dumps->log_facts) : NULL;
+    Kinship kinship = failure ? kinship_of(dumps) : RUN_SAME;
+    if (kinship != RUN_OTHER || dumps->log_facts->ran_again) {
+        return kinship == RUN_LATER;
+    }
+    int64_t written = modified_at(survey, some_dump(dumps));
+    return llabs(written - last_issue(dumps) / SECOND) < DATE_DAY &&
+           modified_at(survey, failure->path) > written + DATE_HOUR / 2;
+}
+
+// Dumps stay where they are until a later run overwrites them, and one that crashes writes none.
+static void replace_stale_dumps(Survey *survey, const LoadRequest *request, Schedule *schedule) {
+    const char *dump = some_dump(schedule);
+    bool later = dump && logs_beside_are_later(survey, schedule);
+    bool numbered_later = false;
+    vec_each (candidate, &survey->candidates) {
+        numbered_later |= dump && is_log(candidate->format) && is_numbered_later(candidate->file.path, dump);
+    }
+    Error ignored;
+    if (!(later || numbered_later) || has_piped_log(survey) ||
+        !load_format(survey, &JOB_LOG_FORMAT, &request->overrides, request->aside, &ignored)) {
+        return;
+    }
+    Schedule logs = *request->aside;
+    const Clue *failure = find_failure(logs.log_facts);
+    if (!failure || !(later || is_numbered_later(failure->path, dump))) {
+        return;
+    }
+    *request->aside = *schedule;
+    *schedule = logs;
+    schedule_warn(schedule, "%s: the dumps are left out, as of an earlier run than %s; check them alone to see it",
+                  dump, failure->path);
 }
 
 static const Format *choose_format(Survey *survey, const LoadRequest *request) {
@@ -209,8 +276,8 @@ static const Format *choose_format(Survey *survey, const LoadRequest *request) {
             }
         }
     }
-    bool rivals = logs && request->takes_logs && chosen && chosen != &RECORDER_FORMAT && chosen->origin != FROM_DUMPS;
-    return !chosen || (rivals && logs_tell_more(survey, chosen)) ? logs : chosen;
+    bool rivals = logs && request->aside && chosen && chosen != &RECORDER_FORMAT && chosen->origin != FROM_DUMPS;
+    return !chosen || (rivals && logs_tell_more(survey, chosen, request->aside)) ? logs : chosen;
 }
 
 static void warn_of_the_rest(const Survey *survey, const Format *format, Schedule *schedule) {
@@ -229,7 +296,8 @@ static void warn_of_the_rest(const Survey *survey, const Format *format, Schedul
         }
     }
     if (skipped) {
-        schedule_warn(schedule, "reading the %s, and not the %s beside them", format->name, skipped);
+        schedule_warn(schedule, "reading the %s, and not the %s beside them",
+                      schedule->origin == format->origin ? format->name : "logs", skipped);
     }
 }
 
@@ -255,6 +323,9 @@ static bool read_found(Survey *survey, const LoadRequest *request, Schedule *sch
     }
     if (request->takes_logs && format->origin == FROM_DUMPS) {
         add_logs_beside(survey, schedule);
+        if (request->aside) {
+            replace_stale_dumps(survey, request, schedule);
+        }
     }
     warn_of_the_rest(survey, format, schedule);
     return true;

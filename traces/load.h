@@ -9,6 +9,9 @@ typedef struct {
     Assignments overrides;
     Origin preferred; // What to read where there are several kinds of file.
     bool takes_logs;  // They hold no schedule, so only a diagnosis can use them.
+    // With this, logs of a failure can take the place of other kinds, and it is left with whichever gave way. It has
+    // been initialised, and must live as long as the schedule does. Or NULL.
+    Schedule *aside;
 } LoadRequest;
 
 // `schedule` has been initialised, and is the caller's to free even on failure.

@@ -89,6 +89,46 @@ bool same_but_for_digits(const char *a, const char *b) {
     return *a == *b;
 }
 
+// Moves past the digits, and one of the separators before them. NONE if they are not there.
+static int take_field(const char **at, const char *separators, int digits) {
+    const char *next = *at + (**at && strchr(separators, **at));
+    int value = 0;
+    for (; digits && is_digit(*next); digits--) {
+        value = 10 * value + (*next++ - '0');
+    }
+    *at = digits ? *at : next;
+    return digits ? NONE : value;
+}
+
+Date date_at(const char *text, bool needs_time) {
+    int year = take_field(&text, "", 4);
+    bool year_is_first = year != NONE;
+    int month = take_field(&text, "-/_.", 2);
+    int day = take_field(&text, "-/_.", 2);
+    year = year_is_first ? year : take_field(&text, "/", 4);
+    Date date = year >= 2000 && year < 2100 ? date_of_day(year, month, day) : NONE;
+    if (date == NONE) {
+        return NONE;
+    }
+    bool ended = !is_digit(*text);
+    int hour = take_field(&text, " T_-/", 2);
+    int minute = take_field(&text, ":-_.", 2);
+    int second = take_field(&text, ":-_.", 2);
+    if (hour == NONE || hour > 23 || minute == NONE || minute > 59) {
+        return ended && !needs_time ? date : NONE;
+    }
+    return date + ((Date)hour * 60 + minute) * 60 + MAX(second, 0);
+}
+
+Date date_in_path(const char *path, const char *other) {
+    Date last = NONE;
+    for (const char *at = path + shared_folders_length(path, other); *at; at++) {
+        Date date = is_digit(*at) && (at == path || !is_digit(at[-1])) ? date_at(at, false) : NONE;
+        last = date == NONE ? last : date;
+    }
+    return last;
+}
+
 bool is_default_group(const char *name, const char *description) {
     return strcmp(name, "0") == 0 || strcmp(description, "default_pg") == 0;
 }

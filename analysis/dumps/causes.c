@@ -254,6 +254,17 @@ static bool hang_is_certain(const DumpDiagnosis *dumps) {
                                          4 * standing->outdated_dumps <= standing->ledger.schedule->world);
 }
 
+static bool rests_on_stale_dump(const DumpDiagnosis *dumps) {
+    vec_each (finding, &dumps->report->findings) {
+        vec_each (rank, &finding->waiting) {
+            if (dumps->standing.ranks[*rank].stale) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 void check_dumps(const Schedule *schedule, Report *report) {
     DumpDiagnosis dumps = {.report = report, .accounted_for = memory_zeroed(schedule->world, sizeof(bool))};
     Standing *standing = &dumps.standing;
@@ -268,7 +279,7 @@ void check_dumps(const Schedule *schedule, Report *report) {
     }
 
     look_for(&dumps, find_mismatches);
-    bool mismatched = dumps.proven;
+    bool mismatched = dumps.proven && !rests_on_stale_dump(&dumps);
     look_for(&dumps, find_stalled_ranks);
     look_for(&dumps, find_absent_ranks);
     look_for(&dumps, find_ranks_without_dump);

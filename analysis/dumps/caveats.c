@@ -77,12 +77,13 @@ static void note_ranks(DumpDiagnosis *dumps) {
     Report *report = dumps->report;
     Ranks missing = schedule_missing_ranks(schedule);
     Ranks culprits = report_culprits(report);
+    Ranks stale = {0};
     Ranks outdated = {0};
     Ranks waiting = {0};
     for (int rank = 0; rank < schedule->world; rank++) {
         const RankStanding *standing = &dumps->standing.ranks[rank];
         if (standing->outdated) {
-            vec_push(&outdated, rank);
+            vec_push(standing->stale ? &stale : &outdated, rank);
         } else if (standing->obstacles.count && !ranks_contain(&culprits, rank)) {
             vec_push(&waiting, rank);
         }
@@ -96,6 +97,12 @@ static void note_ranks(DumpDiagnosis *dumps) {
         report_note(report, "There is no dump of %s, so nothing is known of %s.", ranks_phrase(&missing).text,
                     ranks_agree(&missing, "it", "them"));
     }
+    if (stale.count) {
+        report_note(report,
+                    "By its clock, the dump of %s is older than the others' by an hour or more. If it is left from an "
+                    "earlier run, remove it and check again: a rank that wrote no new dump is a suspect.",
+                    ranks_phrase(&stale).text);
+    }
     if (outdated.count) {
         report_note(report,
                     "The dump of %s is older than the others': they completed operations that it had not yet issued.",
@@ -103,6 +110,7 @@ static void note_ranks(DumpDiagnosis *dumps) {
     }
     vec_free(&missing);
     vec_free(&culprits);
+    vec_free(&stale);
     vec_free(&outdated);
     vec_free(&waiting);
 }

@@ -1,5 +1,7 @@
 #include "analysis/dumps/standing.h"
 
+#include "models/date.h"
+
 // Members that stand at more different places of one line than this are no hang, but dumps of a running job.
 enum { MOST_GATHERINGS_OF_A_LINE = 32 };
 
@@ -24,6 +26,9 @@ static LineProgress extent_of(const Standing *standing, const LedgerLine *line) 
     LineProgress extent = {.least_issued = INT64_MAX};
     for (int member = 0; member < line->size; member++) {
         const LedgerColumn *column = &line->columns[member];
+        if (standing->ranks[column->rank].stale) {
+            continue;
+        }
         if (column->issued != NONE && !standing->ranks[column->rank].outdated) {
             extent.least_issued = MIN(extent.least_issued, column->issued);
         }
@@ -56,6 +61,36 @@ static void find_outdated(Standing *standing) {
                 standing->outdated_dumps++;
             }
         }
+    }
+}
+
+// A run overwrites the dumps of the run before, but only those of the ranks that write one. The numbers cannot show
+// which run came first. A clock may be wrong, so the clocks are asked only where the numbers already disagree.
+static void find_stale(Standing *standing) {
+    const Schedule *schedule = standing->ledger.schedule;
+    const Program *programs = standing->ledger.programs;
+    bool disagree = standing->outdated_dumps > 0;
+    for (size_t i = 0; i < standing->ledger.lines.count; i++) {
+        disagree |= standing->divergences[i].mismatch != NONE;
+    }
+    Time latest_start = 0;
+    for (int rank = 0; disagree && rank < schedule->world; rank++) {
+        if (programs[rank].count && !is_unfinished(programs[rank].statements)) {
+            latest_start = MAX(latest_start, schedule->recorded[rank].issued_at[0]);
+        }
+    }
+    int stale = 0;
+    for (int rank = 0; date_of_time(latest_start) != NONE && rank < schedule->world; rank++) {
+        Time last = programs[rank].count ? schedule->recorded[rank].issued_at[programs[rank].count - 1] : 0;
+        standing->ranks[rank].stale = last > 0 && last < latest_start - DATE_HOUR * SECOND;
+        stale += standing->ranks[rank].stale;
+    }
+    if (stale) {
+        for (int rank = 0; rank < schedule->world; rank++) {
+            standing->ranks[rank].outdated = standing->ranks[rank].stale;
+        }
+        standing->outdated_dumps = stale;
+        find_outdated(standing);
     }
 }
 
@@ -254,6 +289,7 @@ void standing_init(Standing *standing, const Schedule *schedule) {
         standing->divergences[i] = line_divergence(ledger, &ledger->lines.items[i]);
     }
     find_outdated(standing);
+    find_stale(standing);
 
     Int64Vec numbers = {0};
     for (size_t i = 0; i < ledger->lines.count; i++) {

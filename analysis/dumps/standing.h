@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
     VEC(Obstacle) obstacles; // The first of each line, in order of issue.
-    bool outdated;           // Its peers completed something that it had not even issued.
+    bool outdated;           // Its peers completed something that it had not even issued,
+    bool stale;              // or its dump does not fit theirs, and by the clocks is an earlier run's.
     bool lagging;            // Its peers finished an operation that needs everybody, and it has not.
 } RankStanding;
 

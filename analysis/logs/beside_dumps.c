@@ -1,54 +1,14 @@
 // Dumps show who waits for whom, and logs show why a rank is gone. They are combined only if they are of one run.
-#include <time.h>
-
+// And logs that are not combined with other evidence still keep it from passing.
 #include "analysis/logs/logs.h"
 #include "models/log_facts.h"
+#include "traces/kinship.h"
 
-typedef enum { RUN_OTHER, RUN_PERHAPS_SAME, RUN_SAME } Kinship;
-
-static void list_unfinished(const Schedule *schedule, Map *unfinished, int64_t *latest) {
-    for (size_t i = 0; i < schedule->threads.count; i++) {
-        int rank = schedule->threads.items[i].rank;
-        const Program *program = &schedule->programs.items[i];
-        const int64_t *issued_at = schedule->recorded[rank].issued_at;
-        for (int k = 0; k < program->count; k++) {
-            if (program->statements[k].progress > PROGRESS_RETIRED) {
-                map_put(unfinished, hash_mix((uint64_t)program->statements[k].sequence) + (uint64_t)rank, 0);
-            }
-            *latest = issued_at ? MAX(*latest, issued_at[k]) : *latest;
-        }
-    }
-}
-
-// A log's clock has no year and no zone.
-static bool could_be_one_time(int64_t clock, int64_t nanoseconds) {
-    enum { DAY = 86400, YEAR = 365 * DAY };
-    time_t seconds = (time_t)(nanoseconds / SECOND);
-    struct tm date;
-    if (clock == NONE || nanoseconds <= 0 || !gmtime_r(&seconds, &date)) {
-        return true;
-    }
-    int64_t apart = llabs((int64_t)(date.tm_yday + 1) * DAY + seconds % DAY - clock) % YEAR;
-    return MIN(apart, YEAR - apart) < 2 * DAY;
-}
-
-static Kinship kinship_of(const Schedule *schedule) {
-    const LogFacts *log_facts = schedule->log_facts;
-    Map unfinished = {0};
-    int64_t latest = 0;
-    list_unfinished(schedule, &unfinished, &latest);
-    bool matched = false;
-    bool contradicted = log_facts->world > schedule->world;
-    for (const Clue *clue = log_facts->clues; clue < log_facts->clues + log_facts->clue_count; clue++) {
-        bool comparable = clue->kind == CLUE_TIMEOUT && clue->sequence != NONE && clue->rank != NONE &&
-                          clue->op != OP_OTHER && !is_message(clue->op) && clue->rank < schedule->world &&
-                          schedule->recorded[clue->rank].path;
-        matched |=
-            comparable && map_get(&unfinished, hash_mix((uint64_t)clue->sequence) + (uint64_t)clue->rank) != NONE;
-        contradicted |= comparable || (is_trouble(clue) && !could_be_one_time(clue->clock, latest));
-    }
-    map_free(&unfinished);
-    return matched && log_facts->world <= schedule->world ? RUN_SAME : contradicted ? RUN_OTHER : RUN_PERHAPS_SAME;
+static void withhold_ok(Report *report, const char *summary, const char *collect) {
+    report->verdict = VERDICT_UNKNOWN;
+    report->incomplete = true;
+    report->summary = summary;
+    report->collect = collect;
 }
 
 // Whether the dumps show each of the ranks as at fault, absent or without a dump.
@@ -82,41 +42,87 @@ static void combine(const Schedule *schedule, Kinship kinship, Report *report, R
         report->verdict = VERDICT_FAIL;
         report->incomplete = false;
         report_note(report, "The logs confirm that the run failed: %s.", told->message);
-    } else if (report->verdict == VERDICT_OK) {
-        report->verdict = VERDICT_UNKNOWN;
-        report->incomplete = true;
-        report->summary =
-            report_text(report, "the dumps show nothing wrong, but the logs beside them do: %s", told->message);
-        report->collect = "If the logs are of this run, check them alone. Otherwise check the dumps alone.";
     } else if (told->culprits.count && !agree) {
         report_note(report, "The logs beside the dumps, which may be of another run, say that %s.", told->message);
     }
     vec_free(&blamed);
 }
 
-static bool shows_trouble(const LogFacts *log_facts) {
+static bool has_clue(const LogFacts *log_facts, bool (*test)(const Clue *)) {
     for (size_t i = 0; i < log_facts->clue_count; i++) {
-        if (is_trouble(&log_facts->clues[i])) {
+        if (test(&log_facts->clues[i])) {
             return true;
         }
     }
     return false;
 }
 
+static bool is_cancellation(const Clue *clue) {
+    return clue->kind == CLUE_CANCELLED;
+}
+
+static bool casts_doubt(const Clue *clue) {
+    return is_trouble(clue) || is_cancellation(clue);
+}
+
+// What the logs hold against an `ok`, or NULL.
+static const char *objection_of(const LogFacts *log_facts, const Report *logs) {
+    if (logs->findings.count) {
+        return logs->findings.items[0].message;
+    }
+    return has_clue(log_facts, is_cancellation) ? logs->summary : NULL;
+}
+
 void consult_logs(const Schedule *schedule, Report *report) {
-    if (!schedule->log_facts || !shows_trouble(schedule->log_facts)) {
+    if (!schedule->log_facts || !has_clue(schedule->log_facts, casts_doubt)) {
         return;
     }
     Kinship kinship = kinship_of(schedule);
-    if (kinship == RUN_OTHER) {
-        report_note(report, "The logs beside the dumps tell of a failure that does not fit them, and were left out as "
-                            "another run's. Check them alone to see it.");
+    if (kinship >= RUN_OTHER) {
+        const char *which = kinship == RUN_EARLIER ? "an earlier" : kinship == RUN_LATER ? "a later" : "another";
+        report_note(report,
+                    "The logs beside the dumps tell of a failure that does not fit them, and were left out as %s "
+                    "run's.%s Check them alone to see it.",
+                    which, kinship == RUN_OTHER ? " Their dates do not show which run is the later." : "");
+        if (report->verdict == VERDICT_OK) {
+            withhold_ok(report, "the dumps show nothing wrong, but the logs beside them tell of a run that failed",
+                        "Check the logs alone, or the dumps alone.");
+        }
         return;
     }
     Report logs = {0};
     check_logs(schedule, &logs);
     if (logs.verdict == VERDICT_FAIL) {
         combine(schedule, kinship, report, &logs);
+    }
+    const char *objection = report->verdict == VERDICT_OK ? objection_of(schedule->log_facts, &logs) : NULL;
+    if (objection) {
+        withhold_ok(report,
+                    report_text(report, "the dumps show nothing wrong, but the logs beside them do: %s", objection),
+                    "If the logs are of this run, check them alone. Otherwise check the dumps alone.");
+    }
+    report_free(&logs);
+}
+
+void consult_logs_set_aside(const Schedule *schedule, const Schedule *aside, Report *report) {
+    if (schedule->origin == FROM_DUMPS || schedule->origin == FROM_LOGS || !aside->log_facts ||
+        report->verdict != VERDICT_OK) {
+        return;
+    }
+    Report logs = {0};
+    check_logs(aside, &logs);
+    const char *objection = objection_of(aside->log_facts, &logs);
+    bool profiled = schedule->origin == FROM_PROFILES;
+    if (objection) {
+        withhold_ok(report,
+                    report_text(report, "nothing is wrong in the %s, but the logs tell more: %s",
+                                profiled ? "profiled steps" : "schedule", objection),
+                    report_text(report, "%s", logs.collect ? logs.collect : "Check the logs alone."));
+    } else {
+        report_note(report,
+                    "This is about the %s alone. The logs were read too, and show no failure; if the job is stuck all "
+                    "the same, 'py-spy dump' shows where.",
+                    profiled ? "profiled steps" : "schedule");
     }
     report_free(&logs);
 }

@@ -76,7 +76,10 @@ static void note_limits(const LogDiagnosis *logs) {
     }
     if (log_facts->runs > 1 || log_facts->ran_again) {
         report_note(report, "The logs hold several runs, and this is about the last that went wrong.%s",
-                    log_facts->ran_again ? " The job was then started again." : "");
+                    log_facts->ran_again ? " The job was then started again, and that run shows no failure." : "");
+    }
+    if (log_facts->last_words) {
+        report_note(report, "The later run's log ends with '%s'.", log_facts->last_words);
     }
     if (log_facts->earlier_fault) {
         report_note(report, "In an earlier run, rank %d raised %s%s.", log_facts->earlier_fault->rank,

@@ -1,6 +1,7 @@
 #include "analysis/check.h"
 
 #include "analysis/fixes/fixes.h"
+#include "analysis/logs/logs.h"
 #include "cli/injection.h"
 #include "cli/input.h"
 #include "cli/pictures/pictures.h"
@@ -9,12 +10,15 @@ static const Flag FLAG_NO_FIXES = {"--no-fixes", NULL, "do not look for repairs"
 
 static int check(const Options *options, Screen *messages, Error *error) {
     Schedule schedule;
+    Schedule aside;
+    schedule_init(&aside);
     Report report = {0};
     ProgressLine progress = progress_on(stderr);
     CheckRequest request = {.seed = options->seed, .budget = options->budget, .progress = &progress};
     int status = STATUS_BAD_INPUT;
-    if (read_evidence(options, &schedule, messages, error) && apply_injection(options, &schedule, error) &&
+    if (read_evidence(options, &schedule, &aside, messages, error) && apply_injection(options, &schedule, error) &&
         check_schedule(&schedule, request, &report, error) && report_injection(options, &schedule, &report, error)) {
+        consult_logs_set_aside(&schedule, &aside, &report);
         if (!option_value(options, &FLAG_NO_FIXES)) {
             find_fixes(&schedule, request, &report);
         }
@@ -22,6 +26,7 @@ static int check(const Options *options, Screen *messages, Error *error) {
     }
     report_free(&report);
     schedule_free(&schedule);
+    schedule_free(&aside);
     return status;
 }
 

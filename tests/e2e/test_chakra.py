@@ -213,3 +213,17 @@ def test_equal_files_are_read_as_if_each_were_unpacked(lockstep, tmp_path, kinds
     shared = run(lambda rank: 0)
     assert [rank["compute_us"] for rank in shared["ranks"]] == durations
     assert shared == run(lambda rank: rank)
+
+
+@pytest.mark.parametrize(
+    ("statements", "verdict"),
+    [
+        ("if rank == 0 { all_reduce 1MiB dtype=float16 } else { all_reduce 1MiB }", "fail [dtype-mismatch]"),
+        ("send 256MiB to=(1 - rank); recv 256MiB from=(1 - rank)", "may-fail"),
+        ("if rank == 0 { all_reduce 2MiB } else { all_reduce 1MiB }", None),
+        ("all_reduce 1MiB", None),
+    ],
+)
+def test_export_warns_exactly_if_the_verdict_changes(lockstep, tmp_path, statements, verdict):
+    done = lockstep("convert", "-", "--to", "chakra", "-o", tmp_path, stdin=f"world 2\n{statements}\nsync")
+    assert f"and {verdict}" in " ".join(done.stderr.split()) if verdict else not done.stderr

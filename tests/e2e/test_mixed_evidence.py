@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import os
+import pickle
 import shutil
 import tarfile
 import zipfile
@@ -96,6 +97,181 @@ def test_the_latest_log_is_read(lockstep, tmp_path, names):
     write(tmp_path / names[0], LOG.traceback(1), LOG.timeouts([2]))
     write(tmp_path / names[1], job_logs.Job(day="616").timeouts([0, 1, 3], number=40))
     assert culprits(lockstep.check(tmp_path)) == [2]
+
+
+def dated(*stamps):
+    return [f"{stamp} INFO step {10 * number} loss 2.5" for stamp in stamps for number in range(3)]
+
+
+def hang(day="615", clock="16:00:00", number=731):
+    """Rank 1 never comes."""
+    return job_logs.Job(day=day, clock=clock).timeouts([0, 2, 3], number=number)
+
+
+def set_mtimes(folder, seconds):
+    for path in folder.rglob("*"):
+        os.utime(path, (seconds, seconds))
+
+
+def put_back(paths, hours):
+    for path in paths:
+        dump = pickle.loads(path.read_bytes())
+        for entry in dump["entries"]:
+            entry["time_created_ns"] -= hours * 3600 * 10**9
+        path.write_bytes(pickle.dumps(dump, protocol=2))
+
+
+def check_with_warnings(lockstep, *paths):
+    done = lockstep("check", *paths, "--json")
+    return json.loads(done.stdout), " ".join(done.stderr.split())
+
+
+LATER_LOGS = {
+    "next-day": ("job.log", hang("616", "18:00:00")),
+    "same-number": ("job.log", hang("620", number=2)),
+    "exception": ("job.log", dated("2025-06-17 09:00:00") + LOG.traceback(1)),
+    "next-year": ("job.log", dated("06/01/2026 09:00:00") + LOG.traceback(1)),
+    "same-day": ("job.log", LOG.timeouts([0, 1, 3], number=2) + steps(1, 2, 3) + hang()),
+    "next-attempt": ("attempt_1/job.log", LOG.traceback(1)),
+}
+
+
+@pytest.mark.parametrize("case", LATER_LOGS)
+def test_dumps_give_way_to_the_log_of_a_later_failure(lockstep, tmp_path, case):
+    dumps(tmp_path / "attempt_0", [0, 1, 3])
+    name, lines = LATER_LOGS[case]
+    write(tmp_path / name, lines)
+    answer, warnings = check_with_warnings(lockstep, tmp_path)
+    assert (culprits(answer), "the dumps are left out" in warnings) == ([1], True)
+    assert lockstep("convert", tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("lines", "note"),
+    [
+        (hang("612"), "an earlier run's"),
+        (hang("615"), "do not show which run is the later"),
+        (dated("2025-06-19 09:00:00"), ""),
+        (job_logs.Job(day="618").launcher_stops(0, 4, status=-15), ""),
+    ],
+)
+def test_dumps_stand_against_other_logs(lockstep, tmp_path, lines, note):
+    dumps(tmp_path, [0, 1, 3])
+    write(tmp_path / "job.log", lines)
+    answer = lockstep.check(tmp_path)
+    assert (culprits(answer), note in " ".join(answer["notes"])) == ([2], True)
+
+
+def test_on_one_day_the_times_of_files_that_were_not_copied_decide(lockstep, tmp_path):
+    written = nccl_dumps.START_NS // 10**9 + 600
+    set_mtimes(dumps(tmp_path, [0, 1, 3]), written)
+    os.utime(write(tmp_path / "job.log", hang()), (written + 7200, written + 7200))
+    assert culprits(lockstep.check(tmp_path)) == [1]
+
+
+OLD_FAULT = LOG.traceback(3)
+NEW_FAULT = LOG.traceback(1, "KeyError: 'lr'")
+# The later run's file, whose culprit is rank 1, and the earlier run's.
+TWO_RUNS = {
+    "clocks": {"a.log": hang(), "z.log": dated("2025-06-15 11:00:00") + OLD_FAULT},
+    "exceptions": {
+        "a.log": dated("06/15/2025 11:00:00") + NEW_FAULT,
+        "z.log": dated("06/14/2025 11:00:00") + OLD_FAULT,
+    },
+    "new-year": {"a.log": hang("102"), "z.log": job_logs.Job(day="1230").timeouts([0, 1, 3])},
+    "one-path": {"a.log": hang(), "z/2025-06-11/out.log": OLD_FAULT},
+    "two-paths": {"b_20250615_1400.log": NEW_FAULT, "z_20250615_0900.log": OLD_FAULT},
+    "rotated": {"job.log": hang(), "job.log.old": OLD_FAULT},
+    "counters": {"a/attempt_0/job.log": hang(), "z/attempt_2/job.log": job_logs.Job(day="610").timeouts([0, 1, 3])},
+}
+
+
+@pytest.mark.parametrize("case", TWO_RUNS)
+def test_a_copied_folder_gives_the_later_run(lockstep, tmp_path, case):
+    _, earlier = (write(tmp_path / name, lines) for name, lines in TWO_RUNS[case].items())
+    set_mtimes(tmp_path, 1_800_000_000)
+    os.utime(earlier, (1_800_000_500, 1_800_000_500))
+    answer, warnings = check_with_warnings(lockstep, tmp_path)
+    assert (culprits(answer), "of another run" in warnings, "nothing shows" in warnings) == ([1], True, False)
+
+
+def test_a_guess_at_the_later_run_is_called_one(lockstep, tmp_path):
+    write(tmp_path / "logs" / "a.log", OLD_FAULT)
+    write(tmp_path / "logs" / "b.log", LOG.traceback(3, "KeyError: 'lr'"))
+    dumps(tmp_path / "dumps" / "a", [0, 1, 3])
+    dumps(tmp_path / "dumps" / "b", [0, 2, 3])
+    for kind in ("logs", "dumps"):
+        assert "nothing shows which is the late" in check_with_warnings(lockstep, tmp_path / kind)[1]
+
+
+def test_the_clocks_of_dumps_come_before_their_folders_names(lockstep, tmp_path):
+    dumps(tmp_path / "new", [0, 2, 3])
+    put_back(dumps(tmp_path / "old", [0, 1, 3]).iterdir(), hours=5)
+    assert culprits(lockstep.check(tmp_path)) == [1]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        dated("2025-06-15 15:49:00") + hang(),
+        ["2025-06-15 15:45:00 INFO loading the model", *hang()],
+        dated("2025-06-15 15:49:00") + NEW_FAULT,
+    ],
+)
+def test_work_after_a_failure_and_a_pause_is_another_run(lockstep, later):
+    answer = lockstep.check("-", stdin=text_of(dated("2025-06-15 09:00:00"), OLD_FAULT, later))
+    assert (culprits(answer), "several runs" in " ".join(answer["notes"])) == ([1], True)
+
+
+def test_a_long_wait_for_a_dead_rank_is_no_other_run(lockstep):
+    text = text_of(dated("2025-06-15 14:00:00"), LOG.traceback(1), hang()).replace("60001", "720001")
+    answer = lockstep.check("-", stdin=text.replace("=600000", "=7200000"))
+    assert ("out of memory" in answer["findings"][0]["message"], answer["notes"]) == (True, [])
+
+
+def test_a_restart_that_went_well_is_told_of(lockstep, tmp_path):
+    failure = OLD_FAULT + LOG.launcher_stops(3, 4, status=1)
+    answer = lockstep.check("-", stdin=text_of(failure, steps(1, 2, 3), ["all done"]))
+    assert (culprits(answer), "ends with 'all done'" in " ".join(answer["notes"])) == ([3], True)
+    write(tmp_path / "slurm-4101.out", failure)
+    write(tmp_path / "slurm-4102.out", steps(1, 2, 3))
+    assert "that run shows no failure" in " ".join(lockstep.check(tmp_path)["notes"])
+
+
+@pytest.mark.parametrize(("count", "op"), [(9, "all_reduce"), (1, "all_reduce"), (3, "broadcast")])
+def test_a_dump_left_by_an_earlier_run_is_named(lockstep, tmp_path, count, op):
+    for job, operations, missing in [
+        (nccl_dumps.Job(4), [op] * count, []),
+        (nccl_dumps.Job(4), ["all_reduce"] * 3, [2]),
+    ]:
+        for operation in operations:
+            job.collective(operation)
+        job.write(tmp_path, missing=missing)
+    put_back([tmp_path / "trace_2"], hours=20)
+    answer = lockstep.check(tmp_path)
+    assert (answer["verdict"], "the dump of rank 2 is older" in " ".join(answer["notes"])) == ("unknown", True)
+
+
+@pytest.mark.parametrize("kind", ["profiles", "schedule", "dumps"])
+def test_nothing_passes_beside_the_log_of_a_cancelled_job(lockstep, tmp_path, kind):
+    if kind == "profiles":
+        shutil.copytree(EXAMPLES / "profiles", tmp_path / "profiles")
+    elif kind == "schedule":
+        write(tmp_path / "job.sched", ["world 2", "all_reduce 1MiB"])
+    else:
+        dumps(tmp_path, range(4))
+    write(tmp_path / "job.log", steps(1))
+    answer = lockstep.check(tmp_path)
+    assert (answer["verdict"], "logs were read" in " ".join(answer["notes"])) == ("ok", kind != "dumps")
+    cancelled = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-06-15T20:00:00 DUE TO TIME LIMIT ***"
+    write(tmp_path / "job.log", steps(1), [cancelled])
+    done = lockstep("check", tmp_path)
+    assert (done.stdout.split()[0], "job.log:2" in done.stdout) == ("UNKNOWN", True)
+
+
+def test_a_named_schedule_does_not_pass_beside_a_failure(lockstep, tmp_path):
+    schedule = write(tmp_path / "job.sched", ["world 2", "all_reduce 1MiB"])
+    assert lockstep.check(schedule, write(tmp_path / "job.log", hang()))["verdict"] == "unknown"
 
 
 def test_a_rank_is_silent_only_if_its_file_is_here(lockstep, tmp_path):

@@ -61,6 +61,8 @@ typedef struct {
 typedef struct {
     const char *path;
     int64_t modified;
+    Date began;             // Its first date, if that comes before any trouble; or NONE.
+    const char *last_words; // Its last line, if trouble came before it; or NULL.
     VEC(Clue) clues;
     VEC(Voice) voices;
     VEC(OpenSeat) seats;
@@ -68,9 +70,10 @@ typedef struct {
     bool cut_short;
     bool is_only; // No other file was given.
     bool is_empty;
-    bool has_prelude; // Other output comes before its first timeout.
-    bool left_out;    // It is of another run.
-    int rank;         // Whose output it is, or NONE.
+    bool has_prelude;  // Other output comes before its first timeout.
+    bool left_out;     // It is of another run,
+    bool may_be_later; // which went wrong too, and which nothing shows to be the earlier.
+    int rank;          // Whose output it is, or NONE.
 } LogFile;
 
 typedef VEC(LogFile) LogFiles;
@@ -117,6 +120,8 @@ struct LogReader {
     const char *record; // What follows the prefix, up to the next message that was glued on.
     int voice;
     int64_t clock;
+    Date date;
+    char last_words[80];
     const Site *site; // Of the traceback that this record ends.
 
     size_t troubled;      // The number of clues up to the latest that shows trouble.
@@ -148,6 +153,10 @@ static inline Voice *present_voice(const LogReader *reader) {
 void follow_edges(LogReader *reader);
 void note_telling(LogReader *reader, int member, Telling telling);
 void close_edges(LogReader *reader, bool unterminated);
+
+// dates.c
+// Sees each line, before its messages.
+void follow_dates(LogReader *reader, const char *line);
 
 // prefix.c
 // Moves past it.

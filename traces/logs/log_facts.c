@@ -15,6 +15,7 @@ static bool read_file(void *context, size_t index, Arena *scratch, Error *error)
     LogFile *file = &job->files.items[index];
     *file = (LogFile){.path = input->path,
                       .modified = input->modified,
+                      .began = NONE,
                       .is_only = job->inputs->count == 1,
                       .is_empty = input->empty,
                       .rank = NONE};
@@ -167,12 +168,19 @@ static void collect(const LogFiles *files, Arena *arena, LogFacts *log_facts) {
 static void warn_of_files(const LogFiles *files, Schedule *schedule) {
     size_t left_out = 0;
     const char *example = NULL;
+    const char *rival = NULL;
     vec_each (file, files) {
         if (file->cut_short) {
             schedule_warn(schedule, "%s: its data ends early; reading what comes before", file->path);
         }
         left_out += file->left_out;
         example = file->left_out ? file->path : example;
+        rival = file->left_out && file->may_be_later ? file->path : rival;
+    }
+    if (rival) {
+        schedule_warn(schedule,
+                      "%s: it tells of another failure, and nothing shows which is the later; check it alone too",
+                      rival);
     }
     if (left_out) {
         schedule_warn(schedule, "%s%s: skipped, as of another run", example,

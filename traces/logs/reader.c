@@ -11,6 +11,7 @@ static const MessageRule *const CUE_LISTS[] = {WATCHDOG_CUES,  CHECK_CUES,   SNA
 Clue blank_clue(ClueKind kind) {
     return (Clue){.kind = kind,
                   .clock = NONE,
+                  .date = NONE,
                   .rank = NONE,
                   .member = NONE,
                   .voice = NONE,
@@ -31,6 +32,7 @@ Clue *add_clue(LogReader *reader, ClueKind kind) {
     clue.path = reader->file->path;
     clue.line = reader->line;
     clue.clock = reader->clock;
+    clue.date = reader->date;
     clue.voice = reader->voice;
     clue.site = reader->site;
     if (reader->file->voices.count && present_voice(reader)->prefix.label_kind == LABEL_TASK) {
@@ -162,6 +164,10 @@ static bool read_line(void *context, char *line, int number) {
         reader->stray_rank = rank;
         return false;
     }
+    follow_dates(reader, line);
+    if (reader->troubled && *skip_blanks(start)) {
+        *stpncpy(reader->last_words, skip_blanks(start), sizeof reader->last_words - 1) = '\0';
+    }
     for (char *record = line + (start - line); record && !is_full(reader->file);) {
         char *next = next_record(record + (skip_blanks(record) - record));
         size_t clues = reader->file->clues.count;
@@ -194,6 +200,7 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     reader->interner = interner;
     reader->collective_voice = reader->heading_rank = NONE;
     reader->subject = blank_clue(CLUE_STACK);
+    reader->date = NONE;
     index_cues(reader);
     TextEnd end = TEXT_WHOLE;
     bool sound = read_lines(source, read_line, reader, &end, error);
@@ -214,6 +221,7 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     }
     close_edges(reader, end == TEXT_UNTERMINATED);
     mark_survived_exceptions(file);
+    file->last_words = *reader->last_words ? quote(reader, reader->last_words, REACH) : NULL;
     if (file->cut_short) {
         add_clue(reader, CLUE_GAP)->text = "a log is cut short";
     }

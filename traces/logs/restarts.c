@@ -1,8 +1,8 @@
 // Splits one file's clues into runs.
 //
 // A launcher's last words do not end a run, since other nodes may share the file and time out long after. What ends
-// it is a rank that fails twice, or an operation issued after the job was over. The cut is then made at the best
-// boundary before that.
+// it is a rank that fails twice, an operation issued after the job was over, or work that goes on after a failure and
+// a long pause. The cut is then made at the best boundary before that.
 #include "traces/logs/log.h"
 
 // Seconds by which clocks and buffers may be off.
@@ -15,6 +15,8 @@ typedef struct {
     Map last_ending; // By rank: its clue.
     Map sequences;   // That have timed out.
     bool troubled;
+    bool failed;  // And it has not trained on since.
+    int pause;    // That followed a failure, with no trouble since; or NONE.
     int launch;   // Each the latest of the run, or NONE: a launcher's start,
     int stop;     // the first failure that it saw,
     int progress; // a line of the training loop,
@@ -30,7 +32,7 @@ bool is_first_hand(const Clue *clue) {
 static void begin_run(Splitter *splitter, size_t begin) {
     map_free(&splitter->last_ending);
     map_free(&splitter->sequences);
-    *splitter = (Splitter){splitter->file, splitter->runs,   begin,          .launch = NONE,
+    *splitter = (Splitter){splitter->file, splitter->runs,   begin,          .pause = NONE, .launch = NONE,
                            .stop = NONE,   .progress = NONE, .streak = NONE, .over = NONE};
 }
 
@@ -91,6 +93,19 @@ static bool stops_again(const Splitter *splitter, const Clue *clue) {
            clue->pid != stop->pid && clue->clock > stop->clock + 1;
 }
 
+// Ranks that wait out a long timeout make a pause too, but they do nothing new after it.
+static bool resumes(const Splitter *splitter, const Clue *clue) {
+    const Clue *pause = splitter->pause == NONE ? NULL : &splitter->file->clues.items[splitter->pause];
+    if (!pause || clue->kind == CLUE_PROGRESS) {
+        return pause && clue->count >= STEPS_OF_A_LIVE_JOB;
+    }
+    if (clue->kind == CLUE_TIMEOUT) {
+        Time waited = MAX(clue->waited, clue->limit);
+        return waited > 0 && date_lead(clue->date, pause->date) >= waited / SECOND;
+    }
+    return clue->kind == CLUE_RAISED && is_first_hand(clue) && date_lead(clue->date, pause->date) > 0;
+}
+
 static size_t best_cut(const Splitter *splitter, size_t index) {
     const Clue *clues = splitter->file->clues.items;
     int earlier = clues[index].rank == NONE || !is_ending(&clues[index])
@@ -115,6 +130,13 @@ static size_t best_cut(const Splitter *splitter, size_t index) {
 static void remember(Splitter *splitter, const Clue *clue, int index) {
     bool stops = clue->kind == CLUE_EXITED && !clue->retold && (clue->first || clue->sequence != NONE);
     splitter->troubled |= is_trouble(clue);
+    splitter->failed |= stops || is_first_hand(clue);
+    splitter->failed &= clue->kind != CLUE_PROGRESS || clue->count < STEPS_OF_A_LIVE_JOB || splitter->over != NONE;
+    if (is_trouble(clue)) {
+        splitter->pause = NONE;
+    } else if (clue->kind == CLUE_PAUSE && splitter->failed && splitter->pause == NONE) {
+        splitter->pause = index;
+    }
     splitter->launch = clue->kind == CLUE_START && splitter->troubled ? index : splitter->launch;
     splitter->progress = clue->kind == CLUE_PROGRESS ? index : splitter->progress;
     splitter->stop = stops ? index : splitter->stop;
@@ -140,8 +162,10 @@ ClueRanges split_at_restarts(LogFile *file) {
         bool fails = is_first_hand(clue) && clue->kind != CLUE_SIGNALLED;
         bool restarts = clue->kind == CLUE_RESTART;
         size_t cut = splitter.begin;
-        if (splitter.troubled &&
-            (restarts || stops_again(&splitter, clue) || (fails && is_of_next_run(&splitter, clue)))) {
+        if (resumes(&splitter, clue)) {
+            cut = (size_t)splitter.pause;
+        } else if (splitter.troubled &&
+                   (restarts || stops_again(&splitter, clue) || (fails && is_of_next_run(&splitter, clue)))) {
             cut = restarts ? i : best_cut(&splitter, i);
         }
         if (cut > splitter.begin) {

@@ -2,12 +2,16 @@
 #include "traces/logs/log.h"
 #include "traces/naming.h"
 
+// Seconds by which the clocks of two nodes may differ.
+enum { SLACK = 120 };
+
 typedef enum { TROUBLE_NONE, TROUBLE_PERHAPS, TROUBLE_CERTAIN } TroubleLevel;
 
 typedef struct {
     ClueRange stretch;
     TroubleLevel trouble;
     int64_t first, last; // The clocks between which it hung and ended, or NONE.
+    Date date;           // It did not end before this. Or NONE.
     bool is_last;        // Of its file.
 } Episode;
 
@@ -24,12 +28,13 @@ typedef struct {
 } Run;
 
 static Episode episode_of(ClueRange stretch) {
-    Episode episode = {.stretch = stretch, .first = NONE, .last = NONE};
+    Episode episode = {.stretch = stretch, .first = NONE, .last = NONE, .date = NONE};
     for (size_t i = stretch.begin; i < stretch.end; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
         if (is_trouble(clue)) {
             TroubleLevel trouble = clue->kind == CLUE_RAISED && !clue->certain ? TROUBLE_PERHAPS : TROUBLE_CERTAIN;
             episode.trouble = MAX(episode.trouble, trouble);
+            episode.date = clue->date;
         }
         if (is_trouble(clue) && clue->clock != NONE) {
             episode.first = episode.first == NONE ? issue_clock(clue) : MIN(episode.first, issue_clock(clue));
@@ -39,20 +44,65 @@ static Episode episode_of(ClueRange stretch) {
     return episode;
 }
 
-static bool is_later(const Episode *a, const Episode *b) {
+// A date in a path tells when a run began, perhaps only to the day.
+static int64_t lead_by_dates(const Episode *a, const Episode *b) {
+    if (a->date != NONE && b->date != NONE) {
+        return date_lead(a->date, b->date);
+    }
+    Date first = date_in_path(a->stretch.file->path, b->stretch.file->path);
+    Date second = date_in_path(b->stretch.file->path, a->stretch.file->path);
+    if (first != NONE && second != NONE) {
+        return date_lead(first, second);
+    }
+    int64_t lead = date_lead(a->date == NONE ? first : a->date, b->date == NONE ? second : b->date);
+    return llabs(lead) > DATE_DAY ? lead : 0;
+}
+
+// As job.log.1 is of job.log.
+static bool is_rotated(const char *path, const char *present) {
+    return starts_with(path, present) && path[strlen(present)] == '.';
+}
+
+// Positive if `a` is the later, and 0 if nothing tells.
+static int64_t compare_ages(const Episode *a, const Episode *b) {
     const LogFile *x = a->stretch.file;
     const LogFile *y = b->stretch.file;
     if (x == y) {
-        return a->stretch.begin > b->stretch.begin;
+        return ORDER(a->stretch.begin, b->stretch.begin);
     }
-    if (name_two_runs(x->path, y->path)) {
-        return strverscmp(x->path, y->path) > 0;
+    int64_t lead = lead_by_dates(a, b);
+    if (llabs(lead) < DATE_DAY / 2 && name_two_runs(x->path, y->path)) {
+        return strverscmp(x->path, y->path);
     }
-    if (a->last != NONE && b->last != NONE && a->last != b->last) {
-        return a->last > b->last;
+    if (lead) {
+        return lead;
     }
-    // Copying a folder gives its files any order, a moment apart.
-    return llabs(x->modified - y->modified) > 1 ? x->modified > y->modified : strverscmp(x->path, y->path) > 0;
+    if (is_rotated(x->path, y->path) || is_rotated(y->path, x->path)) {
+        return is_rotated(y->path, x->path) ? 1 : -1;
+    }
+    return llabs(x->modified - y->modified) > COPYING_SECONDS ? x->modified - y->modified : 0;
+}
+
+static bool is_later(const Episode *a, const Episode *b) {
+    int64_t order = compare_ages(a, b);
+    return order ? order > 0 : strverscmp(a->stretch.file->path, b->stretch.file->path) > 0;
+}
+
+// Whether its trouble was over long before the other's file began.
+static bool precedes(const Episode *episode, const Episode *other) {
+    const LogFile *x = episode->stretch.file;
+    const LogFile *y = other->stretch.file;
+    Date named = date_in_path(x->path, y->path);
+    Date other_named = date_in_path(y->path, x->path);
+    if (named != NONE && other_named != NONE) {
+        return date_lead(other_named, named) >= DATE_HOUR;
+    }
+    // A file that begins with its timeout does not show when its run began, and one rank may be quiet for long.
+    bool are_peers = x->rank != y->rank && same_but_for_digits(x->path, y->path);
+    bool shows_start =
+        y->began != NONE && !are_peers && (other->last == NONE || date_lead(other->date, y->began) > SLACK);
+    Date began = shows_start ? y->began : other_named;
+    return episode->date != NONE ? date_lead(began, episode->date) >= DATE_HOUR : date_lead(began, named) > DATE_DAY;
 }
 
 static uint64_t key_of_ending(const Clue *clue) {
@@ -86,13 +136,16 @@ static bool shares_a_timeout(const Run *run, ClueRange stretch) {
 }
 
 static bool belongs(const Run *run, const Episode *episode) {
-    enum { SLACK = 120 };
+
     if (name_two_runs(run->anchor->stretch.file->path, episode->stretch.file->path) ||
         contradicts(run, episode->stretch)) {
         return false;
     }
     if (episode->first != NONE && run->first != NONE) {
         return episode->first <= run->last + SLACK && run->first <= episode->last + SLACK;
+    }
+    if (episode->trouble && (precedes(episode, run->anchor) || precedes(run->anchor, episode))) {
+        return false;
     }
     bool has_timeout = false;
     for (size_t i = episode->stretch.begin; i < episode->stretch.end; i++) {
@@ -139,9 +192,13 @@ static void keep_only(ClueRange stretch) {
 
 static bool goes_on_after(const Episode *episode) {
     bool started = !episode->is_last;
+    bool stopped = false;
+    int64_t steps = 0;
     for (size_t i = episode->stretch.begin; i < episode->stretch.end && episode->is_last; i++) {
         const Clue *clue = &episode->stretch.file->clues.items[i];
-        started = clue->kind == CLUE_START || (started && !is_trouble(clue));
+        stopped |= clue->kind == CLUE_EXITED && clue->first;
+        steps = is_trouble(clue) ? 0 : steps + (stopped && clue->kind == CLUE_PROGRESS ? clue->count : 0);
+        started = clue->kind == CLUE_START || steps >= STEPS_OF_A_LIVE_JOB || (started && !is_trouble(clue));
     }
     return started;
 }
@@ -180,6 +237,12 @@ static size_t choose_in_file(Run *run, Episodes *episodes, size_t first, LogFact
     // A rank's own file that tells only of earlier runs is silent about this one.
     file->left_out = !chosen && !(run->restarts && file->rank != NONE &&
                                   !name_two_runs(file->path, run->anchor->stretch.file->path));
+    const Episode *last = &episodes->items[end - 1];
+    if (file->left_out) {
+        int64_t order = compare_ages(last, run->anchor);
+        file->may_be_later = last->trouble == TROUBLE_CERTAIN && !order;
+        log_facts->ran_again |= run->anchor->trouble && !last->trouble && order > 0 && !file->is_empty;
+    }
     keep_only(chosen ? chosen->stretch : (ClueRange){file, file->clues.count, file->clues.count});
     return end;
 }
@@ -195,6 +258,22 @@ static const Clue *find_earlier_fault(ClueRange stretch, Arena *arena) {
     return NULL;
 }
 
+// They can show that some dumps are of an earlier run.
+static void keep_earlier_timeouts(const Episodes *episodes, const Episode *anchor, Arena *arena, LogFacts *log_facts) {
+    VEC(Clue) timeouts = {0};
+    vec_each (episode, episodes) {
+        bool earlier = compare_ages(episode, anchor) < 0;
+        for (size_t i = episode->stretch.begin; earlier && i < episode->stretch.end; i++) {
+            if (episode->stretch.file->clues.items[i].kind == CLUE_TIMEOUT) {
+                vec_push(&timeouts, episode->stretch.file->clues.items[i]);
+            }
+        }
+    }
+    log_facts->earlier_timeouts = arena_copy(arena, timeouts.items, timeouts.count * sizeof(Clue));
+    log_facts->earlier_timeout_count = timeouts.count;
+    vec_free(&timeouts);
+}
+
 void keep_last_run(LogFiles *files, Arena *arena, LogFacts *log_facts) {
     Episodes episodes = list_episodes(files);
     Run run = {.anchor = episodes.items, .first = NONE, .restarts = episodes.count > files->count};
@@ -206,7 +285,9 @@ void keep_last_run(LogFiles *files, Arena *arena, LogFacts *log_facts) {
     }
     if (run.anchor) {
         log_facts->ran_again = run.anchor->trouble && goes_on_after(run.anchor);
+        log_facts->last_words = log_facts->ran_again ? run.anchor->stretch.file->last_words : NULL;
         log_facts->earlier_fault = find_earlier_fault(run.anchor->stretch, arena);
+        keep_earlier_timeouts(&episodes, run.anchor, arena, log_facts);
         join(&run, run.anchor);
     }
     for (size_t i = 0; run.anchor && i < episodes.count;) {

@@ -1,6 +1,7 @@
 #include "traces/logs/scan.h"
 
 #include "base/map.h"
+#include "models/date.h"
 
 const char *skip_blanks(const char *at) {
     for (int skipped = 0; (*at == ' ' || *at == '\t') && skipped < REACH; skipped++) {
@@ -118,16 +119,15 @@ bool is_word_character(char c) {
 }
 
 int64_t clock_at(const char *at) {
-    static const int days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+
     int date = 0;
     int hour = 0;
     int minute = 0;
     int second = 0;
     if (!*at || !strchr("IWEF", *at++) || !is_digit(*at) || !take_rank(&at, &date) || !take_rank(&at, &hour) ||
-        !take(&at, ":") || !take_rank(&at, &minute) || !take(&at, ":") || !take_rank(&at, &second) || date < 100 ||
-        date >= 1300) {
+        !take(&at, ":") || !take_rank(&at, &minute) || !take(&at, ":") || !take_rank(&at, &second)) {
         return NONE;
     }
-    int64_t day = days_before[date / 100 - 1] + date % 100;
-    return ((day * 24 + hour) * 60 + minute) * 60 + second;
+    Date day = date_of_day(0, date / 100, date % 100);
+    return day == NONE ? NONE : day + ((int64_t)hour * 60 + minute) * 60 + second;
 }
