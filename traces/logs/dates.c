@@ -4,8 +4,15 @@
 
 // It stands among the prefixes. One further on is what the line is about.
 static Date date_of_line(const char *line) {
-    enum { HEAD = 64 };
-    for (const char *at = line; *at && at < line + HEAD; at++) {
+    enum { HEAD = 80, DAY_AND_HOUR = sizeof "2031-03-07 14" - 1 };
+    const char *colon = strchr(line, ':');
+    while (colon && colon < line + HEAD && !(is_digit(colon[1]) && is_digit(colon[2]) && colon[3] == ':')) {
+        colon = strchr(colon + 1, ':');
+    }
+    if (!colon || colon >= line + HEAD) {
+        return NONE;
+    }
+    for (const char *at = colon - MIN(colon - line, DAY_AND_HOUR); at < colon; at++) {
         if (is_digit(*at) && (at == line || !is_digit(at[-1]))) {
             Date date = at > line && is_letter(at[-1]) ? clock_at(at - 1) : date_at(at, true);
             if (date != NONE) {
