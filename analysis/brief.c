@@ -14,8 +14,11 @@
 
 enum { LEAST_WORLD = 32, LEAST_GAIN = 4 };
 
+// Where the fold cannot stand for the job, its workload fails as on bad input. Either is left to a run of all ranks.
+static const RunOutcome DECLINED = RUN_BAD_INPUT;
+
 typedef struct {
-    RunOutcome outcome; // RUN_BAD_INPUT also where the fold cannot stand for the job.
+    RunOutcome outcome;
     FoldedExecution execution;
     Metrics metrics;
     Standstill standstill;
@@ -38,7 +41,7 @@ static void run_folded(const Fold *fold, Conditions conditions, EngineOptions op
         engine_run(&run->execution.workload, options, &run->metrics, &run->standstill, &left_to_the_whole_job);
     bool times_out = !options.untimed && run->metrics.timeout.fires_at;
     if (options.gauge->link_was_full || times_out || run->metrics.total >= TIME_MAX || races.found.count) {
-        run->outcome = RUN_BAD_INPUT;
+        run->outcome = DECLINED;
     }
     if (conditions.shows_buffers) {
         vec_free(&races.found);
@@ -200,15 +203,15 @@ static bool treats_ranks_alike(const Schedule *schedule, Conditions conditions) 
 }
 
 // Free the fold either way.
-static bool fold_for(const Schedule *schedule, Conditions conditions, int most_kinds, Fold *fold) {
+static bool find_fold(const Schedule *schedule, Conditions conditions, int most_kinds, Fold *fold) {
     *fold = (Fold){0};
     return treats_ranks_alike(schedule, conditions) && schedule->settings.cluster.overlap_slowdown == 1 &&
            fold_init(fold, schedule, most_kinds);
 }
 
-bool trial_folded(const Schedule *schedule, Conditions conditions, Trial *trial) {
+bool fold_for_verdict(const Schedule *schedule, Conditions conditions, Trial *trial) {
     Fold fold;
-    bool answered = fold_for(schedule, conditions, schedule->world / LEAST_GAIN, &fold);
+    bool answered = find_fold(schedule, conditions, schedule->world / LEAST_GAIN, &fold);
     *trial = (Trial){0};
     if (answered) {
         FoldedRun run;
@@ -230,7 +233,7 @@ bool trial_folded(const Schedule *schedule, Conditions conditions, Trial *trial)
 }
 
 bool trial_in_brief(const Schedule *schedule, Conditions conditions, Trial *trial, Error *error) {
-    return (schedule->world >= LEAST_WORLD && trial_folded(schedule, conditions, trial)) ||
+    return (schedule->world >= LEAST_WORLD && fold_for_verdict(schedule, conditions, trial)) ||
            trial_run(schedule, conditions, trial, error);
 }
 
@@ -270,9 +273,9 @@ static void unfold_metrics(const Fold *fold, const Metrics *folded, Metrics *who
     }
 }
 
-bool trial_unfolded(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial) {
+bool fold_for_figures(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial) {
     Fold fold;
-    bool answered = fold_for(schedule, conditions, schedule->world / LEAST_GAIN, &fold);
+    bool answered = find_fold(schedule, conditions, schedule->world / LEAST_GAIN, &fold);
     *trial = (Trial){0};
     if (answered) {
         FoldedRun run;
@@ -291,6 +294,6 @@ bool trial_unfolded(const Schedule *schedule, Conditions conditions, bool follow
 
 bool trial_for_figures(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error) {
     return (schedule->world >= LEAST_WORLD && !extras.chronicle &&
-            trial_unfolded(schedule, conditions, extras.follows_path, trial)) ||
+            fold_for_figures(schedule, conditions, extras.follows_path, trial)) ||
            trial_with(schedule, conditions, extras, trial, error);
 }

@@ -11,8 +11,8 @@ bool trial_in_brief(const Schedule *schedule, Conditions conditions, Trial *tria
 // As trial_with. Where several paths are equally long, the critical one may be another of them.
 bool trial_for_figures(const Schedule *schedule, Conditions conditions, Extras extras, Trial *trial, Error *error);
 
-// The short cuts alone, of the first and of the second. False, with nothing to free, where they cannot promise that.
-bool trial_folded(const Schedule *schedule, Conditions conditions, Trial *trial);
-bool trial_unfolded(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial);
+// The short cuts alone. False, with nothing to free, where they cannot promise that.
+bool fold_for_verdict(const Schedule *schedule, Conditions conditions, Trial *trial);
+bool fold_for_figures(const Schedule *schedule, Conditions conditions, bool follows_path, Trial *trial);
 
 #endif

@@ -215,7 +215,8 @@ static void note_slowest(Check *check, const Trial *trial) {
     const Schedule *schedule = check->schedule;
     Time total = trial->metrics.total * (schedule->slots.count || schedule->choices.count ? 2 : 1);
     check->may_time_out |=
-        total > settings_timeout(&schedule->settings, false) || schedule->settings.cluster.overlap_slowdown != 1;
+        total > settings_timeout(&schedule->settings, false) || schedule->settings.cluster.overlap_slowdown != 1 ||
+        shared_extremes_are_guessed(schedule);
 }
 
 // Some choices fail under the permissive resolution. Do more under another?

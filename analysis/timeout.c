@@ -61,7 +61,7 @@ typedef struct {
     const Schedule *schedule;
     int tried, fired;
     int64_t statements;
-    Time longest;
+    Time longest_operation;
     Time longest_run;
     Tape tape;
     bool tries_short_cut; // Until it first has no answer.
@@ -85,11 +85,11 @@ static void count_run(TimeoutSampler *sampler, int64_t statements, Time total, T
     sampler->tried++;
     sampler->statements += statements;
     sampler->longest_run = MAX(sampler->longest_run, total);
-    sampler->longest = MAX(sampler->longest, longest_operation);
+    sampler->longest_operation = MAX(sampler->longest_operation, longest_operation);
 }
 
 // The short cut names no culprits, so it can stand for a run that times out only once nobody is left to blame.
-static bool sample_quickly(TimeoutSampler *sampler, Draws draws) {
+static bool try_short_cut(TimeoutSampler *sampler, Draws draws) {
     SampledRun run;
     if (!sampler->tries_short_cut || sampler->first_fired.metrics.timeout.culprits.count) {
         return false;
@@ -107,8 +107,8 @@ static bool sample_quickly(TimeoutSampler *sampler, Draws draws) {
     return true;
 }
 
-static bool sample(TimeoutSampler *sampler, Draws draws, Error *error) {
-    if (sample_quickly(sampler, draws)) {
+static bool try_draws(TimeoutSampler *sampler, Draws draws, Error *error) {
+    if (try_short_cut(sampler, draws)) {
         return true;
     }
     Trial trial;
@@ -136,36 +136,43 @@ static bool sample(TimeoutSampler *sampler, Draws draws, Error *error) {
     return sound;
 }
 
+static bool try_extreme(TimeoutSampler *sampler, Draws draws, Error *error) {
+    Draws flipped = draws;
+    flipped.flips_shared = true;
+    return try_draws(sampler, draws, error) &&
+           (!shared_extremes_are_guessed(sampler->schedule) || try_draws(sampler, flipped, error));
+}
+
 // A wait is longest when its rank's host is quick and all else is slow, or when one rank alone is slow.
-static bool sample_extremes(TimeoutSampler *sampler, int mask, int bits, Error *error) {
+static bool try_odd_ranks(TimeoutSampler *sampler, int mask, int bits, Error *error) {
     Draws draws = {.extremes = true, .has_odd = true, .odd_mask = mask, .odd_bits = bits};
     Draws quick_hosts = draws;
     quick_hosts.slow = quick_hosts.odd_on_host_only = true;
-    return sample(sampler, quick_hosts, error) && sample(sampler, draws, error);
+    return try_extreme(sampler, quick_hosts, error) && try_extreme(sampler, draws, error);
 }
 
 // A large schedule is sampled further only while the question is close, and open.
 static bool is_worth_more(const TimeoutSampler *sampler) {
     enum { STATEMENT_BUDGET = 10 * 1000 * 1000 };
-    bool close = sampler->longest > settings_timeout(&sampler->schedule->settings, false) / 8;
+    bool close = sampler->longest_operation > settings_timeout(&sampler->schedule->settings, false) / 8;
     bool open = sampler->fired == 0 || sampler->fired == sampler->tried;
     return sampler->statements < (close && open ? 10 : 1) * (int64_t)STATEMENT_BUDGET;
 }
 
-static bool sample_draws(TimeoutSampler *sampler, uint64_t seed, Error *error) {
+static bool try_long_waits(TimeoutSampler *sampler, uint64_t seed, Error *error) {
     enum { RANDOM_DRAWS = 64 };
     int world = sampler->schedule->world;
     tape_record(&sampler->tape, sampler->schedule, MOST_LIKELY);
     sampler->tries_short_cut = true;
-    bool sound = sample_extremes(sampler, 1, 0, error) &&
-                 (!is_worth_more(sampler) || sample(sampler, (Draws){.extremes = true}, error));
+    bool sound = try_odd_ranks(sampler, 1, 0, error) &&
+                 (!is_worth_more(sampler) || try_draws(sampler, (Draws){.extremes = true}, error));
     // Any two ranks differ in some bit, so these few runs set each against every other.
     for (int bit = 1; sound && bit < world && is_worth_more(sampler); bit *= 2) {
-        sound = sample_extremes(sampler, bit, bit, error) && (bit == 1 || sample_extremes(sampler, bit, 0, error));
+        sound = try_odd_ranks(sampler, bit, bit, error) && (bit == 1 || try_odd_ranks(sampler, bit, 0, error));
     }
     for (int i = 0; sound && i < RANDOM_DRAWS && is_worth_more(sampler); i++) {
         sound =
-            sample(sampler, (Draws){.seed = seed + i}, error) && (i >= world || sample_extremes(sampler, ~0, i, error));
+            try_draws(sampler, (Draws){.seed = seed + i}, error) && (i >= world || try_odd_ranks(sampler, ~0, i, error));
     }
     tape_free(&sampler->tape);
     return sound;
@@ -190,7 +197,7 @@ static bool explain_chance(Check *check, TimeoutSampler *sampler) {
                  trial_run(check->schedule, conditions_of(&sampler->witness), &trial, check->error);
     if (sound) {
         keep_common(&trial.metrics.timeout.culprits, &sampler->first_fired.metrics.timeout.culprits);
-        trial.metrics.longest_operation = sampler->longest;
+        trial.metrics.longest_operation = sampler->longest_operation;
         explain_timeout(check->schedule, &trial.metrics, report)->open_point =
             what_decides(check->schedule, &sampler->witness);
         check->deviations = MAX(check->deviations, sampler->witness.picks.count);
@@ -209,16 +216,16 @@ bool check_timeouts(Check *check) {
     Report *report = check->report;
     Error *error = check->error;
     TimeoutSampler sampler = {.schedule = schedule};
-    bool sound = sample(&sampler, (Draws){.extremes = true, .slow = true}, error);
+    bool sound = try_extreme(&sampler, (Draws){.extremes = true, .slow = true}, error);
     // No wait is longer than the slowest run, give or take the order of things.
     bool order_is_open = schedule->choices.count || schedule->slots.count;
     bool draws_matter = (schedule->draws_times || order_is_open) &&
                         sampler.longest_run * (order_is_open ? 2 : 1) > settings_timeout(&schedule->settings, false);
     if (sound && draws_matter) {
-        sound = sample_draws(&sampler, check->request.seed, error);
+        sound = try_long_waits(&sampler, check->request.seed, error);
     }
     if (sound && sampler.fired == sampler.tried) {
-        sampler.first_fired.metrics.longest_operation = sampler.longest;
+        sampler.first_fired.metrics.longest_operation = sampler.longest_operation;
         explain_timeout(schedule, &sampler.first_fired.metrics, report);
         report->verdict = VERDICT_FAIL;
     } else if (sound && sampler.fired) {
@@ -229,7 +236,7 @@ bool check_timeouts(Check *check) {
         report_note(report,
                     "The watchdog was judged on %d runs, chosen to make waits long, and not on all. The longest "
                     "operation took %s.",
-                    sampler.tried, format_time(sampler.longest).text);
+                    sampler.tried, format_time(sampler.longest_operation).text);
     }
     trial_free(&sampler.first_fired);
     witness_free(&sampler.witness);

@@ -97,6 +97,14 @@ static bool widens_the_gap(const Execution *execution, const Cursor *cursor) {
     return on_slow != on_quick ? on_slow > on_quick : (on_slow > 0) == execution->conditions.draws.slow;
 }
 
+bool shared_extremes_are_guessed(const Schedule *schedule) {
+    bool shares = false;
+    vec_each (at, &schedule->choices) {
+        shares |= schedule->programs.items[0].statements[*at].formulas->same;
+    }
+    return shares && (schedule->stores.count || schedule->loop_depth);
+}
+
 // Where all ranks draw alike, the first to come settles it.
 static int extreme_branch(Execution *execution, const Cursor *cursor, Pick pick) {
     const Draws *draws = &execution->conditions.draws;
@@ -107,7 +115,7 @@ static int extreme_branch(Execution *execution, const Cursor *cursor, Pick pick)
     }
     Bytes *settled = &execution->shared_options[pick.choice];
     if ((size_t)pick.pass > settled->count) {
-        vec_push(settled, (char)widens_the_gap(execution, cursor));
+        vec_push(settled, (char)(widens_the_gap(execution, cursor) != draws->flips_shared));
     }
     return settled->items[pick.pass - 1] != 0;
 }

@@ -12,6 +12,7 @@ typedef struct {
     bool has_odd;  // or the other for the ranks whose bits under `odd_mask` are `odd_bits`;
     int odd_mask, odd_bits;
     bool odd_on_host_only; // for all their times, or only their hosts'.
+    bool flips_shared;     // A `maybe same` takes the other branch than the one that seems extreme.
     // By choice, or NULL. A `maybe` takes its rarer branch at least this often, and the run is weighted to make up.
     const double *boosts;
 } Draws;

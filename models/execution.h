@@ -71,6 +71,10 @@ void execution_free(Execution *execution);
 // The execution must have an outlook.
 Subject execution_subject(Execution *execution);
 
+// In a run of extreme draws, the first rank to come to a `maybe same` judges its branches for all ranks, with its own
+// `let`s and loop variables. Where the others' may differ, it can be wrong, and which rank is first can matter.
+bool shared_extremes_are_guessed(const Schedule *schedule);
+
 // Whether the fault's first rank gets to its point, were nothing to hold it up; if not, how many points it passes.
 bool fault_is_reached(const Schedule *schedule, int index, Draws draws, bool *reached, int64_t *points, Error *error);
 

@@ -94,7 +94,7 @@ static bool play_next(void *context, int rank, Primitive *primitive, Error *erro
     return true;
 }
 
-static bool follows_track(const Tape *tape, Execution *execution, const TapeTrack *track) {
+static bool try_track(const Tape *tape, Execution *execution, const TapeTrack *track) {
     const AskedChoice *choices = tape->chances.choices.items;
     const Draws *draws = &execution->conditions.draws;
     for (size_t i = track->first_choice; i < track[1].first_choice; i++) {
@@ -118,6 +118,6 @@ void playback_init(Playback *playback, const Tape *tape, Execution *execution) {
     playback->workload.next = play_next;
     for (int rank = 0; tape->tracks.count && rank < world; rank++) {
         const TapeTrack *track = &tape->tracks.items[rank];
-        playback->next[rank] = follows_track(tape, execution, track) ? &tape->entries.items[track->first_entry] : NULL;
+        playback->next[rank] = try_track(tape, execution, track) ? &tape->entries.items[track->first_entry] : NULL;
     }
 }

@@ -149,7 +149,8 @@ static void take_accounts(LogDiagnosis *logs) {
         } else if (clue->kind == CLUE_TIMEOUT && !logs->gap) {
             logs->gap = "some timeouts do not show their rank";
         }
-        logs->gap = clue->kind == CLUE_GAP ? clue->text : logs->gap;
+        // A gap that the log itself shows is worth more than one that is inferred.
+        logs->gap = clue->kind == CLUE_GAP && (clue->certain || !logs->gap) ? clue->text : logs->gap;
         logs->first_timeout = clue->kind == CLUE_TIMEOUT && !logs->first_timeout ? clue : logs->first_timeout;
         logs->failed |= is_trouble(clue) && (clue->kind != CLUE_RAISED || (clue->certain && !clue->survived));
         logs->world_is_known |= clue->kind == CLUE_WORLD && clue->count == logs->world && clue->count > 1;

@@ -15,7 +15,7 @@ static const double PROMISED_PRECISION = 0.1;
 static const double CONFIDENCE = 0.95;
 
 typedef struct {
-    int64_t runs, failures, statements;
+    int64_t runs, failures, work, short_cuts;
     double sum, squares;   // Of the failures' weights.
     int64_t first_failure; // Its number, if there is one.
 } SampleTally;
@@ -26,6 +26,7 @@ typedef struct {
     Resolution resolution;
     bool counts_hangs, counts_timeouts;
     double *boosts; // Or NULL.
+    bool is_boosted;
     Tape tape;
     int64_t first_run;
     int runs_a_job;
@@ -50,6 +51,14 @@ static void sampling_free(Sampling *sampling) {
     tape_free(&sampling->tape);
 }
 
+static bool take_sample(const Sampling *sampling, int64_t run, SampledRun *sample, Error *error) {
+    enum { VAIN_TRIES = 16 };
+    Conditions conditions = conditions_for(sampling, run);
+    return sampling->total.runs >= VAIN_TRIES && !sampling->total.short_cuts
+               ? sample_in_engine(sampling->schedule, conditions, sample, error)
+               : sample_run(sampling->schedule, &sampling->tape, conditions, sample, error);
+}
+
 static bool sample_some(void *context, size_t job, Arena *scratch, Error *error) {
     (void)scratch;
     Sampling *sampling = context;
@@ -59,18 +68,19 @@ static bool sample_some(void *context, size_t job, Arena *scratch, Error *error)
     for (; sound && tally->runs < sampling->runs_a_job; tally->runs++) {
         int64_t run = sampling->first_run + (int64_t)job * sampling->runs_a_job + tally->runs;
         SampledRun sample;
-        sound = sample_run(sampling->schedule, &sampling->tape, conditions_for(sampling, run), &sample, error);
+        sound = take_sample(sampling, run, &sample, error);
+        tally->short_cuts += sample.took_short_cut;
         if (sample.finished ? sampling->counts_timeouts && sample.times_out : sampling->counts_hangs) {
             tally->first_failure = tally->failures++ ? tally->first_failure : run;
             tally->sum += sample.weight;
             tally->squares += sample.weight * sample.weight;
         }
-        tally->statements += work_of(sampling->schedule, &sample);
+        tally->work += work_of(sampling->schedule, &sample);
     }
     return sound;
 }
 
-static int64_t statement_budget(const Sampling *sampling) {
+static int64_t work_budget(const Sampling *sampling) {
     return search_budget(&sampling->check->request) / 100;
 }
 
@@ -80,7 +90,7 @@ static bool sample_more(Sampling *sampling) {
     int64_t wanted = MAX(total->runs / 2, 2);
     if (total->runs) {
         wanted = MIN(MAX(wanted, 32),
-                     (statement_budget(sampling) - total->statements) * total->runs / total->statements + 1);
+                     (work_budget(sampling) - total->work) * total->runs / total->work + 1);
     }
     sampling->runs_a_job = wanted >= 4 * RUNS_A_JOB ? RUNS_A_JOB : 1;
     size_t jobs = MIN(wanted / sampling->runs_a_job, MOST_JOBS);
@@ -91,7 +101,8 @@ static bool sample_more(Sampling *sampling) {
         total->first_failure = total->failures ? total->first_failure : tally->first_failure;
         total->runs += tally->runs;
         total->failures += tally->failures;
-        total->statements += tally->statements;
+        total->short_cuts += tally->short_cuts;
+        total->work += tally->work;
         total->sum += tally->sum;
         total->squares += tally->squares;
     }
@@ -101,8 +112,8 @@ static bool sample_more(Sampling *sampling) {
     return true;
 }
 
-// So that a run has about `deviations` rare branches, shared evenly among the choices. False if none is that rare.
-static bool boost(Sampling *sampling, size_t deviations, bool *boosted) {
+// So that a run has about `deviations` rare branches, shared evenly among the choices.
+static bool boost(Sampling *sampling, size_t deviations) {
     const Schedule *schedule = sampling->schedule;
     Trial trial;
     bool sound = trial_run(schedule, conditions_for(sampling, 0), &trial, sampling->check->error);
@@ -119,7 +130,7 @@ static bool boost(Sampling *sampling, size_t deviations, bool *boosted) {
         sampling->boosts[choice] =
             sampling->counts_timeouts || outlook.matters[schedule->choices.items[choice]] ? MIN(share, 0.5) : 0;
     }
-    *boosted = choices > 0;
+    sampling->is_boosted = choices > 0;
     outlook_free(&outlook);
     trial_free(&trial);
     return sound;
@@ -131,9 +142,9 @@ bool sample_for_hang(Check *check, const Schedule *schedule, Resolution resoluti
         return true;
     }
     Sampling sampling = {.check = check, .schedule = schedule, .resolution = resolution, .counts_hangs = true};
-    bool sound = boost(&sampling, 2, &(bool){false});
+    bool sound = boost(&sampling, 2);
     tape_record(&sampling.tape, schedule, resolution);
-    while (sound && !sampling.total.failures && sampling.total.statements < statement_budget(&sampling) / 8) {
+    while (sound && !sampling.total.failures && sampling.total.work < work_budget(&sampling) / 8) {
         sound = sample_more(&sampling);
     }
     *found = sound && sampling.total.failures;
@@ -152,11 +163,11 @@ bool sample_for_hang(Check *check, const Schedule *schedule, Resolution resoluti
 bool sample_open_points(Check *check) {
     enum { MOST_RUNS = 2000 };
     Sampling sampling = {.check = check, .schedule = check->schedule};
-    bool sound = boost(&sampling, 1, &(bool){false});
-    int64_t statements = 0;
+    bool sound = boost(&sampling, 1);
+    int64_t work = 0;
     tape_record(&sampling.tape, check->schedule, RESTRICTIVE);
     for (int run = 0;
-         sound && !check->points_decide && run < MOST_RUNS && statements < statement_budget(&sampling) / 16; run++) {
+         sound && !check->points_decide && run < MOST_RUNS && work < work_budget(&sampling) / 16; run++) {
         Conditions conditions = conditions_for(&sampling, run);
         SampledRun restrictive;
         SampledRun permissive = {0};
@@ -166,7 +177,7 @@ bool sample_open_points(Check *check) {
         sound = sound && (restrictive.finished ||
                           sample_run(check->schedule, &(Tape){0}, conditions, &permissive, check->error));
         check->points_decide = permissive.finished;
-        statements += work_of(check->schedule, &restrictive) + work_of(check->schedule, &permissive);
+        work += work_of(check->schedule, &restrictive) + work_of(check->schedule, &permissive);
     }
     sampling_free(&sampling);
     return sound;
@@ -204,9 +215,9 @@ static bool is_precise(const Sampling *sampling, double precision) {
 // A quarter of the budget shows whether the rest could give failures enough to count.
 static bool is_worth_more(const Sampling *sampling) {
     const SampleTally *total = &sampling->total;
-    int64_t budget = statement_budget(sampling);
+    int64_t budget = work_budget(sampling);
     return !is_precise(sampling, AIMED_PRECISION) &&
-           total->statements < (4 * total->failures < LEAST_FAILURES ? budget / 4 : budget);
+           total->work < (4 * total->failures < LEAST_FAILURES ? budget / 4 : budget);
 }
 
 static bool estimate(Check *check) {
@@ -218,19 +229,18 @@ static bool estimate(Check *check) {
                          .counts_timeouts = check->chance_times_out};
     SampleTally *total = &sampling.total;
     bool sound = true;
-    bool boosted = false;
     tape_record(&sampling.tape, sampling.schedule, sampling.resolution);
-    while (sound && total->runs < PILOT_RUNS && total->statements < statement_budget(&sampling) / 4) {
+    while (sound && total->runs < PILOT_RUNS && total->work < work_budget(&sampling) / 4) {
         sound = sample_more(&sampling);
     }
     if (sound && total->failures * 4 < total->runs) {
-        sound = boost(&sampling, check->deviations, &boosted);
-        *total = boosted ? (SampleTally){0} : *total;
+        sound = boost(&sampling, check->deviations);
+        *total = sampling.is_boosted ? (SampleTally){0} : *total;
     }
     while (sound && is_worth_more(&sampling)) {
         sound = sample_more(&sampling);
     }
-    if (sound && (total->failures || !boosted)) {
+    if (sound && (total->failures || !sampling.is_boosted)) {
         check->report->odds = odds_of(&sampling);
     }
     if (sound && !is_precise(&sampling, PROMISED_PRECISION)) {

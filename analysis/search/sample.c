@@ -4,6 +4,9 @@
 #include "sim/inorder/inorder.h"
 
 bool sample_in_order(const Schedule *schedule, const Tape *tape, Conditions conditions, SampledRun *sample) {
+    if (conditions.draws.extremes && shared_extremes_are_guessed(schedule)) {
+        return false;
+    }
     Execution execution;
     Playback playback;
     InOrderTimes times;

@@ -145,8 +145,8 @@ static void conclude(InOrder *run) {
 static void inorder_init(InOrder *run) {
     const Workload *workload = run->workload;
     run->hosts = arena_new(&run->arena, TimedHost, workload->world);
-    run->set_ups = arena_new(&run->arena, Rendezvous *, workload->group_count);
-    run->collectives = arena_new(&run->arena, Rendezvous *, workload->group_count);
+    run->set_ups = arena_new(&run->arena, TimedMeeting *, workload->group_count);
+    run->collectives = arena_new(&run->arena, TimedMeeting *, workload->group_count);
     for (int rank = 0; rank < workload->world; rank++) {
         run->hosts[rank].streams = arena_new(&run->arena, Time, workload->threads[rank].stream_count);
         run->hosts[rank].events = arena_new(&run->arena, Time, workload->threads[rank].event_count);
@@ -160,7 +160,7 @@ static void inorder_free(InOrder *run) {
     }
     vec_free(&run->ready);
     vec_free(&run->entries);
-    vec_free(&run->rendezvous);
+    vec_free(&run->meetings);
     vec_free(&run->transfers);
     map_free(&run->directory);
     traffic_free(&run->traffic);

@@ -3,7 +3,7 @@
 
 typedef struct {
     Time time;
-    LinkUse *transfer;
+    LoneTransfer *transfer;
 } LinkChange;
 
 static bool is_beginning(const LinkChange *change) {
@@ -17,9 +17,9 @@ static int compare_changes(const void *left, const void *right) {
     return a->time != b->time ? ORDER(a->time, b->time) : ORDER(is_beginning(a), is_beginning(b));
 }
 
-static TrafficRoute *route_for(InOrder *run, const LinkUse *transfer) {
+static TrafficRoute *route_for(InOrder *run, const LoneTransfer *transfer) {
     const EngineOptions *options = run->options;
-    Rendezvous *meeting = transfer->meeting;
+    TimedMeeting *meeting = transfer->meeting;
     TrafficRoute **route = &meeting->routes[transfer->kind];
     if (!*route) {
         Loads loads = {0};
@@ -41,7 +41,7 @@ bool inorder_fills_a_link(InOrder *run) {
     int under_way = 0;
     for (size_t i = 0; i < changes.count && !run->traffic.unsettled; i++) {
         const LinkChange *change = &changes.items[i];
-        LinkUse *transfer = change->transfer;
+        LoneTransfer *transfer = change->transfer;
         if (!is_beginning(change)) {
             traffic_end(&run->traffic, transfer->passage, change->time);
             under_way--;

@@ -13,38 +13,38 @@ static int communicator_id(const Primitive *primitive) {
     return 2 * primitive->group + primitive->paired;
 }
 
-static Rendezvous *rendezvous_new(InOrder *run, MeetingKind kind, int group, const int *ranks, int size) {
-    Rendezvous *meeting = arena_new(&run->arena, Rendezvous, 1);
+static TimedMeeting *meeting_new(InOrder *run, MeetingKind kind, int group, const int *ranks, int size) {
+    TimedMeeting *meeting = arena_new(&run->arena, TimedMeeting, 1);
     meeting->kind = kind;
     meeting->group = group;
     meeting->ranks = ranks;
     meeting->size = size;
     meeting->seats = arena_new(&run->arena, TimedSeat, size);
     meeting->lanes = kind == MEET_SET_UP ? arena_new(&run->arena, TimedLane, size) : NULL;
-    vec_push(&run->rendezvous, meeting);
+    vec_push(&run->meetings, meeting);
     return meeting;
 }
 
-static Rendezvous *of_group(InOrder *run, MeetingKind kind, int group) {
-    Rendezvous **own = kind == MEET_SET_UP ? &run->set_ups[group] : &run->collectives[group];
+static TimedMeeting *of_group(InOrder *run, MeetingKind kind, int group) {
+    TimedMeeting **own = kind == MEET_SET_UP ? &run->set_ups[group] : &run->collectives[group];
     if (!*own) {
         *own =
-            rendezvous_new(run, kind, group, run->workload->groups[group].members, run->workload->groups[group].size);
+            meeting_new(run, kind, group, run->workload->groups[group].members, run->workload->groups[group].size);
     }
     return *own;
 }
 
-static Rendezvous *of_pair(InOrder *run, MeetingKind kind, const Primitive *primitive, int first, int second) {
+static TimedMeeting *of_pair(InOrder *run, MeetingKind kind, const Primitive *primitive, int first, int second) {
     void **entry =
         entry_for(run, kind == MEET_SET_UP ? ENTRY_PAIR : ENTRY_MESSAGES, communicator_id(primitive), first, second);
     if (!*entry) {
         int ends[] = {first, second};
-        *entry = rendezvous_new(run, kind, primitive->group, arena_copy(&run->arena, ends, sizeof ends), 2);
+        *entry = meeting_new(run, kind, primitive->group, arena_copy(&run->arena, ends, sizeof ends), 2);
     }
     return *entry;
 }
 
-static Time latest_start(const Rendezvous *meeting) {
+static Time latest_start(const TimedMeeting *meeting) {
     Time latest = 0;
     for (int i = 0; i < meeting->size; i++) {
         latest = MAX(latest, meeting->seats[i].start);
@@ -53,7 +53,7 @@ static Time latest_start(const Rendezvous *meeting) {
 }
 
 // Gives the time from which the connection has a slot for it.
-static Time use_buffer_slot(InOrder *run, const Rendezvous *meeting, int member, Time delivered) {
+static Time use_buffer_slot(InOrder *run, const TimedMeeting *meeting, int member, Time delivered) {
     int sender = meeting->ranks[member];
     int needs = meeting->seats[member].needs;
     void **entry = entry_for(run, meeting->kind == MEET_MESSAGE ? ENTRY_CONNECTING : ENTRY_CONNECTION,
@@ -66,7 +66,7 @@ static Time use_buffer_slot(InOrder *run, const Rendezvous *meeting, int member,
     return free_since;
 }
 
-static void time_transfer(InOrder *run, Rendezvous *meeting) {
+static void time_transfer(InOrder *run, TimedMeeting *meeting) {
     Time last = latest_start(meeting);
     Time work = 0; // Not less than the engine's.
     for (int i = 0; i < meeting->size; i++) {
@@ -86,12 +86,12 @@ static void time_transfer(InOrder *run, Rendezvous *meeting) {
     }
     if (work > 0 && meeting->intensity > 0 && run->options->find_route) {
         OpKind kind = is_message(meeting->model.kind) ? OP_SEND : meeting->model.kind;
-        vec_push(&run->transfers, (LinkUse){last, last + work, meeting, kind, meeting->intensity, NULL});
+        vec_push(&run->transfers, (LoneTransfer){last, last + work, meeting, kind, meeting->intensity, NULL});
     }
 }
 
 // The first message in a direction keeps both hosts until both have issued it.
-static void connect_hosts(InOrder *run, const Rendezvous *meeting) {
+static void connect_hosts(InOrder *run, const TimedMeeting *meeting) {
     TimedHost *sender = &run->hosts[meeting->ranks[0]];
     TimedHost *receiver = &run->hosts[meeting->ranks[1]];
     if (meeting->seats[0].connects != meeting->seats[1].connects) {
@@ -102,7 +102,7 @@ static void connect_hosts(InOrder *run, const Rendezvous *meeting) {
     }
 }
 
-static void hold_meeting(InOrder *run, Rendezvous *meeting) {
+static void hold_meeting(InOrder *run, TimedMeeting *meeting) {
     Time set_up_ends = meeting->kind == MEET_SET_UP ? latest_start(meeting) : 0;
     if (meeting->kind != MEET_SET_UP) {
         time_transfer(run, meeting);
@@ -122,14 +122,14 @@ static void hold_meeting(InOrder *run, Rendezvous *meeting) {
     meeting->has_met = true;
 }
 
-static void take_seat(InOrder *run, Rendezvous *meeting, int member, TimedSeat seat) {
+static void take_seat(InOrder *run, TimedMeeting *meeting, int member, TimedSeat seat) {
     meeting->seats[member] = seat;
     if (++meeting->taken == meeting->size) {
         hold_meeting(run, meeting);
     }
 }
 
-static bool joins_in(InOrder *run, Rendezvous *meeting, const Part *part) {
+static bool match_part(InOrder *run, TimedMeeting *meeting, const Part *part) {
     const Operation *operation = &part->operation;
     meeting->intensity = meeting->taken ? MIN(meeting->intensity, part->intensity) : part->intensity;
     if (meeting->taken && memcmp(&meeting->model, operation, sizeof *operation) == 0) {
@@ -152,12 +152,12 @@ static void bring_part(InOrder *run, int rank, const Part *part, Time start) {
     const Operation *operation = &part->operation;
     bool message = is_message(operation->kind);
     int member = message ? operation->kind == OP_RECV : primitive->member;
-    Rendezvous *meeting = !message ? of_group(run, MEET_COLLECTIVE, primitive->group)
+    TimedMeeting *meeting = !message ? of_group(run, MEET_COLLECTIVE, primitive->group)
                           : member ? of_pair(run, MEET_MESSAGE, primitive, operation->peer, rank)
                                    : of_pair(run, MEET_MESSAGE, primitive, rank, operation->peer);
     if (meeting->seats[member].taken) {
         run->outcome = INORDER_DECLINED;
-    } else if (joins_in(run, meeting, part)) {
+    } else if (match_part(run, meeting, part)) {
         int needs = message ? !member : part->needs;
         take_seat(run, meeting, member,
                   (TimedSeat){start, part->cost, needs, true, part->buffered, primitive->connects});
@@ -169,7 +169,7 @@ void inorder_communicate(InOrder *run, int rank) {
     Primitive *primitive = &host->primitive;
     int peer = primitive->parts[0].operation.peer;
     int member = primitive->paired ? rank > peer : primitive->member;
-    Rendezvous *set_up = primitive->paired ? of_pair(run, MEET_SET_UP, primitive, MIN(rank, peer), MAX(rank, peer))
+    TimedMeeting *set_up = primitive->paired ? of_pair(run, MEET_SET_UP, primitive, MIN(rank, peer), MAX(rank, peer))
                                            : of_group(run, MEET_SET_UP, primitive->group);
     TimedLane *lane = &set_up->lanes[member];
     if (!lane->listed) {
@@ -195,8 +195,8 @@ void inorder_communicate(InOrder *run, int rank) {
 }
 
 bool inorder_is_deserted(const InOrder *run) {
-    vec_each (each, &run->rendezvous) {
-        const Rendezvous *meeting = *each;
+    vec_each (each, &run->meetings) {
+        const TimedMeeting *meeting = *each;
         for (int i = 0; meeting->taken && i < meeting->size; i++) {
             if (run->hosts[meeting->ranks[i]].ended) {
                 return true;

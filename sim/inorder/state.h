@@ -43,7 +43,7 @@ typedef struct {
     float intensity;
     bool has_met;
     TrafficRoute *routes[OP_KIND_COUNT];
-} Rendezvous;
+} TimedMeeting;
 
 // When the latest buffered messages of a connection were received.
 typedef struct {
@@ -53,11 +53,11 @@ typedef struct {
 
 typedef struct {
     Time begin, end;
-    Rendezvous *meeting;
+    TimedMeeting *meeting;
     OpKind kind;
     float intensity;
     Passage *passage;
-} LinkUse;
+} LoneTransfer;
 
 typedef struct {
     const Workload *workload;
@@ -66,11 +66,11 @@ typedef struct {
     InOrderOutcome outcome; // INORDER_FINISHED until something speaks against it.
     TimedHost *hosts;
     IntVec ready;                        // The ranks that can be followed further.
-    Rendezvous **set_ups, **collectives; // By group.
+    TimedMeeting **set_ups, **collectives; // By group.
     Map directory;                       // The other meetings and the connections, as indices into `entries`.
     VEC(void *) entries;
-    VEC(Rendezvous *) rendezvous;
-    VEC(LinkUse) transfers;
+    VEC(TimedMeeting *) meetings;
+    VEC(LoneTransfer) transfers;
     Traffic traffic;
     Arena arena;
 } InOrder;

@@ -16,7 +16,15 @@ barrier
 join saver"""
 
 
-@pytest.mark.parametrize("text", [SHARED_CHOICES, HELD_LOCK])
+SLOW_ON_ONE_RANK = """world 4; set init=warm timeout=5s
+let mine = (rank == {})
+cpu 0s..1ms
+maybe 0.001 same {{ cpu (6s * mine) }} else {{ cpu {} }}
+all_reduce 4"""
+HIDDEN_BY_LET = [SLOW_ON_ONE_RANK.format(rank, other) for rank in (0, 3) for other in ("1ms", "3s")]
+
+
+@pytest.mark.parametrize("text", [SHARED_CHOICES, HELD_LOCK, *HIDDEN_BY_LET])
 def test_the_one_bad_way_is_found_and_replays(lockstep, text):
     answer = lockstep.check("-", "--no-fixes", "--budget", "0.01", stdin=text)
     (finding,) = answer["findings"]

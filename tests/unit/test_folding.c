@@ -45,7 +45,7 @@ static Answer compare_under(const char *source, Conditions conditions) {
     Trial folded;
     Answer answer = DECLINED;
     parse(source, &schedule);
-    if (trial_folded(&schedule, conditions, &folded)) {
+    if (fold_for_verdict(&schedule, conditions, &folded)) {
         Trial whole;
         Error error;
         bool sound = trial_run(&schedule, conditions, &whole, &error);
@@ -102,7 +102,7 @@ static bool compare_figures(const char *source, bool follows_path) {
     Schedule schedule;
     Trial folded;
     parse(source, &schedule);
-    bool answered = trial_unfolded(&schedule, slowest(MOST_LIKELY), follows_path, &folded);
+    bool answered = fold_for_figures(&schedule, slowest(MOST_LIKELY), follows_path, &folded);
     if (answered) {
         Trial whole;
         Error error;

@@ -94,7 +94,8 @@ static void add_block(Author *author, int depth, int statements) {
             add_one_of(author, "compute 1ms..3ms|compute 1ms..2ms stream=side|compute (1ms * (1 + rank))|cpu 0ms..2ms|"
                                "sync|sync stream=side|wait h|wait h|wait_stream side|wait_stream main stream=side|"
                                "record e|wait_event e stream=side|maybe 0.05 { cpu 20ms..30ms }|"
-                               "maybe 0.9 { compute 1ms } else { sync }|any_order { compute 1ms..2ms; sync }");
+                               "maybe 0.5 same { cpu (4ms * odd) } else { cpu 1ms }|"
+"maybe 0.9 { compute 1ms } else { sync }|any_order { compute 1ms..2ms; sync }");
         } else {
             add_one_of(author, "repeat 3|repeat 10|maybe 0.02|maybe 0.3 same|maybe 0.99|if rank != 1");
             text_add(&author->text, "{\n");
@@ -114,7 +115,7 @@ static Text random_schedule(int seed) {
     add_one_of(&author, "|timeout=10ms");
     add_one_of(&author, "|||compute_scale@1=1.5|comm_scale@2=2|gpus_per_node=2|launch_blocking=yes|torch=2.2|"
                         "torch=2.4 set_device=no|launch=0us");
-    text_add(&author.text, "\nrecord e stream=side\nall_reduce 4 async=h\n");
+    text_add(&author.text, "\nlet odd = (rank %% 2)\nrecord e stream=side\nall_reduce 4 async=h\n");
     add_block(&author, 0, 3 + roll(&author, 7));
     add_one_of(&author, "||||destroy|maybe 0.1 { exit }; barrier");
     return author.text;

@@ -72,7 +72,9 @@ static const ChakraGraph *unpack(Reading *reading, const char *path, Text *bytes
     const ChakraGraph *graph = recall(reading, bytes);
     if (!graph) {
         graph = graph_read(path, bytes, &reading->graphs, scratch, error);
-        remember(reading, bytes, graph);
+        if (graph) {
+            remember(reading, bytes, graph);
+        }
     }
     return graph;
 }
@@ -175,7 +177,7 @@ static bool state_own_groups(TraceJob *job, const char *text, Error *error) {
     return sound;
 }
 
-static bool find_courses(TraceJob *job, Error *error) {
+static bool find_rank_graphs(TraceJob *job, Error *error) {
     Map by_graph = {0};
     int64_t nodes = 0;
     bool sound = true;
@@ -183,8 +185,8 @@ static bool find_courses(TraceJob *job, Error *error) {
         int rank = job->present.items[i];
         const ChakraGraph *graph = job->graphs.items[rank];
         size_t index = map_number(&by_graph, graph->has_messages ? 2 * (uint64_t)rank + 1 : (uintptr_t)graph);
-        if (index == job->courses.count) {
-            vec_push(&job->courses, (RankGraph){.graph = graph});
+        if (index == job->rank_graphs.count) {
+            vec_push(&job->rank_graphs, (RankGraph){.graph = graph});
             for (int node = 0; node < graph->count; node++) {
                 job->world = MAX(job->world, graph->nodes[node].peer + 1);
             }
@@ -194,7 +196,7 @@ static bool find_courses(TraceJob *job, Error *error) {
                           NODE_LIMIT)) &&
                     (!graph->stated_groups || state_own_groups(job, graph->stated_groups, error));
         }
-        vec_push(&job->courses.items[index].ranks, rank);
+        vec_push(&job->rank_graphs.items[index].ranks, rank);
     }
     map_free(&by_graph);
     return sound;
@@ -218,17 +220,17 @@ static void doubt_missing_ranks(TraceJob *job) {
 }
 
 static void job_free(TraceJob *job) {
-    vec_each (course, &job->courses) {
-        vec_free(&course->ranks);
-        vec_free(&course->order);
-        free(course->channels);
+    vec_each (rank_graph, &job->rank_graphs) {
+        vec_free(&rank_graph->ranks);
+        vec_free(&rank_graph->order);
+        free(rank_graph->channels);
     }
     vec_each (group, &job->groups) {
         vec_free(&group->members);
     }
     vec_free(&job->graphs);
     vec_free(&job->present);
-    vec_free(&job->courses);
+    vec_free(&job->rank_graphs);
     vec_free(&job->groups);
     vec_free(&job->doubts);
     map_free(&job->group_by_name);
@@ -240,18 +242,18 @@ static bool translate(Reading *reading, TraceJob *job, Text *text, Error *error)
         yajl_val groups = reading->contents[i].groups;
         sound = !groups || state_groups(job, groups, reading->files->items[i].path, error);
     }
-    if (!sound || !find_courses(job, error) || !settle_groups(job, error)) {
+    if (!sound || !find_rank_graphs(job, error) || !settle_groups(job, error)) {
         return false;
     }
     doubt_missing_ranks(job);
-    order_courses(job);
+    order_rank_graphs(job);
     write_script(job, text);
     return true;
 }
 
 static bool can_take(const TraceJob *job, const Assignments *overrides, Error *error) {
-    const ChakraGraph *graph = job->courses.items[0].graph;
-    bool alike = job->courses.count == 1 && (int)job->present.count == job->world && !graph->has_messages;
+    const ChakraGraph *graph = job->rank_graphs.items[0].graph;
+    bool alike = job->rank_graphs.count == 1 && (int)job->present.count == job->world && !graph->has_messages;
     vec_each (group, &job->groups) {
         alike &= !group->name || group->family == NONE;
     }

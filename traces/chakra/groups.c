@@ -45,14 +45,14 @@ bool state_groups(TraceJob *job, yajl_val tree, const char *path, Error *error) 
     return sound || fail(error, path, "each process group needs a name, and a list of ranks below %d", WORLD_LIMIT);
 }
 
-static bool use_group(TraceJob *job, const RankGraph *course, const GraphNode *node, Error *error) {
+static bool use_group(TraceJob *job, const RankGraph *rank_graph, const GraphNode *node, Error *error) {
     TraceGroup *group = mention(job, node->group);
     group->family = WORLD_FAMILY;
     if (!group->stated) {
-        ranks_add_all(&group->members, &course->ranks);
+        ranks_add_all(&group->members, &rank_graph->ranks);
         return true;
     }
-    vec_each (rank, &course->ranks) {
+    vec_each (rank, &rank_graph->ranks) {
         if (group->members.count && !ranks_contain(&group->members, *rank)) {
             return fail(error, job->pattern, "node %llu of rank %d uses group \"%s\", which has only %s",
                         (unsigned long long)node->id, *rank, group->name, ranks_phrase(&group->members).text);
@@ -61,14 +61,14 @@ static bool use_group(TraceJob *job, const RankGraph *course, const GraphNode *n
     return true;
 }
 
-static bool use_groups(TraceJob *job, const RankGraph *course, Error *error) {
+static bool use_groups(TraceJob *job, const RankGraph *rank_graph, Error *error) {
     Map seen = {0};
     bool sound = true;
-    for (int i = 0; sound && i < course->graph->count; i++) {
-        const GraphNode *node = &course->graph->nodes[i];
+    for (int i = 0; sound && i < rank_graph->graph->count; i++) {
+        const GraphNode *node = &rank_graph->graph->nodes[i];
         size_t known = seen.count;
         if (node->kind == NODE_COLLECTIVE && (size_t)map_number(&seen, (uintptr_t)node->group) == known) {
-            sound = use_group(job, course, node, error);
+            sound = use_group(job, rank_graph, node, error);
         }
     }
     map_free(&seen);
@@ -91,8 +91,8 @@ static void keep_present_members(const TraceJob *job, TraceGroup *group) {
 }
 
 bool settle_groups(TraceJob *job, Error *error) {
-    vec_each (course, &job->courses) {
-        if (!use_groups(job, course, error)) {
+    vec_each (rank_graph, &job->rank_graphs) {
+        if (!use_groups(job, rank_graph, error)) {
             return false;
         }
     }

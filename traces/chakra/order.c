@@ -28,9 +28,9 @@ typedef struct {
 } Play;
 
 static TagChannel *channel_of(Play *play, ReadyNode ready) {
-    const RankGraph *course = &play->job->courses.items[ready.course];
-    const GraphNode *node = &course->graph->nodes[ready.node];
-    int rank = course->ranks.items[0];
+    const RankGraph *rank_graph = &play->job->rank_graphs.items[ready.rank_graph];
+    const GraphNode *node = &rank_graph->graph->nodes[ready.node];
+    int rank = rank_graph->ranks.items[0];
     if (node->kind != NODE_MESSAGE || !has_trace(play->job, node->peer)) {
         return NULL;
     }
@@ -46,13 +46,13 @@ static TagChannel *channel_of(Play *play, ReadyNode ready) {
 }
 
 static void enqueue(Play *play, ReadyNode ready) {
-    ready.time = play->job->courses.items[ready.course].graph->names_streams ? 0 : ready.time;
+    ready.time = play->job->rank_graphs.items[ready.rank_graph].graph->names_streams ? 0 : ready.time;
     ready_push(&play->queue, ready);
 }
 
 static void make_ready(Play *play, ReadyNode ready) {
     TagChannel *channel = channel_of(play, ready);
-    if (channel && play->job->courses.items[ready.course].graph->nodes[ready.node].operation == OP_RECV) {
+    if (channel && play->job->rank_graphs.items[ready.rank_graph].graph->nodes[ready.node].operation == OP_RECV) {
         if (channel->received >= channel->arrivals.count) {
             channel->waiting = ready;
             ready_push(&play->postponed, ready);
@@ -72,14 +72,14 @@ static Time rough_end(Player *player, const GraphNode *node, Time ready) {
 }
 
 static void place(Play *play, ReadyNode ready) {
-    RankGraph *course = &play->job->courses.items[ready.course];
-    Player *player = &play->players[ready.course];
-    const GraphNode *node = &course->graph->nodes[ready.node];
+    RankGraph *rank_graph = &play->job->rank_graphs.items[ready.rank_graph];
+    Player *player = &play->players[ready.rank_graph];
+    const GraphNode *node = &rank_graph->graph->nodes[ready.node];
     Time end = rough_end(player, node, ready.time);
     TagChannel *channel = channel_of(play, ready);
-    vec_push(&course->order, ready.node);
+    vec_push(&rank_graph->order, ready.node);
     if (channel) {
-        course->channels[ready.node] = channel->number;
+        rank_graph->channels[ready.node] = channel->number;
     }
     if (channel && node->operation == OP_SEND) {
         ReadyNode receive = channel->waiting;
@@ -93,7 +93,7 @@ static void place(Play *play, ReadyNode ready) {
         int next = player->followers.nodes[i];
         player->ready_at[next] = MAX(player->ready_at[next], end);
         if (!--player->followers.unmet[next]) {
-            make_ready(play, (ReadyNode){player->ready_at[next], ready.course, next});
+            make_ready(play, (ReadyNode){player->ready_at[next], ready.rank_graph, next});
         }
     }
 }
@@ -109,15 +109,15 @@ static void give_up_on_a_send(Play *play) {
     }
 }
 
-void order_courses(TraceJob *job) {
+void order_rank_graphs(TraceJob *job) {
     Arena arena = {0};
-    Play play = {.job = job, .players = arena_new(&arena, Player, job->courses.count)};
-    for (int index = 0; index < (int)job->courses.count; index++) {
-        RankGraph *course = &job->courses.items[index];
-        const ChakraGraph *graph = course->graph;
+    Play play = {.job = job, .players = arena_new(&arena, Player, job->rank_graphs.count)};
+    for (int index = 0; index < (int)job->rank_graphs.count; index++) {
+        RankGraph *rank_graph = &job->rank_graphs.items[index];
+        const ChakraGraph *graph = rank_graph->graph;
         play.players[index] = (Player){.followers = followers_of(graph->nodes, graph->count, graph->needs, &arena),
                                        .ready_at = arena_new(&arena, Time, graph->count)};
-        course->channels = memory_zeroed(graph->count, sizeof(int));
+        rank_graph->channels = memory_zeroed(graph->count, sizeof(int));
         for (int node = 0; node < graph->count; node++) {
             if (!graph->nodes[node].need_count) {
                 make_ready(&play, (ReadyNode){0, index, node});

@@ -1,7 +1,7 @@
 #include "traces/chakra/queue.h"
 
 static bool precedes(ReadyNode a, ReadyNode b) {
-    return a.time != b.time ? a.time < b.time : key_of_pair(a.course, a.node) < key_of_pair(b.course, b.node);
+    return a.time != b.time ? a.time < b.time : key_of_pair(a.rank_graph, a.node) < key_of_pair(b.rank_graph, b.node);
 }
 
 void ready_push(ReadyQueue *queue, ReadyNode ready) {

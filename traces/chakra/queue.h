@@ -1,4 +1,4 @@
-// Nodes that are ready: the earliest first, then by course and by place.
+// Nodes that are ready: the earliest first, then by graph and by place.
 #ifndef LOCKSTEP_TRACES_CHAKRA_QUEUE_H
 #define LOCKSTEP_TRACES_CHAKRA_QUEUE_H
 
@@ -6,7 +6,7 @@
 
 typedef struct {
     Time time;
-    int course, node;
+    int rank_graph, node;
 } ReadyNode;
 
 typedef VEC(ReadyNode) ReadyQueue;

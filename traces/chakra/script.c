@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     TraceJob *job;
-    const RankGraph *course;
+    const RankGraph *rank_graph;
     Text *text;
     Step *steps;
     VEC(ScriptLane) lanes;
@@ -38,7 +38,7 @@ typedef struct {
 } ScheduleWriter;
 
 static int rank_of(const ScheduleWriter *script) {
-    return script->course->ranks.items[0];
+    return script->rank_graph->ranks.items[0];
 }
 
 static bool meets_peer(const ScheduleWriter *script, const GraphNode *node) {
@@ -72,12 +72,12 @@ static int lane_named(ScheduleWriter *script, Phrase name) {
 
 // Of each other lane only the latest need counts, and only if it was not waited for before.
 static void find_waits(ScheduleWriter *script) {
-    const ChakraGraph *graph = script->course->graph;
+    const ChakraGraph *graph = script->rank_graph->graph;
     int *step_of = memory_zeroed(graph->count, sizeof *step_of);
     Map awaited = {0};
     lane_named(script, phrase("host"));
     for (int step = 0; step < graph->count; step++) {
-        const GraphNode *node = &graph->nodes[script->course->order.items[step]];
+        const GraphNode *node = &graph->nodes[script->rank_graph->order.items[step]];
         const int *needs = graph->needs + node->first_need;
         int lane = script->steps[step].lane = lane_named(script, lane_name(script, node));
         step_of[node - graph->nodes] = step;
@@ -149,12 +149,12 @@ static void write_message(ScheduleWriter *script, const GraphNode *node) {
     text_add(script->text, "%s %s %s=%s group=%s%d", op_info(node->operation)->name, exact_size(node->bytes).text,
              sends ? "to" : "from", peer_around(rank, node->peer, script->job->world).text,
              sends == (rank < node->peer) ? "up" : "down",
-             script->course->channels[node - script->course->graph->nodes]);
+             script->rank_graph->channels[node - script->rank_graph->graph->nodes]);
 }
 
 static void write_step(ScheduleWriter *script, int index) {
     static const char *const words[] = {[NODE_ON_HOST] = "cpu", [NODE_COMPUTE] = "compute", [NODE_COPY] = "copy"};
-    const GraphNode *node = &script->course->graph->nodes[script->course->order.items[index]];
+    const GraphNode *node = &script->rank_graph->graph->nodes[script->rank_graph->order.items[index]];
     Step *step = &script->steps[index];
     const char *lane = script->lanes.items[step->lane].name.text;
     Text *text = script->text;
@@ -180,12 +180,12 @@ static void write_step(ScheduleWriter *script, int index) {
 }
 
 // Tells whether it has a message that names no peer.
-static bool write_course(TraceJob *job, const RankGraph *course, Text *text) {
+static bool write_rank_graph(TraceJob *job, const RankGraph *rank_graph, Text *text) {
     ScheduleWriter script = {
-        .job = job, .course = course, .text = text, .steps = memory_zeroed(course->graph->count, sizeof(Step))};
+        .job = job, .rank_graph = rank_graph, .text = text, .steps = memory_zeroed(rank_graph->graph->count, sizeof(Step))};
     find_waits(&script);
     size_t wait = 0;
-    for (int step = 0; step < course->graph->count; step++) {
+    for (int step = 0; step < rank_graph->graph->count; step++) {
         text_add(text, "  ");
         for (; wait < script.waits.count && script.waits.items[wait].step == step; wait++) {
             write_wait(&script, &script.waits.items[wait]);
@@ -213,15 +213,15 @@ static void write_bodies(TraceJob *job, Text *text) {
     Text lines = {0};
     bool has_lone_message = false;
     interner_init(&interner);
-    vec_each (course, &job->courses) {
+    vec_each (rank_graph, &job->rank_graphs) {
         lines.count = 0;
-        has_lone_message |= write_course(job, course, &lines);
+        has_lone_message |= write_rank_graph(job, rank_graph, &lines);
         const char *kept = intern_string(&interner, text_string(&lines));
         size_t index = map_number(&body_by_lines, (uintptr_t)kept);
         if (index == bodies.count) {
             vec_push(&bodies, (Body){.lines = kept});
         }
-        ranks_add_all(&bodies.items[index].ranks, &course->ranks);
+        ranks_add_all(&bodies.items[index].ranks, &rank_graph->ranks);
     }
     Ranks everybody = {0};
     for (int rank = 0; rank < job->world; rank++) {

@@ -67,7 +67,7 @@ typedef struct {
     int world;
     VEC(const ChakraGraph *) graphs; // By rank; NULL where there is none.
     Ranks present;
-    VEC(RankGraph) courses;
+    VEC(RankGraph) rank_graphs;
     VEC(TraceGroup) groups;
     Map group_by_name;
     int channel_count;
@@ -83,11 +83,11 @@ static inline bool has_trace(const TraceJob *job, int rank) {
 // groups.c
 // Takes {"1": [0, 1]}, or PyTorch's [{"pg_name": "1", "ranks": [0, 1]}].
 bool state_groups(TraceJob *job, yajl_val tree, const char *path, Error *error);
-// Once the courses and the world are known.
+// Once the ranks' graphs and the world are known.
 bool settle_groups(TraceJob *job, Error *error);
 const TraceGroup *group_named(const TraceJob *job, const char *name);
 
-void order_courses(TraceJob *job);
+void order_rank_graphs(TraceJob *job);
 void write_script(TraceJob *job, Text *text);
 
 #endif

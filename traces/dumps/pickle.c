@@ -31,12 +31,12 @@ static inline const char *push(Unpickler *machine, Data data) {
 
 static inline const char *push_number(Unpickler *machine, int opcode) {
     Data number = {.offset = (uint32_t)(machine->input.at - 1 - machine->repeats.pickle)};
-    return input_take_number(&machine->input, opcode, &number) ? push(machine, number) : CUT_SHORT;
+    return pickle_take_number(&machine->input, opcode, &number) ? push(machine, number) : CUT_SHORT;
 }
 
 static inline const char *push_string(Unpickler *machine, size_t size_of_length) {
     uint64_t length = 0;
-    if (!input_take(&machine->input, size_of_length, &length) || length > input_left(&machine->input)) {
+    if (!pickle_take(&machine->input, size_of_length, &length) || length > pickle_left(&machine->input)) {
         return CUT_SHORT;
     }
     machine->input.at += length;
@@ -96,7 +96,7 @@ static bool has_next_entry_on_top(const Unpickler *machine) {
 
 static const char *fill_dict(Unpickler *machine) {
     const char *problem = fill(machine, DATA_DICT, take_marked(machine));
-    if (problem || !machine->taker || !has_next_entry_on_top(machine) || !input_ends_entry(&machine->input)) {
+    if (problem || !machine->taker || !has_next_entry_on_top(machine) || !pickle_ends_entry(&machine->input)) {
         return problem;
     }
     Data entry = vec_pop(&machine->stack);
@@ -114,7 +114,7 @@ static const char *fill_dict(Unpickler *machine) {
 // Picklers number their memo in order, from 0 or from 1. Without a size, the slot is the next one.
 static inline const char *remember(Unpickler *machine, size_t size_of_slot) {
     uint64_t slot = machine->memo.count;
-    if (size_of_slot && !input_take(&machine->input, size_of_slot, &slot)) {
+    if (size_of_slot && !pickle_take(&machine->input, size_of_slot, &slot)) {
         return CUT_SHORT;
     }
     if (!machine->stack.count || slot > machine->memo.count + 1) {
@@ -137,7 +137,7 @@ static inline const char *remember(Unpickler *machine, size_t size_of_slot) {
 
 static inline const char *recall(Unpickler *machine, size_t size_of_slot) {
     uint64_t slot = 0;
-    if (!input_take(&machine->input, size_of_slot, &slot)) {
+    if (!pickle_take(&machine->input, size_of_slot, &slot)) {
         return CUT_SHORT;
     }
     return slot < machine->memo.count ? push(machine, machine->memo.items[slot]) : DAMAGED;
@@ -199,9 +199,9 @@ static inline const char *execute(Unpickler *machine, int opcode) {
     case SETITEMS:
         return fill_dict(machine);
     case PROTO:
-        return input_take(&machine->input, 1, &unused) ? NULL : CUT_SHORT;
+        return pickle_take(&machine->input, 1, &unused) ? NULL : CUT_SHORT;
     case FRAME:
-        return input_take(&machine->input, 8, &unused) ? NULL : CUT_SHORT;
+        return pickle_take(&machine->input, 8, &unused) ? NULL : CUT_SHORT;
     case STOP:
         return machine->stack.count == 1 ? FINISHED : DAMAGED;
     default:
@@ -217,7 +217,7 @@ static const char *run(Unpickler *machine, const unsigned char **instruction) {
         vec_reserve(&machine->stack, machine->stack.count + BATCH);
         for (int i = 0; i < BATCH; i++) {
             *instruction = machine->input.at;
-            const char *stop = input_left(&machine->input) ? execute(machine, *machine->input.at++) : CUT_SHORT;
+            const char *stop = pickle_left(&machine->input) ? execute(machine, *machine->input.at++) : CUT_SHORT;
             if (stop) {
                 return stop;
             }

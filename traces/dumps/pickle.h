@@ -48,18 +48,18 @@ typedef struct {
     const unsigned char *at, *end;
 } PickleInput;
 
-static inline size_t input_left(const PickleInput *input) {
+static inline size_t pickle_left(const PickleInput *input) {
     return (size_t)(input->end - input->at);
 }
 
 // Whether the dict before it is left as it is, for the list to take.
-static inline bool input_ends_entry(const PickleInput *input) {
-    return input_left(input) && (*input->at == EMPTY_DICT || *input->at == APPENDS);
+static inline bool pickle_ends_entry(const PickleInput *input) {
+    return pickle_left(input) && (*input->at == EMPTY_DICT || *input->at == APPENDS);
 }
 
 // An unsigned number of at most 8 bytes. False if the pickle ends first.
-static inline bool input_take(PickleInput *input, size_t size, uint64_t *number) {
-    if (size > input_left(input)) {
+static inline bool pickle_take(PickleInput *input, size_t size, uint64_t *number) {
+    if (size > pickle_left(input)) {
         return false;
     }
     uint64_t bytes = 0;
@@ -70,22 +70,22 @@ static inline bool input_take(PickleInput *input, size_t size, uint64_t *number)
 }
 
 // Sets the kind and the value from what follows the opcode. False if that is of no number, or the pickle ends first.
-static inline bool input_take_number(PickleInput *input, int opcode, Data *number) {
+static inline bool pickle_take_number(PickleInput *input, int opcode, Data *number) {
     uint64_t value = 0;
     uint64_t size = 0;
     bool whole = false;
     number->kind = DATA_INTEGER;
     if (opcode == BININT1) {
-        whole = input_take(input, 1, &value);
+        whole = pickle_take(input, 1, &value);
     } else if (opcode == BININT2) {
-        whole = input_take(input, 2, &value);
+        whole = pickle_take(input, 2, &value);
     } else if (opcode == BININT) {
-        whole = input_take(input, 4, &value);
+        whole = pickle_take(input, 4, &value);
         value = (uint64_t)(int32_t)value;
     } else if (opcode == BINFLOAT) {
-        whole = input_take(input, 8, &size);
+        whole = pickle_take(input, 8, &(uint64_t){0}); // No float's value is needed.
         number->kind = DATA_REAL;
-    } else if (opcode == LONG1 && input_take(input, 1, &size) && size <= input_left(input)) {
+    } else if (opcode == LONG1 && pickle_take(input, 1, &size) && size <= pickle_left(input)) {
         const unsigned char *lowest = input->at;
         input->at += size;
         whole = true;

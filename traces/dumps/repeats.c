@@ -21,7 +21,7 @@ static void add_blank(Repeats *repeats, PickleInput *rest, Data *number) {
     if (number->offset && start >= rest->at) {
         vec_push(&repeats->blanks, (Blank){{rest->at, start}, number});
         rest->at = start + 1;
-        input_take_number(rest, *start, &(Data){0});
+        pickle_take_number(rest, *start, &(Data){0});
     }
 }
 
@@ -46,9 +46,9 @@ static void find_blanks(Repeats *repeats, PickleInput *rest, Data entry) {
 
 void repeats_learn(Repeats *repeats, PickleInput bytes, Data entry) {
     find_blanks(repeats, &bytes, entry);
-    uint64_t hash = hash_bytes(bytes.at, input_left(&bytes));
+    uint64_t hash = hash_bytes(bytes.at, pickle_left(&bytes));
     vec_each (blank, &repeats->blanks) {
-        hash = hash * 3 + hash_bytes(blank->before.at, input_left(&blank->before));
+        hash = hash * 3 + hash_bytes(blank->before.at, pickle_left(&blank->before));
     }
     size_t index = map_number(&repeats->by_text, hash);
     if (index == repeats->forms.count) {
@@ -66,8 +66,8 @@ void repeats_learn(Repeats *repeats, PickleInput bytes, Data entry) {
 }
 
 static bool take_fixed(PickleInput *input, PickleInput fixed) {
-    size_t size = input_left(&fixed);
-    bool fits = size <= input_left(input) && memcmp(input->at, fixed.at, size) == 0;
+    size_t size = pickle_left(&fixed);
+    bool fits = size <= pickle_left(input) && memcmp(input->at, fixed.at, size) == 0;
     input->at += fits ? size : 0;
     return fits;
 }
@@ -75,12 +75,12 @@ static bool take_fixed(PickleInput *input, PickleInput fixed) {
 static bool fill_in(const Form *form, PickleInput *input) {
     for (const Blank *blank = form->blanks; blank < form->blanks + form->blank_count; blank++) {
         uint64_t opcode = 0;
-        if (!take_fixed(input, blank->before) || !input_take(input, 1, &opcode) ||
-            !input_take_number(input, (int)opcode, blank->number)) {
+        if (!take_fixed(input, blank->before) || !pickle_take(input, 1, &opcode) ||
+            !pickle_take_number(input, (int)opcode, blank->number)) {
             return false;
         }
     }
-    return take_fixed(input, form->ending) && input_ends_entry(input);
+    return take_fixed(input, form->ending) && pickle_ends_entry(input);
 }
 
 bool repeats_take(Repeats *repeats, PickleInput *input, Data *entry) {

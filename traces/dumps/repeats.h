@@ -8,7 +8,7 @@
 
 typedef struct Form Form;
 
-// Zero all but the first two.
+// Set `pickle` and `arena`, and zero the rest.
 typedef struct {
     const unsigned char *pickle;
     Arena *arena;

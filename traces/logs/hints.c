@@ -3,13 +3,19 @@
 
 enum { NEAR = 64 };
 
+static void add_shown_gap(LogReader *reader, const char *text) {
+    Clue *gap = add_clue(reader, CLUE_GAP);
+    gap->text = text;
+    gap->certain = true;
+}
+
 static void read_folding(LogReader *reader, const char *cue, const char *rest) {
     (void)cue;
     (void)rest;
     const Clue *latest = reader->file->clues.count ? &vec_last(&reader->file->clues) : NULL;
     // The folded line may be one that says nothing new, as a repeated timeout is.
     if (reader->troubled && latest && latest->kind != CLUE_GAP) {
-        add_clue(reader, CLUE_GAP)->text = "Ray folded similar lines, which RAY_DEDUP_LOGS=0 prevents";
+        add_shown_gap(reader, "Ray folded similar lines, which RAY_DEDUP_LOGS=0 prevents");
     }
 }
 
@@ -19,7 +25,7 @@ static void read_ellipsis(LogReader *reader, const char *cue, const char *rest) 
     const char *line = reader->record;
     if (reader->troubled && present_voice(reader)->stack == STACK_CLOSED && cue - line < 4 &&
         cue == line + strspn(line, " \t[(<") && (!cue[strspn(cue, ".\xe2\x80\xa6 ])>")] || cue > skip_blanks(line))) {
-        add_clue(reader, CLUE_GAP)->text = "lines were cut out of the log";
+        add_shown_gap(reader, "lines were cut out of the log");
     }
 }
 

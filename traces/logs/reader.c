@@ -223,7 +223,9 @@ bool read_log(Source *source, Interner *interner, LogFile *file, Error *error) {
     mark_survived_exceptions(file);
     file->last_words = *reader->last_words ? quote(reader, reader->last_words, REACH) : NULL;
     if (file->cut_short) {
-        add_clue(reader, CLUE_GAP)->text = "a log is cut short";
+        Clue *gap = add_clue(reader, CLUE_GAP);
+        gap->text = "a log is cut short";
+        gap->certain = true;
     }
     map_free(&reader->voice_numbers);
     map_free(&reader->seat_numbers);
