@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "analysis/check.h"
+#include "analysis/check/check.h"
 #include "analysis/dumps/standing.h"
-#include "analysis/run.h"
+#include "analysis/timing/run.h"
 #include "traces/language/parser.h"
 #include "traces/load.h"
 #include "traces/printer/print.h"

@@ -1,6 +1,6 @@
 #include "analysis/injection.h"
 
-#include "analysis/run.h"
+#include "analysis/timing/run.h"
 #include "models/faults.h"
 #include "traces/language/parser.h"
 #include "traces/printer/print.h"

@@ -1,6 +1,6 @@
 #include "analysis/replay.h"
 
-#include "analysis/passes.h"
+#include "analysis/check/passes.h"
 
 static const char PLACE[] = "--witness";
 

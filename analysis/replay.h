@@ -2,8 +2,8 @@
 #ifndef LOCKSTEP_ANALYSIS_REPLAY_H
 #define LOCKSTEP_ANALYSIS_REPLAY_H
 
-#include "analysis/check.h"
-#include "analysis/run.h"
+#include "analysis/check/check.h"
+#include "analysis/timing/run.h"
 
 // `text` is a witness, or "first" for that of check's first finding. `witness` is zeroed, and is the caller's to free.
 bool witness_named(const Schedule *schedule, const char *text, CheckRequest request, Witness *witness, Error *error);

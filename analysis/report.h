@@ -3,7 +3,7 @@
 #define LOCKSTEP_ANALYSIS_REPORT_H
 
 #include "models/schedule.h"
-#include "sim/races.h"
+#include "sim/races/races.h"
 
 typedef enum { VERDICT_OK, VERDICT_FAIL, VERDICT_MAY_FAIL, VERDICT_UNKNOWN } Verdict;
 

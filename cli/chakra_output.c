@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "analysis/convert.h"
-#include "analysis/run.h"
+#include "analysis/timing/run.h"
 #include "base/output_file.h"
 #include "cli/input.h"
 #include "cli/json/writer.h"

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_RESULT_H
 #define LOCKSTEP_CLI_RESULT_H
 
-#include "analysis/run.h"
+#include "analysis/timing/run.h"
 #include "cli/options.h"
 
 typedef struct {

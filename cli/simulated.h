@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_SIMULATED_H
 #define LOCKSTEP_CLI_SIMULATED_H
 
-#include "analysis/run.h"
+#include "analysis/timing/run.h"
 #include "sim/chronicle.h"
 
 // Ready for use when zeroed.

@@ -3,7 +3,7 @@
 #define LOCKSTEP_MODELS_SETTINGS_H
 
 #include "base/suggest.h"
-#include "models/cost.h"
+#include "models/costs/cost.h"
 
 typedef enum { INIT_LAZY, INIT_WARM, INIT_EAGER } InitMode;
 typedef enum { BACKEND_NCCL, BACKEND_GLOO } Backend;

@@ -1,5 +1,5 @@
 // A witness as text: "w1,open=4,0:line=7.3@2=1,0-3:turns=0x2.1x1".
-#include "models/execution.h"
+#include "models/execution/execution.h"
 
 static const char VERSION[] = "w1";
 

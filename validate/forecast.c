@@ -1,7 +1,7 @@
 #include "validate/forecast.h"
 
-#include "analysis/diagnosis.h"
-#include "sim/engine.h"
+#include "analysis/standstill/diagnosis.h"
+#include "sim/engine/engine.h"
 
 static uint64_t key_of_side(int rank, int group, int64_t number, const Operation *operation) {
     const int64_t traits[] = {rank, group, number, (intptr_t)operation->site, operation->kind, operation->peer};

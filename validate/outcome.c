@@ -1,6 +1,6 @@
 // What happened in a pass.
-#include "analysis/diagnosis.h"
-#include "analysis/passes.h"
+#include "analysis/check/passes.h"
+#include "analysis/standstill/diagnosis.h"
 #include "validate/validation.h"
 
 const char *outcome_name(Outcome outcome) {

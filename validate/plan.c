@@ -2,8 +2,8 @@
 //
 // A rank's threads share handles, so the order of the pulls matters. There the engine leads, and the plan takes down
 // what it is given. What the engine never asked for, because it got stuck, is pulled afterwards.
-#include "analysis/trial.h"
-#include "sim/engine.h"
+#include "analysis/trials/trial.h"
+#include "sim/engine/engine.h"
 #include "validate/planner.h"
 
 // Each action takes three of CUDA's events, and a place in every journal.

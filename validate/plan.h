@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_VALIDATE_PLAN_H
 #define LOCKSTEP_VALIDATE_PLAN_H
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "validate/script.h"
 
 // A rank's side of an operation.

@@ -1,5 +1,5 @@
 // Makes a predicted race happen: the earlier access is held back on its stream, and the later one should overtake it.
-#include "analysis/diagnosis.h"
+#include "analysis/standstill/diagnosis.h"
 #include "validate/validation.h"
 
 // The two lines may be in a loop, and race only in a later iteration.

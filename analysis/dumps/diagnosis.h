@@ -6,8 +6,8 @@
 #ifndef LOCKSTEP_ANALYSIS_DUMPS_DIAGNOSIS_H
 #define LOCKSTEP_ANALYSIS_DUMPS_DIAGNOSIS_H
 
-#include "analysis/diagnosis.h"
 #include "analysis/dumps/standing.h"
+#include "analysis/standstill/diagnosis.h"
 
 typedef struct {
     Diagnosis diagnosis;

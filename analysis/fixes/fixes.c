@@ -8,8 +8,8 @@
 #include "analysis/fixes/diff.h"
 #include "analysis/fixes/repairs.h"
 #include "analysis/framework/explain.h"
-#include "analysis/run.h"
 #include "analysis/search/explore.h"
+#include "analysis/timing/run.h"
 #include "traces/chakra/origin.h"
 
 // In the order in which their fixes are shown.

@@ -1,8 +1,8 @@
 // What PyTorch raises, and races in DDP's buckets.
 #include "analysis/framework/explain.h"
 
-#include "analysis/diagnosis.h"
-#include "models/cursor.h"
+#include "analysis/standstill/diagnosis.h"
+#include "models/execution/cursor.h"
 
 // How one rank's run went wrong.
 typedef struct {

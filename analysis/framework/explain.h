@@ -3,7 +3,7 @@
 #define LOCKSTEP_ANALYSIS_FRAMEWORK_EXPLAIN_H
 
 #include "analysis/report.h"
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "models/framework/framework.h"
 
 // Once a run is over: rewords the findings of its standstill, and says where PyTorch raises.

@@ -5,7 +5,7 @@
 #ifndef LOCKSTEP_ANALYSIS_LOGS_DIAGNOSIS_H
 #define LOCKSTEP_ANALYSIS_LOGS_DIAGNOSIS_H
 
-#include "analysis/diagnosis.h"
+#include "analysis/standstill/diagnosis.h"
 #include "models/log_facts.h"
 
 // What is known of one rank. Each is the first of its kind, or NULL.

@@ -2,8 +2,8 @@
 #ifndef LOCKSTEP_ANALYSIS_RECORDINGS_RECORDING_H
 #define LOCKSTEP_ANALYSIS_RECORDINGS_RECORDING_H
 
-#include "analysis/check.h"
-#include "analysis/run.h"
+#include "analysis/check/check.h"
+#include "analysis/timing/run.h"
 
 // `report` is zeroed, and is the caller's to free. False on bad input.
 bool check_recording(const Schedule *schedule, CheckRequest request, Report *report, Error *error);

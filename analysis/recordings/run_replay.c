@@ -1,6 +1,6 @@
 #include "analysis/recordings/run_replay.h"
 
-#include "sim/engine.h"
+#include "sim/engine/engine.h"
 
 // Only a rank that finished is known never to come.
 static void leave_rests_unknown(const Schedule *schedule, Standstill *standstill) {

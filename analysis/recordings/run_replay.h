@@ -2,8 +2,8 @@
 #ifndef LOCKSTEP_ANALYSIS_RECORDINGS_RUN_REPLAY_H
 #define LOCKSTEP_ANALYSIS_RECORDINGS_RUN_REPLAY_H
 
-#include "analysis/diagnosis.h"
 #include "analysis/recordings/recording.h"
+#include "analysis/standstill/diagnosis.h"
 
 // Their host was held by their own unfinished operations.
 #define BLOCKED (ENDING(WAITING) | ENDING(FAILED))

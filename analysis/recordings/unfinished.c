@@ -1,7 +1,7 @@
 // A run that did not finish is replayed as far as it goes. That shows who waited for whom, and the endings show why
 // the others did not come. Causes are looked for from the strongest evidence to the weakest.
 
-#include "analysis/passes.h"
+#include "analysis/check/passes.h"
 #include "analysis/recordings/run_replay.h"
 
 // Nothing shows that ranks who all wait to receive, or all to send, ever meant to do the other.

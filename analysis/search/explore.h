@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_ANALYSIS_SEARCH_EXPLORE_H
 #define LOCKSTEP_ANALYSIS_SEARCH_EXPLORE_H
 
-#include "analysis/passes.h"
+#include "analysis/check/passes.h"
 
 // Searches under one resolution share what they have worked out of the program, and their executions.
 typedef struct {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "analysis/search/explore.h"
-#include "analysis/search/sample.h"
+#include "analysis/trials/sample.h"
 #include "base/parallel.h"
 
 enum { RUNS_A_JOB = 8, MOST_JOBS = 256, LEAST_FAILURES = 30 };
@@ -89,8 +89,7 @@ static bool sample_more(Sampling *sampling) {
     SampleTally *total = &sampling->total;
     int64_t wanted = MAX(total->runs / 2, 2);
     if (total->runs) {
-        wanted = MIN(MAX(wanted, 32),
-                     (work_budget(sampling) - total->work) * total->runs / total->work + 1);
+        wanted = MIN(MAX(wanted, 32), (work_budget(sampling) - total->work) * total->runs / total->work + 1);
     }
     sampling->runs_a_job = wanted >= 4 * RUNS_A_JOB ? RUNS_A_JOB : 1;
     size_t jobs = MIN(wanted / sampling->runs_a_job, MOST_JOBS);
@@ -166,8 +165,7 @@ bool sample_open_points(Check *check) {
     bool sound = boost(&sampling, 1);
     int64_t work = 0;
     tape_record(&sampling.tape, check->schedule, RESTRICTIVE);
-    for (int run = 0;
-         sound && !check->points_decide && run < MOST_RUNS && work < work_budget(&sampling) / 16; run++) {
+    for (int run = 0; sound && !check->points_decide && run < MOST_RUNS && work < work_budget(&sampling) / 16; run++) {
         Conditions conditions = conditions_for(&sampling, run);
         SampledRun restrictive;
         SampledRun permissive = {0};

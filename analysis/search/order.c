@@ -1,7 +1,7 @@
 // Whether one point certainly comes before another on every rank. For each rank that has the earlier point, a search
 // lets it be late there, and sees whether anybody passes the later one meanwhile.
-#include "analysis/diagnosis.h"
 #include "analysis/search/explore.h"
+#include "analysis/standstill/diagnosis.h"
 
 typedef struct {
     int before, after; // Marks.

@@ -1,8 +1,8 @@
 // Races and uses after free. They lie within a rank, so each kind of rank is searched alone, as if whatever it waits
 // for came. Only what then cannot be replayed among the others needs a search of the ranks together.
-#include "analysis/brief.h"
-#include "analysis/diagnosis.h"
 #include "analysis/search/explore.h"
+#include "analysis/standstill/diagnosis.h"
+#include "analysis/trials/folded.h"
 
 static const char *stream_name(const Schedule *schedule, const Access *access) {
     return schedule->streams.items[access->stream];
@@ -124,7 +124,7 @@ static bool replay(Check *check, const Witness *witness, const SearchPath *trace
     size_t known = check->report->findings.count;
     Trial trial;
     conditions.shows_buffers = true;
-    bool sound = trial_in_brief(check->schedule, conditions, &trial, check->error);
+    bool sound = trial_for_verdict(check->schedule, conditions, &trial, check->error);
     *found = sound && trial.races.count && !trial.out_of_turn;
     if (*found) {
         explain_races(check->schedule, &trial.races, check->report);

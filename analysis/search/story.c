@@ -1,6 +1,6 @@
 // A witness in the user's lines: who took which branch, and who got ahead.
-#include "analysis/diagnosis.h"
 #include "analysis/search/explore.h"
+#include "analysis/standstill/diagnosis.h"
 
 typedef struct {
     const Schedule *schedule;

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "analysis/shrink/shrinker.h"
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "traces/language/parser.h"
 #include "traces/printer/print.h"
 

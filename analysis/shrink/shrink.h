@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_ANALYSIS_SHRINK_SHRINK_H
 #define LOCKSTEP_ANALYSIS_SHRINK_SHRINK_H
 
-#include "analysis/check.h"
+#include "analysis/check/check.h"
 
 typedef struct {
     int ranks;

@@ -1,5 +1,5 @@
 // The critical path, and the changes that would gain most.
-#include "analysis/slowness.h"
+#include "analysis/timing/slowness.h"
 #include "cli/json/result.h"
 
 enum { MOST_STRETCHES = 32 };

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_JSON_WHATIF_H
 #define LOCKSTEP_CLI_JSON_WHATIF_H
 
-#include "analysis/whatif.h"
+#include "analysis/whatif/whatif.h"
 #include "cli/json/writer.h"
 
 // For a sweep's `describe`. What it gives is printed, and stored in a database.

@@ -1,6 +1,6 @@
 #include "cli/pictures/hang_view.h"
 
-#include "analysis/diagnosis.h"
+#include "analysis/standstill/diagnosis.h"
 #include "cli/pictures/drawings.h"
 
 enum { MOST_EXCERPTS = 24, MOST_BLOCKAGES = 8192 };

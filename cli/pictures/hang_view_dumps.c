@@ -1,6 +1,6 @@
 // The hang view that dumps show, lined up as the diagnosis lines them up.
-#include "analysis/diagnosis.h"
 #include "analysis/dumps/standing.h"
+#include "analysis/standstill/diagnosis.h"
 #include "cli/pictures/hang_view.h"
 
 typedef struct {

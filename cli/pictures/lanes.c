@@ -1,6 +1,6 @@
 #include "cli/pictures/lanes.h"
 
-#include "analysis/diagnosis.h"
+#include "analysis/standstill/diagnosis.h"
 
 enum { LEVEL_LIMIT = 32 };
 

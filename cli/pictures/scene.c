@@ -1,6 +1,6 @@
 #include "cli/pictures/scene.h"
 
-#include "analysis/diagnosis.h"
+#include "analysis/standstill/diagnosis.h"
 #include "cli/pictures/issues.h"
 
 // A span knows only its site, so work is named by a label only if all the statements there agree on it.

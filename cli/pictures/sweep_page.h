@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_PICTURES_SWEEP_PAGE_H
 #define LOCKSTEP_CLI_PICTURES_SWEEP_PAGE_H
 
-#include "analysis/whatif.h"
+#include "analysis/whatif/whatif.h"
 #include "cli/pictures/page.h"
 
 // Does nothing without --html.

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "analysis/whatif.h"
+#include "analysis/whatif/whatif.h"
 #include "cli/store/database.h"
 #include "cli/store/provenance.h"
 

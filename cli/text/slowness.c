@@ -1,7 +1,7 @@
 // The critical path, and the changes that would gain most.
 #include <string.h>
 
-#include "analysis/slowness.h"
+#include "analysis/timing/slowness.h"
 #include "cli/text/result.h"
 
 enum { INDENT = 2, GAP = 3, STRETCHES_SHOWN = 4 };

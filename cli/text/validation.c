@@ -1,7 +1,7 @@
 // What ran where, how it ended, and whether that was predicted; then the ranks or the times.
 #include <string.h>
 
-#include "analysis/diagnosis.h"
+#include "analysis/standstill/diagnosis.h"
 #include "cli/text/validation.h"
 
 enum { INDENT = 2, ROWS_SHOWN = 10, CELL_WIDTH = 12, WIDEST_NAME = 56 };

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_CLI_TEXT_WHATIF_H
 #define LOCKSTEP_CLI_TEXT_WHATIF_H
 
-#include "analysis/whatif.h"
+#include "analysis/whatif/whatif.h"
 #include "cli/text/screen.h"
 
 // With `ranked`, the fastest come first, and unless `all` the rest are left out.

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_MODELS_CLUSTERS_FILE_H
 #define LOCKSTEP_MODELS_CLUSTERS_FILE_H
 
-#include "models/cost.h"
+#include "models/costs/cost.h"
 
 // Corrections are relative to the model, so a change to the model or to its constants needs a new version.
 enum { CLUSTER_FILE_VERSION = 1 };

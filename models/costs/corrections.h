@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_MODELS_COSTS_CORRECTIONS_H
 #define LOCKSTEP_MODELS_COSTS_CORRECTIONS_H
 
-#include "models/cost.h"
+#include "models/costs/cost.h"
 
 enum { CURVE_LIMIT = 500, CORRECTION_LIMIT = 50000 };
 #define GREATEST_CORRECTION 1e6

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_MODELS_COSTS_QUOTE_H
 #define LOCKSTEP_MODELS_COSTS_QUOTE_H
 
-#include "models/cost.h"
+#include "models/costs/cost.h"
 
 // A way to run an operation.
 typedef struct {

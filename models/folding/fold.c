@@ -1,7 +1,7 @@
 #include "models/folding/fold.h"
 
-#include "models/cursor.h"
-#include "models/loads.h"
+#include "models/costs/loads.h"
+#include "models/execution/cursor.h"
 
 static void fold_ranks(Fold *fold) {
     const Partition *kinds = &fold->kinds.ranks;

@@ -7,9 +7,9 @@
 #ifndef LOCKSTEP_MODELS_FOLDING_FOLD_H
 #define LOCKSTEP_MODELS_FOLDING_FOLD_H
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "models/folding/kinds.h"
-#include "sim/engine.h"
+#include "sim/engine/engine.h"
 
 typedef struct {
     const Schedule *schedule;

@@ -1,7 +1,7 @@
 // Partition refinement: all start as one kind, which is split by whatever tells them apart until nothing does.
 #include "models/folding/kinds.h"
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "models/rules.h"
 #include "models/symmetry.h"
 

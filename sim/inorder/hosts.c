@@ -1,4 +1,4 @@
-// What host.c does with tasks, done with their times.
+// What sim/engine/host.c does with tasks, done with their times.
 #include "sim/inorder/state.h"
 
 static void submit_work(const InOrder *run, TimedHost *host, Time end) {

@@ -8,7 +8,7 @@
 #ifndef LOCKSTEP_SIM_INORDER_INORDER_H
 #define LOCKSTEP_SIM_INORDER_INORDER_H
 
-#include "sim/engine.h"
+#include "sim/engine/engine.h"
 
 typedef enum { INORDER_FINISHED, INORDER_STUCK, INORDER_DECLINED } InOrderOutcome;
 

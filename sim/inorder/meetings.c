@@ -1,4 +1,4 @@
-// What issue.c and engine.c do with seats, done at once when a meeting's last member has come.
+// What the engine does with seats, done at once when a meeting's last member has come.
 #include "sim/inorder/state.h"
 
 static void **entry_for(InOrder *run, DirectoryKind kind, int owner, int a, int b) {
@@ -28,8 +28,7 @@ static TimedMeeting *meeting_new(InOrder *run, MeetingKind kind, int group, cons
 static TimedMeeting *of_group(InOrder *run, MeetingKind kind, int group) {
     TimedMeeting **own = kind == MEET_SET_UP ? &run->set_ups[group] : &run->collectives[group];
     if (!*own) {
-        *own =
-            meeting_new(run, kind, group, run->workload->groups[group].members, run->workload->groups[group].size);
+        *own = meeting_new(run, kind, group, run->workload->groups[group].members, run->workload->groups[group].size);
     }
     return *own;
 }
@@ -153,8 +152,8 @@ static void bring_part(InOrder *run, int rank, const Part *part, Time start) {
     bool message = is_message(operation->kind);
     int member = message ? operation->kind == OP_RECV : primitive->member;
     TimedMeeting *meeting = !message ? of_group(run, MEET_COLLECTIVE, primitive->group)
-                          : member ? of_pair(run, MEET_MESSAGE, primitive, operation->peer, rank)
-                                   : of_pair(run, MEET_MESSAGE, primitive, rank, operation->peer);
+                            : member ? of_pair(run, MEET_MESSAGE, primitive, operation->peer, rank)
+                                     : of_pair(run, MEET_MESSAGE, primitive, rank, operation->peer);
     if (meeting->seats[member].taken) {
         run->outcome = INORDER_DECLINED;
     } else if (match_part(run, meeting, part)) {
@@ -170,7 +169,7 @@ void inorder_communicate(InOrder *run, int rank) {
     int peer = primitive->parts[0].operation.peer;
     int member = primitive->paired ? rank > peer : primitive->member;
     TimedMeeting *set_up = primitive->paired ? of_pair(run, MEET_SET_UP, primitive, MIN(rank, peer), MAX(rank, peer))
-                                           : of_group(run, MEET_SET_UP, primitive->group);
+                                             : of_group(run, MEET_SET_UP, primitive->group);
     TimedLane *lane = &set_up->lanes[member];
     if (!lane->listed) {
         *lane = (TimedLane){.group = primitive->group, .listed = true};

@@ -65,9 +65,9 @@ typedef struct {
     InOrderTimes *times;
     InOrderOutcome outcome; // INORDER_FINISHED until something speaks against it.
     TimedHost *hosts;
-    IntVec ready;                        // The ranks that can be followed further.
+    IntVec ready;                          // The ranks that can be followed further.
     TimedMeeting **set_ups, **collectives; // By group.
-    Map directory;                       // The other meetings and the connections, as indices into `entries`.
+    Map directory;                         // The other meetings and the connections, as indices into `entries`.
     VEC(void *) entries;
     VEC(TimedMeeting *) meetings;
     VEC(LoneTransfer) transfers;

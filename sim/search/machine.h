@@ -8,7 +8,7 @@
 
 #include "base/intern.h"
 #include "sim/meeting.h"
-#include "sim/races.h"
+#include "sim/races/races.h"
 #include "sim/search/search.h"
 
 // None of the structs that are packed has padding.

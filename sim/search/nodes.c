@@ -1,4 +1,4 @@
-// Communication without time: the rules of sim/issue.c and sim/engine.c, on a rank's list of nodes.
+// Communication without time: the rules of sim/engine/issue.c and sim/engine/engine.c, on a rank's list of nodes.
 #include "sim/search/machine.h"
 
 int node_join(Rank *rank, int a, int b) {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/run.h"
+#include "analysis/timing/run.h"
 #include "sim/chronicle.h"
 #include "traces/language/parser.h"
 #include "traces/load.h"

@@ -2,8 +2,8 @@
 // LOCKSTEP_FOLDS=N tries more random schedules, and LOCKSTEP_FOLD_WORLD=N another size.
 #include "tests/unit/author.h"
 
-#include "analysis/brief.h"
-#include "analysis/passes.h"
+#include "analysis/check/passes.h"
+#include "analysis/trials/folded.h"
 #include "models/folding/kinds.h"
 
 typedef enum { DECLINED, FINISHED, STUCK, ANSWER_COUNT } Answer;
@@ -15,7 +15,7 @@ static void write_ranks(Text *text, const Ranks *ranks) {
     text_add(text, "\n");
 }
 
-// All that trial_in_brief promises.
+// All that trial_for_verdict promises.
 static Text promised(const Trial *trial) {
     Text text = {0};
     text_add(&text, "%d %zu %lld\n", trial->finished, trial->races.count, (long long)trial->metrics.timeout.fires_at);

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "sim/races.h"
+#include "sim/races/races.h"
 #include "sim/search/searched_ranks.h"
 
 enum { MAIN, SIDE };

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "analysis/search/sample.h"
+#include "analysis/trials/sample.h"
 
 typedef enum { DECLINED, FINISHED, TIMED_OUT, STUCK, ANSWER_COUNT } Answer;
 
@@ -95,7 +95,7 @@ static void add_block(Author *author, int depth, int statements) {
                                "sync|sync stream=side|wait h|wait h|wait_stream side|wait_stream main stream=side|"
                                "record e|wait_event e stream=side|maybe 0.05 { cpu 20ms..30ms }|"
                                "maybe 0.5 same { cpu (4ms * odd) } else { cpu 1ms }|"
-"maybe 0.9 { compute 1ms } else { sync }|any_order { compute 1ms..2ms; sync }");
+                               "maybe 0.9 { compute 1ms } else { sync }|any_order { compute 1ms..2ms; sync }");
         } else {
             add_one_of(author, "repeat 3|repeat 10|maybe 0.02|maybe 0.3 same|maybe 0.99|if rank != 1");
             text_add(&author->text, "{\n");

@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "models/execution.h"
-#include "sim/agenda.h"
-#include "sim/engine.h"
+#include "models/execution/execution.h"
+#include "sim/engine/agenda.h"
+#include "sim/engine/engine.h"
 #include "traces/language/parser.h"
 
 TEST(the_agenda_goes_by_time_and_then_by_arrival) {

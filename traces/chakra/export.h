@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_TRACES_CHAKRA_EXPORT_H
 #define LOCKSTEP_TRACES_CHAKRA_EXPORT_H
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 
 typedef struct {
     Execution execution;

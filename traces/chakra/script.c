@@ -181,8 +181,10 @@ static void write_step(ScheduleWriter *script, int index) {
 
 // Tells whether it has a message that names no peer.
 static bool write_rank_graph(TraceJob *job, const RankGraph *rank_graph, Text *text) {
-    ScheduleWriter script = {
-        .job = job, .rank_graph = rank_graph, .text = text, .steps = memory_zeroed(rank_graph->graph->count, sizeof(Step))};
+    ScheduleWriter script = {.job = job,
+                             .rank_graph = rank_graph,
+                             .text = text,
+                             .steps = memory_zeroed(rank_graph->graph->count, sizeof(Step))};
     find_waits(&script);
     size_t wait = 0;
     for (int step = 0; step < rank_graph->graph->count; step++) {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "models/framework/framework.h"
 #include "traces/language/recorded/recorded.h"
 

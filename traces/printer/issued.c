@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "models/cursor.h"
+#include "models/execution/cursor.h"
 #include "traces/printer/fold.h"
 #include "traces/printer/words.h"
 

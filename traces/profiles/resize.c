@@ -2,7 +2,7 @@
 // data-parallel group spreads over all those rounds, and any other group is repeated in each.
 #include <string.h>
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "traces/profiles/what_ifs.h"
 
 typedef enum {

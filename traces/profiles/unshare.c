@@ -1,6 +1,6 @@
 // Transfers that ran at once slowed each other. The engine will slow them again, so each keeps only the time that it
 // would have taken alone: the work that the same sharing of links lets it do between its recorded start and end.
-#include "models/sharing.h"
+#include "models/costs/sharing.h"
 #include "sim/traffic.h"
 #include "traces/profiles/meet.h"
 

@@ -2,7 +2,7 @@
 #ifndef LOCKSTEP_VALIDATE_CALIBRATION_MEASUREMENTS_H
 #define LOCKSTEP_VALIDATE_CALIBRATION_MEASUREMENTS_H
 
-#include "models/cost.h"
+#include "models/costs/cost.h"
 
 // One run of one operation, over any number of sizes.
 typedef struct {

@@ -1,4 +1,4 @@
-// Runs a script on a back end. Each primitive means here what it means in sim/host.c and sim/issue.c.
+// Runs a script on a back end. Each primitive means here what it means in sim/engine/host.c and sim/engine/issue.c.
 #ifndef LOCKSTEP_VALIDATE_WORKER_EXECUTOR_H
 #define LOCKSTEP_VALIDATE_WORKER_EXECUTOR_H
 

@@ -1,7 +1,7 @@
 // Runs each rank of a recording through the branches and loops of its text.
 #include <string.h>
 
-#include "models/execution.h"
+#include "models/execution/execution.h"
 #include "traces/language/recorded/recorded.h"
 
 static const Site *written_site(const Statement *statement) {
