@@ -60,7 +60,7 @@ static int64_t messages_that_hold_nobody(const DumpDiagnosis *dumps, const Gathe
     }
     vec_sort(&counts, compare_int64s);
     size_t majority = (size_t)gathering->size / 2 + 1;
-    int64_t harmless = counts.count >= majority ? counts.items[counts.count - majority] : 0;
+    int64_t harmless = counts.items && counts.count >= majority ? counts.items[counts.count - majority] : 0;
     vec_free(&counts);
     return harmless;
 }

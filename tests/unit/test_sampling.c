@@ -112,7 +112,7 @@ static Text random_schedule(int seed) {
              "world %d\ngroup tp = split (rank / 2)\ngroup dp = split (rank %% 2)\ngroup host = all backend=gloo\nset ",
              4 + 2 * (seed % 3));
     add_one_of(&author, "init=warm|init=lazy|init=eager");
-    add_one_of(&author, "|timeout=10ms");
+    add_one_of(&author, "|timeout=10ms|timeout=4ms");
     add_one_of(&author, "|||compute_scale@1=1.5|comm_scale@2=2|gpus_per_node=2|launch_blocking=yes|torch=2.2|"
                         "torch=2.4 set_device=no|launch=0us");
     text_add(&author.text, "\nlet odd = (rank %% 2)\nrecord e stream=side\nall_reduce 4 async=h\n");

@@ -119,7 +119,7 @@ static void sort_into_channels(Matcher *matcher, Timeline *timeline) {
         OpKind kind = info->operation.kind;
         uint64_t key = hash_mix((uintptr_t)info->group_name) + hash_mix((uintptr_t)info->group_ranks + 1);
         size_t list = map_number(&list_by_group, key);
-        if (list == lists.count) {
+        if (!lists.items || list == lists.count) {
             vec_push(&lists, read_members(stated_ranks(timeline, info), world));
         }
         int peer = info->operation.peer = member_at(timeline, info, &lists.items[list], info->operation.peer, world);
