@@ -100,14 +100,6 @@ char *arena_format(Arena *arena, const char *format, ...) {
     return arena_take_text(arena, &text);
 }
 
-bool starts_with(const char *text, const char *prefix) {
-    while (*prefix && *prefix == *text) {
-        prefix++;
-        text++;
-    }
-    return !*prefix;
-}
-
 bool ends_with(const char *text, const char *suffix) {
     size_t length = strlen(text);
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;

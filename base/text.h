@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <strings.h>
 
 #include "base/vec.h"
 
@@ -34,12 +35,25 @@ char *arena_take_text(Arena *arena, Text *text);
 // The length of the valid UTF-8 sequence that starts here, or 0.
 size_t utf8_length(const char *at);
 size_t utf8_width(const char *text);
-bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 const char *base_name(const char *path);
 
 // The start of the next line, whichever of CR, LF and CRLF ends this one, or the end of the text.
 const char *after_line(const char *at);
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    while (*prefix && *prefix == *text) {
+        prefix++;
+        text++;
+    }
+    return !*prefix;
+}
+
+// Ignores case. A parser tries a word against dozens, and nearly all differ in their first letter.
+static inline bool same_word(const char *a, const char *b) {
+    const char case_bit = 'a' ^ 'A';
+    return (*a | case_bit) == (*b | case_bit) && strcasecmp(a, b) == 0;
+}
 
 static inline bool is_digit(int c) {
     return c >= '0' && c <= '9';

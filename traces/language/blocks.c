@@ -1,5 +1,4 @@
 // Blocks and control flow, and which part of the parser reads a statement.
-#include <strings.h>
 
 #include "traces/language/framework/framework.h"
 #include "traces/language/options.h"
@@ -60,7 +59,7 @@ int close_block(Parser *parser, int opener, StatementKind kind) {
 // Reads one `if` or `maybe` of a chain, and gives the statement that is still open after it.
 static bool parse_branch(Parser *parser, const Token *word, int *open, bool *has_else) {
     Formulas *formulas = NULL;
-    bool chance = strcasecmp(word->text, "maybe") == 0;
+    bool chance = same_word(word->text, "maybe");
     *open = (int)vec_push(&parser->program, begin_statement(parser, chance ? STMT_MAYBE : STMT_IF, word, &formulas));
     bool sound =
         chance ? parse_odds(parser, word, *open, formulas) : (formulas->amount = parse_expression(parser)) != NULL;
@@ -185,7 +184,7 @@ static const struct {
 };
 
 static bool refuse_statement(Parser *parser, const Token *word) {
-    if (strcasecmp(word->text, "else") == 0) {
+    if (same_word(word->text, "else")) {
         return fail_at(parser->error, &word->site, "this 'else' follows no 'if' or 'maybe'");
     }
     Suggestion suggestion = suggestion_for(word->text);
@@ -206,7 +205,7 @@ static bool parse_by_word(Parser *parser) {
         return false;
     }
     for (size_t i = 0; i < COUNT_OF(BLOCKS); i++) {
-        if (strcasecmp(word.text, BLOCKS[i].word) == 0) {
+        if (same_word(word.text, BLOCKS[i].word)) {
             return BLOCKS[i].parse(parser, &word);
         }
     }

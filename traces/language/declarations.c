@@ -1,5 +1,4 @@
 // What can stand only at the top level.
-#include <strings.h>
 
 #include "traces/language/framework/framework.h"
 #include "traces/language/recorded/recorded.h"
@@ -43,7 +42,7 @@ static const struct {
 
 bool is_declaration(const char *word) {
     for (size_t i = 0; i < COUNT_OF(DECLARATIONS); i++) {
-        if (strcasecmp(word, DECLARATIONS[i].word) == 0) {
+        if (same_word(word, DECLARATIONS[i].word)) {
             return true;
         }
     }
@@ -58,7 +57,7 @@ void offer_declarations(Suggestion *suggestion) {
 
 bool parse_declaration(Parser *parser, const Token *word, bool *known) {
     for (size_t i = 0; i < COUNT_OF(DECLARATIONS); i++) {
-        if (strcasecmp(word->text, DECLARATIONS[i].word) == 0) {
+        if (same_word(word->text, DECLARATIONS[i].word)) {
             *known = true;
             return parser->nesting ? fail_at(parser->error, &word->site, "'%s' cannot stand inside a block", word->text)
                                    : DECLARATIONS[i].parse(parser, word);

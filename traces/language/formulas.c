@@ -1,6 +1,5 @@
 // Expressions, with Python's precedence. Constant parts are worked out as they are read.
 #include <string.h>
-#include <strings.h>
 
 #include "traces/language/parser.h"
 
@@ -35,7 +34,7 @@ static const Operator OPERATORS[] = {
 bool is_reserved(const char *name) {
     static const char *const words[] = {"rank", "world", "and", "or", "not"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(name, words[i]) == 0) {
+        if (same_word(name, words[i])) {
             return true;
         }
     }
@@ -103,14 +102,14 @@ static const Expr *named_value(Parser *parser, const Token *token) {
     } else if (parameter) {
         expr = *parser->parameter_values.items[parameter->index];
         expr.site = token->site;
-    } else if (strcasecmp(token->text, "rank") == 0) {
+    } else if (same_word(token->text, "rank")) {
         expr.kind = EXPR_RANK;
-    } else if (strcasecmp(token->text, "world") == 0) {
+    } else if (same_word(token->text, "world")) {
         expr.kind = EXPR_WORLD;
         expr.varies = false;
     } else {
-        bool yes = strcasecmp(token->text, "yes") == 0 || strcasecmp(token->text, "true") == 0;
-        if (!yes && strcasecmp(token->text, "no") != 0 && strcasecmp(token->text, "false") != 0) {
+        bool yes = same_word(token->text, "yes") || same_word(token->text, "true");
+        if (!yes && !same_word(token->text, "no") && !same_word(token->text, "false")) {
             return unknown_name(parser, token);
         }
         expr = (Expr){.value.whole = yes, .size = 1, .site = token->site};

@@ -1,6 +1,5 @@
 // What a statement can take as its argument, or as the value of an option.
 #include <string.h>
-#include <strings.h>
 
 #include "traces/language/parser.h"
 
@@ -83,10 +82,10 @@ bool take_reduce_op(Parser *parser, uint8_t *reduce) {
     if (!take_name(parser, "a reduce op such as sum", &token)) {
         return false;
     }
-    const char *name = strcasecmp(token.text, "prod") == 0 ? "product" : token.text;
+    const char *name = same_word(token.text, "prod") ? "product" : token.text;
     Suggestion suggestion = suggestion_for(name);
     for (*reduce = 0; reduce_op_name(*reduce); ++*reduce) {
-        if (strcasecmp(name, reduce_op_name(*reduce)) == 0) {
+        if (same_word(name, reduce_op_name(*reduce))) {
             return true;
         }
         suggestion_offer(&suggestion, reduce_op_name(*reduce));

@@ -8,7 +8,7 @@
 
 bool word_is(const Outline *outline, int word, const char *text) {
     const Token *token = &outline->words.items[word].token;
-    return token->kind != TOKEN_STRING && strcasecmp(token->text, text) == 0;
+    return token->kind != TOKEN_STRING && same_word(token->text, text);
 }
 
 static TokenKind kind_of(const Outline *outline, int word) {

@@ -1,10 +1,9 @@
 // What is declared of single ranks, with `ranks` and `absent`, and of the whole input, with `note`.
-#include <strings.h>
 
 #include "traces/language/recorded/recorded.h"
 
 bool parse_ranks(Parser *parser, const Token *word) {
-    bool absent = strcasecmp(word->text, "absent") == 0;
+    bool absent = same_word(word->text, "absent");
     if (absent && parser->schedule->origin == FROM_TEXT) {
         return refuse_for_origin(parser, &word->site, "'absent'", FROM_DUMPS);
     }

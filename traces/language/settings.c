@@ -1,6 +1,5 @@
 // `world`, `param` and `set`, and what --set does to them.
 #include <string.h>
-#include <strings.h>
 
 #include "traces/language/parser.h"
 
@@ -50,7 +49,7 @@ static bool declare_world(Parser *parser, const Assignment *assignment) {
 
 static bool assign(Parser *parser, const Assignment *assignment) {
     Schedule *schedule = parser->schedule;
-    return strcasecmp(assignment->key, "world") == 0 && schedule->origin == FROM_TEXT
+    return same_word(assignment->key, "world") && schedule->origin == FROM_TEXT
                ? declare_world(parser, assignment)
                : settings_assign(&schedule->settings, assignment, schedule->origin, parser->error);
 }
@@ -143,8 +142,7 @@ bool parse_set(Parser *parser, const Token *word) {
         if (!looking_at(parser, "=")) {
             return expected(parser, "'='");
         }
-        if (!take_setting_text(parser, "", strcasecmp(key.text, "torch") == 0, &assignment.value,
-                               &assignment.value_site) ||
+        if (!take_setting_text(parser, "", same_word(key.text, "torch"), &assignment.value, &assignment.value_site) ||
             !assign(parser, &assignment)) {
             return false;
         }
@@ -177,7 +175,7 @@ bool apply_setting_overrides(Parser *parser) {
 // Formulas use the world's size as they are read, so --set world comes first.
 bool override_world(Parser *parser) {
     vec_each (override, parser->overrides) {
-        if (strcasecmp(override->key, "world") == 0) {
+        if (same_word(override->key, "world")) {
             if (!settings_assign(&parser->schedule->settings, override, FROM_TEXT, parser->error)) {
                 return false;
             }

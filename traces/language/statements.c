@@ -1,5 +1,4 @@
 // The statements that do something, and what each of them takes.
-#include <strings.h>
 
 #include "traces/language/options.h"
 #include "traces/language/recorded/recorded.h"
@@ -144,12 +143,12 @@ static bool take_argument(Parser *parser, Argument argument, Statement *statemen
 
 bool parse_action(Parser *parser, const Token *word, bool *known) {
     int kind = 0;
-    while (kind < count_operations(parser) && strcasecmp(word->text, op_info(kind)->name) != 0) {
+    while (kind < count_operations(parser) && !same_word(word->text, op_info(kind)->name)) {
         kind++;
     }
     const StatementForm *form = NULL;
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
-        form = strcasecmp(word->text, FORMS[i].word) == 0 ? &FORMS[i] : form;
+        form = same_word(word->text, FORMS[i].word) ? &FORMS[i] : form;
     }
     *known = form || kind < count_operations(parser);
     if (!*known) {

@@ -1,5 +1,4 @@
 // Taking tokens, which every part of the parser needs.
-#include <strings.h>
 
 #include "traces/language/parser.h"
 
@@ -29,7 +28,7 @@ void note_word(Parser *parser, const Token *token) {
 }
 
 bool looking_at(const Parser *parser, const char *text) {
-    return parser->token.kind != TOKEN_STRING && strcasecmp(parser->token.text, text) == 0;
+    return parser->token.kind != TOKEN_STRING && same_word(parser->token.text, text);
 }
 
 bool at_statement_end(const Parser *parser) {

@@ -1,6 +1,5 @@
 // The statements that run a model.
 #include <stddef.h>
-#include <strings.h>
 
 #include "traces/language/framework/framework.h"
 #include "traces/language/recorded/recorded.h"
@@ -178,14 +177,14 @@ bool parse_framework_statement(Parser *parser, const Token *word, bool *known) {
     *known = true;
     for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
         bool joins_thread = CALLS[i].kind == MODEL_CALL_JOIN && model_named(parser, parser->token.text) == NONE;
-        if (strcasecmp(word->text, CALLS[i].word) == 0 && !joins_thread) {
+        if (same_word(word->text, CALLS[i].word) && !joins_thread) {
             return may_stand_here(parser, word) && parse_call(parser, word, CALLS[i].kind, CALLS[i].keywords);
         }
     }
-    if (strcasecmp(word->text, "model") == 0) {
+    if (same_word(word->text, "model")) {
         return may_stand_here(parser, word) && parse_model(parser, word);
     }
-    if (strcasecmp(word->text, "layer") == 0) {
+    if (same_word(word->text, "layer")) {
         return fail_at(parser->error, &word->site, "a layer must be inside a model");
     }
     int kind = object_collective_named(word->text);

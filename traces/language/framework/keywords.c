@@ -1,4 +1,3 @@
-#include <strings.h>
 
 #include "traces/language/framework/framework.h"
 
@@ -69,7 +68,7 @@ static bool take_choice(Parser *parser, const Keyword *keyword, int *choice) {
     Token word = lexer_take_word(&parser->lexer, "");
     Text known = {0};
     for (*choice = 0; keyword->choices[*choice]; ++*choice) {
-        if (strcasecmp(word.text, keyword->choices[*choice]) == 0) {
+        if (same_word(word.text, keyword->choices[*choice])) {
             vec_free(&known);
             note_word(parser, &word);
             parser->token = word;

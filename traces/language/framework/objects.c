@@ -1,6 +1,5 @@
 // all_gather_object and its kin.
 #include <stddef.h>
-#include <strings.h>
 
 #include "traces/language/framework/framework.h"
 
@@ -20,7 +19,7 @@ typedef struct {
 
 int object_collective_named(const char *word) {
     for (int kind = 0; kind < OP_KIND_COUNT; kind++) {
-        if (OBJECTS[kind].word && strcasecmp(word, OBJECTS[kind].word) == 0) {
+        if (OBJECTS[kind].word && same_word(word, OBJECTS[kind].word)) {
             return kind;
         }
     }
