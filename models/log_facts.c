@@ -1,5 +1,15 @@
 #include "models/log_facts.h"
 
+bool alike_but_for_numbers(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (*a != *b || !*a) {
+            return *a == *b;
+        }
+    }
+}
+
 int group_size_shown(const Clue *clue) {
     bool shares = clue->kind == CLUE_TIMEOUT && is_routed(clue->op, ROUTING_RING);
     int64_t small = MIN(clue->elements_in, clue->elements_out);

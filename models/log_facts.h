@@ -10,7 +10,7 @@ typedef enum {
     CLUE_TIMEOUT,        // In an operation. Gloo's have no `sequence`.
     CLUE_SET_UP,         // It waited for member 0 to make a communicator.
     CLUE_FINGERPRINT,    // Its operation differed from a peer's.
-    CLUE_GAVE_UP,        // It waited for others, and the line says no more.
+    CLUE_GAVE_UP,        // It waited for others, of whom `count` never came, if that is not 0.
     CLUE_LOST_PEER,      // A connection broke.
     CLUE_OVERSIZED,      // It was sent other data than it expected.
     CLUE_SIGNALLED,      // It was told of another's timeout. Its counters are the default group's.
@@ -72,6 +72,7 @@ typedef struct {
     bool certain;     // An exception looks uncaught, or a world's size is stated.
     bool survived;    // It was logged as a warning, or training went on after it.
     bool retold;      // A launcher repeats it.
+    bool awaits_gpu;  // Its stack is in a call that waits for the GPU, and so for any collective on it.
 } Clue;
 
 static inline bool is_ending(const Clue *clue) {
@@ -87,6 +88,16 @@ static inline bool is_out_of_memory(const Clue *clue) {
     return clue->text && (strstr(clue->text, "out of memory") || strstr(clue->text, "MemoryError"));
 }
 
+// CUDA's words for a fault that is as a rule another GPU's.
+static inline bool blames_peer_gpu(const Clue *clue) {
+    return clue->text && strstr(clue->text, "peer GPU memory");
+}
+
+// Its `host` is the node, if the line says which.
+static inline bool is_node_failure(const Clue *clue) {
+    return clue->kind == CLUE_CANCELLED && clue->text && strcmp(clue->text, "NODE FAILURE") == 0;
+}
+
 // As a rule, of sends and receives.
 static inline bool is_batch(const Clue *clue) {
     return clue->op_name && strcmp(clue->op_name, "COALESCED") == 0;
@@ -97,6 +108,9 @@ static inline int64_t issue_clock(const Clue *clue) {
     Time waited = clue->waited != NONE ? clue->waited : MAX(clue->limit, 0);
     return clue->clock == NONE ? NONE : clue->clock - waited / SECOND;
 }
+
+// Of two messages or paths.
+bool alike_but_for_numbers(const char *a, const char *b);
 
 // The ratio of a gather's or a scatter's sizes, which is that of its group; or 0.
 int group_size_shown(const Clue *clue);
@@ -132,6 +146,7 @@ typedef struct {
     int pid, device;
     const char *path;
     NcclState state;
+    bool unfinished; // Its making has begun and not ended.
 
     const NcclCall **calls;
     size_t call_count;
@@ -153,6 +168,7 @@ typedef struct LogFacts {
     const char **heard_in; // By rank: a file that holds its output, or NULL.
     const char **hosts;    // By rank, or NULL.
 
+    const char *stopped_log;      // The only one of the nodes' logs that shows no trouble, or NULL.
     bool file_per_rank;           // So a rank without one was not collected.
     bool ranks_are_local;         // Some lines give only the rank within a group, which was taken for the global one.
     bool files_left_out;          // Some may be of this run all the same.

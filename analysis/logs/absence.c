@@ -25,7 +25,8 @@ static void explain_absence(LogDiagnosis *logs, Ranks absent, bool named, const 
     ranks_add_all(&culprits, named ? &absent : &(Ranks){0});
     Finding *finding = add_finding(logs, FINDING_MISSING_COLLECTIVE, culprits, NULL, about);
     Phrase who = ranks_phrase(&absent);
-    Phrase what = about && about->op_name ? phrase("the %s", describe_call(about).text) : phrase("the collective");
+    Phrase what =
+        about && about->op_name ? phrase("the %s", describe_shared_call(logs, about).text) : phrase("the collective");
     if (named) {
         finding->message =
             report_text(report, "%s never issued %s that the others wait in, %s", who.text, what.text, evidence);
@@ -175,7 +176,7 @@ static void explain_lateness(LogDiagnosis *logs, Ranks late, const Clue *first, 
     Finding *finding = add_finding(logs, FINDING_TIMEOUT, late, NULL, first);
     finding->timeout_needed = (lateness + 1) * SECOND;
     finding->message = report_text(logs->report, "%s came to %s %s after the others, who had timed out by then",
-                                   ranks_phrase(&finding->culprits).text, describe_call(first).text,
+                                   ranks_phrase(&finding->culprits).text, describe_shared_call(logs, first).text,
                                    format_time(lateness * SECOND).text);
     finding->advice = report_text(logs->report,
                                   "It is slow and not stuck. Find what it did in that time, such as a checkpoint, an "

@@ -188,6 +188,7 @@ void logs_init(LogDiagnosis *logs, const Schedule *schedule, Report *report) {
     if (!logs->gap && lacks_last_words(logs)) {
         logs->gap = "the lines of the first rank to abort are not in it either";
     }
+    hear_stopped_log(logs);
     gather_parties(logs);
 }
 

@@ -73,6 +73,8 @@ Ranks ranks_of_party(const LogDiagnosis *logs, const TimedOutGroup *party);
 // wording.c
 // "all_reduce[300]".
 Phrase describe_call(const Clue *clue);
+// The same, but with no size if the ranks that timed out in it passed different ones.
+Phrase describe_shared_call(const LogDiagnosis *logs, const Clue *call);
 // "SIGKILL" or "exit code 1".
 Phrase describe_status(int status);
 // Starts a finding with a row for each of `ranks`, or with NULL, for every rank. Takes the culprits.
@@ -110,17 +112,24 @@ void find_mismatched_calls(LogDiagnosis *logs); // mismatches.c
 void find_accused_ranks(LogDiagnosis *logs);    // absence.c
 void find_idle_ranks(LogDiagnosis *logs);
 void find_late_ranks(LogDiagnosis *logs);
-void find_silent_ranks(LogDiagnosis *logs);      // silence.c
-void find_ranks_out_of_step(LogDiagnosis *logs); // steps.c
-void find_nccl_mismatches(LogDiagnosis *logs);   // calls.c
-void find_nccl_laggards(LogDiagnosis *logs);     // laggards.c
-void find_odd_stacks(LogDiagnosis *logs);        // stacks.c
-void describe_failure(LogDiagnosis *logs);       // undecided.c
+void find_failed_node(LogDiagnosis *logs);  // nodes.c
+void find_silent_ranks(LogDiagnosis *logs); // silence.c
+void find_rank_without_timeout(LogDiagnosis *logs);
+void find_straying_member(LogDiagnosis *logs);      // strays.c
+void find_unmade_communicators(LogDiagnosis *logs); // set_up.c
+void find_ranks_out_of_step(LogDiagnosis *logs);    // steps.c
+void find_nccl_mismatches(LogDiagnosis *logs);      // calls.c
+void find_nccl_laggards(LogDiagnosis *logs);        // laggards.c
+void find_odd_stacks(LogDiagnosis *logs);           // stacks.c
+void describe_failure(LogDiagnosis *logs);          // undecided.c
 
 // faults.c
 // "raised KeyError: 'x'" or "died of SIGSEGV".
 const char *describe_fault(Report *report, const Clue *fault);
 void describe_stray_fault(LogDiagnosis *logs);
+// nodes.c
+// Takes a log that just stops for that of the one node which is not heard.
+void hear_stopped_log(LogDiagnosis *logs);
 // absence.c
 const char *advice_for_absent(LogDiagnosis *logs, const Ranks *absent);
 // calls.c

@@ -127,7 +127,8 @@ void tell_of_exceptions(const LogDiagnosis *logs) {
     if (noted) {
         report_note(report, "%s raised %s%s%s", noted->rank == NONE ? "A process" : phrase("Rank %d", noted->rank).text,
                     noted->text, cite(noted).text,
-                    noted->survived
+                    blames_peer_gpu(noted) ? ". That as a rule only follows from another GPU's fault."
+                    : noted->survived
                         ? ". That looks handled, so it matters only if the rank skipped a collective for it."
                         : ". That is not taken for the cause, since it came late or may have been handled.");
     }

@@ -4,7 +4,8 @@
 #include "analysis/logs/diagnosis.h"
 
 static const char *advice_for_fault(const Clue *fault) {
-    static const char *const hardware[] = {"ECC", "Xid", "NVLink", "unspecified launch failure", "fallen off the bus"};
+    static const char *const hardware[] = {
+        "ECC", "Xid", "NVLink", "unspecified launch failure", "fallen off the bus", "peer GPU"};
     if (fault->kind == CLUE_EXITED) {
         return fault->status == -SIGKILL
                    ? "Something outside killed it, as a rule for want of host memory. Look for oom-kill in dmesg on "
@@ -27,6 +28,10 @@ static const char *advice_for_fault(const Clue *fault) {
         return "CUDA reports errors late, so the line may be innocent. CUDA_LAUNCH_BLOCKING=1 shows the kernel at "
                "fault; "
                "if the code is sound, look for Xid errors in dmesg.";
+    }
+    if (strstr(fault->text, "failed to listen")) {
+        return "As a rule the port is in use, by another job or by what is left of an earlier one. End that process, "
+               "or choose another MASTER_PORT.";
     }
     if (strstr(fault->text, "Expected to have finished reduction")) {
         return "Some parameter got no gradient in the step before. Pass find_unused_parameters=True to DDP, or use "
@@ -72,7 +77,9 @@ static void find_quiet_exits(LogDiagnosis *logs) {
     for_each_clue(clue, logs) {
         RankFacts *account = clue->kind == CLUE_EXITED && clue->rank != NONE ? &logs->accounts[clue->rank] : NULL;
         const Clue *timeout = logs->first_timeout;
-        if (account && clue->first && clue->status > 0 && !account->fault && !is_waiting(account) && timeout &&
+        bool is_victim =
+            account && (is_waiting(account) || (account->exception && blames_peer_gpu(account->exception)));
+        if (account && clue->first && clue->status > 0 && !account->fault && !is_victim && timeout &&
             (timeout->path == clue->path ? clue < timeout : clue->clock != NONE && clue->clock + 60 < timeout->clock)) {
             account->fault = clue;
         }
@@ -112,28 +119,63 @@ static void doubt_handled_exceptions(LogDiagnosis *logs) {
 }
 
 // An error inside a collective, in words that we do not know, most likely follows from one outside any.
-static void doubt_errors_in_collectives(LogDiagnosis *logs) {
+static bool is_in_collective(const Clue *fault) {
+    return fault->op_name && !is_out_of_memory(fault);
+}
+
+// Sets aside the faults of one sort, if there is any of another.
+static void doubt_echoes(LogDiagnosis *logs, bool (*is_echo)(const Clue *)) {
     bool has_other = false;
     for (const RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
-        has_other |= account->fault && !account->fault->op_name;
+        has_other |= account->fault && !is_echo(account->fault);
     }
     for (RankFacts *account = logs->accounts; has_other && account < logs->accounts + logs->world; account++) {
-        if (account->fault && account->fault->op_name && !is_out_of_memory(account->fault)) {
+        if (account->fault && is_echo(account->fault)) {
             account->exception = account->fault;
             account->fault = NULL;
         }
     }
 }
 
+static bool are_alike(const Clue *a, const Clue *b) {
+    return a->kind == b->kind && a->status == b->status &&
+           (a->kind == CLUE_EXITED || (is_out_of_memory(a) && is_out_of_memory(b)) ||
+            alike_but_for_numbers(a->text, b->text));
+}
+
+// Each different fault with its ranks, from `fault` on. Uses up `faulty`.
+static const char *describe_faults(LogDiagnosis *logs, Ranks *faulty, const Clue *fault) {
+    enum { MOST_SHOWN = 4 };
+    const char *text = "";
+    for (int shown = 0; faulty->count && shown < MOST_SHOWN; shown++) {
+        Ranks alike = {0};
+        size_t left = 0;
+        fault = shown ? logs->accounts[faulty->items[0]].fault : fault;
+        vec_each (rank, faulty) {
+            if (are_alike(logs->accounts[*rank].fault, fault)) {
+                vec_push(&alike, *rank);
+            } else {
+                faulty->items[left++] = *rank;
+            }
+        }
+        faulty->count = left;
+        text = report_text(logs->report, "%s%s%s %s%s", text, shown ? "; " : "", ranks_phrase(&alike).text,
+                           describe_fault(logs->report, fault), cite(fault).text);
+        vec_free(&alike);
+    }
+    return faulty->count ? report_text(logs->report, "%s; %s failed in other ways", text, ranks_phrase(faulty).text)
+                         : text;
+}
+
 void find_faults(LogDiagnosis *logs) {
-    Report *report = logs->report;
     int owner = logs->stray_fault && logs->stray_fault->kind == CLUE_RAISED ? owner_of_stray(logs) : NONE;
     if (owner != NONE && !logs->accounts[owner].fault) {
         logs->accounts[owner].fault = logs->stray_fault;
         logs->stray_fault = NULL;
     }
     doubt_handled_exceptions(logs);
-    doubt_errors_in_collectives(logs);
+    doubt_echoes(logs, blames_peer_gpu);
+    doubt_echoes(logs, is_in_collective);
     find_quiet_exits(logs);
     Ranks faulty = {0};
     size_t waiting = 0;
@@ -143,24 +185,14 @@ void find_faults(LogDiagnosis *logs) {
     }
     logs->stray_fault = NULL;
     // What most ranks do alike is a fault of the program, and of no rank.
-    bool named = waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)logs->world;
-    Ranks alike = {0};
+    bool named = (waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)logs->world) && !blames_peer_gpu(first);
     Ranks culprits = {0};
-    vec_each (rank, &faulty) {
-        const Clue *fault = logs->accounts[*rank].fault;
-        if (fault->kind == first->kind && fault->status == first->status &&
-            (fault->kind == CLUE_EXITED || strncmp(fault->text, first->text, strcspn(first->text, ":") + 1) == 0)) {
-            vec_push(&alike, *rank);
-        }
-    }
     ranks_add_all(&culprits, named ? &faulty : &(Ranks){0});
     Finding *finding = add_finding(logs, FINDING_MISSING_RANK, culprits, NULL, NULL);
-    finding->message =
-        report_text(report, "%s %s%s", ranks_phrase(&alike).text, describe_fault(report, first), cite(first).text);
+    finding->message = describe_faults(logs, &faulty, first);
     finding->advice =
         first->status > 0 ? "Its own output is not here. Read the end of that rank's log." : advice_for_fault(first);
     vec_free(&faulty);
-    vec_free(&alike);
 }
 
 void describe_stray_fault(LogDiagnosis *logs) {

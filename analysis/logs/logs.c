@@ -67,6 +67,10 @@ static void note_limits(const LogDiagnosis *logs) {
     if (logs->gap && logs->failed) {
         report_note(report, "That a rank is missing from the log says nothing here, since %s.", logs->gap);
     }
+    if (log_facts->stopped_log) {
+        report_note(report, "%s stops with no timeout or error, unlike the logs beside it.",
+                    base_name(log_facts->stopped_log));
+    }
     if (logs->ranks_collide) {
         report_note(report,
                     "These lines give only ranks within groups, and several groups timed out, so no rank can be "
@@ -105,10 +109,12 @@ static void tell_of_cancellation(const LogDiagnosis *logs) {
 }
 
 void check_logs(const Schedule *schedule, Report *report) {
-    static void (*const searches[])(LogDiagnosis *) = {find_faults,        find_mismatched_calls,  find_nccl_mismatches,
-                                                       find_accused_ranks, find_idle_ranks,        find_late_ranks,
-                                                       find_silent_ranks,  find_ranks_out_of_step, find_nccl_laggards,
-                                                       find_odd_stacks,    describe_failure};
+    static void (*const searches[])(LogDiagnosis *) = {
+        find_faults,          find_mismatched_calls,     find_nccl_mismatches,
+        find_accused_ranks,   find_idle_ranks,           find_late_ranks,
+        find_failed_node,     find_silent_ranks,         find_ranks_out_of_step,
+        find_straying_member, find_nccl_laggards,        find_unmade_communicators,
+        find_odd_stacks,      find_rank_without_timeout, describe_failure};
     LogDiagnosis logs;
     logs_init(&logs, schedule, report);
     report->verdict = VERDICT_UNKNOWN;

@@ -84,6 +84,16 @@ static bool silence_counts(const LogDiagnosis *logs, const Ranks *silent, size_t
     return heard && silent->count < waiting && are_whole_nodes(logs, silent);
 }
 
+// A store barrier says how many never came.
+static bool are_counted_absent(const LogDiagnosis *logs, const Ranks *silent) {
+    for_each_clue(clue, logs) {
+        if (clue->kind == CLUE_GAVE_UP && clue->count && (size_t)clue->count == silent->count) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // What else may have kept the ranks silent, or NULL if nothing can have.
 static const char *doubt_about_silence(const LogDiagnosis *logs, const Ranks *silent) {
     const Clue *timeout = logs->first_timeout;
@@ -95,8 +105,11 @@ static const char *doubt_about_silence(const LogDiagnosis *logs, const Ranks *si
     for_each_clue(clue, logs) {
         timed |= clue->kind == CLUE_EXITED && clue->clock != NONE;
     }
-    if (seen) {
+    if (seen || are_counted_absent(logs, silent)) {
         return NULL;
+    }
+    if (logs->log_facts->stopped_log && silent->count > 2) {
+        return "a node's log that just stops may not be whole";
     }
     if (killed_soon(logs)) {
         return "the launcher may have stopped the job before all had timed out";
@@ -107,6 +120,18 @@ static const char *doubt_about_silence(const LogDiagnosis *logs, const Ranks *si
     return silent->count == 2 ? "one may only be waiting for the other" : NULL;
 }
 
+// " in all_reduce[300]", if that is true of all that wait.
+static Phrase describe_wait_of(const LogDiagnosis *logs, const Ranks *waiting, const Clue *about) {
+    bool shared = about && about->op_name;
+    vec_each (rank, waiting) {
+        const Clue *timeout = logs->accounts[*rank].timeout;
+        shared = shared && (!timeout || !timeout->op_name ||
+                            (timeout->op == about->op &&
+                             (timeout->sequence == about->sequence || timeout->elements_in == about->elements_in)));
+    }
+    return shared ? phrase(" in %s", describe_shared_call(logs, about).text) : phrase("%s", "");
+}
+
 static void explain_silence(LogDiagnosis *logs, Ranks silent, const Ranks *ranks, const Clue *about) {
     Report *report = logs->report;
     const RankFacts *first = &logs->accounts[silent.items[0]];
@@ -114,9 +139,7 @@ static void explain_silence(LogDiagnosis *logs, Ranks silent, const Ranks *ranks
     Finding *finding =
         add_finding(logs, stalled ? FINDING_STALLED_RANK : FINDING_MISSING_COLLECTIVE, silent, ranks, about);
     const Ranks *culprits = &finding->culprits;
-    Phrase what = about && about->op_name && (ranks || logs->parties.count <= 1)
-                      ? phrase(" in %s", describe_call(about).text)
-                      : phrase("%s", "");
+    Phrase what = describe_wait_of(logs, &finding->waiting, about);
     if (stalled) {
         finding->message = report_text(report, "the watchdog of %s is itself stuck%s, and %s gave up waiting%s",
                                        ranks_phrase(culprits).text, cite(first->watchdog).text,
@@ -182,6 +205,47 @@ static bool waits_for_outsiders(const LogDiagnosis *logs) {
     return !logs->parties.count;
 }
 
+// An error that names a collective shows that the rank was in it. Under Gloo, all but the first to give up lose a peer.
+static bool lost_peer_after_timeouts(const LogDiagnosis *logs, const RankFacts *account) {
+    const Clue *loss = account->wait;
+    if (!loss || loss->kind != CLUE_LOST_PEER || loss->sequence != NONE || is_pending(account->signal)) {
+        return false;
+    }
+    for_each_clue(clue, logs) {
+        if (clue->kind == CLUE_TIMEOUT && !clue->text &&
+            (clue->path == loss->path ? clue < loss : clue->clock != NONE && clue->clock < loss->clock)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void find_rank_without_timeout(LogDiagnosis *logs) {
+    Ranks lone = {0};
+    Ranks others = {0};
+    for (int rank = 0; rank < logs->world; rank++) {
+        vec_push(logs->accounts[rank].timeout ? &others : &lone, rank);
+    }
+    if (lone.count != 1 || others.count < 3 || logs->gap || logs->ranks_collide ||
+        !lost_peer_after_timeouts(logs, &logs->accounts[lone.items[0]])) {
+        vec_free(&lone);
+        vec_free(&others);
+        return;
+    }
+    int rank = lone.items[0];
+    Finding *finding = add_finding(logs, FINDING_MISSING_COLLECTIVE, lone, NULL, logs->first_timeout);
+    vec_free(&finding->waiting);
+    finding->waiting = others;
+    vec_push(&finding->absent, rank);
+    finding->message =
+        report_text(logs->report,
+                    "%s gave up waiting%s; rank %d is only suspected of coming late, since it alone has no timeout and "
+                    "lost its peers afterwards%s",
+                    ranks_phrase(&others).text, describe_wait_of(logs, &others, logs->first_timeout).text, rank,
+                    cite(logs->accounts[rank].wait).text);
+    finding->advice = advice_for_absent(logs, &finding->culprits);
+}
+
 void find_silent_ranks(LogDiagnosis *logs) {
     size_t waiting = 0;
     Ranks silent = silent_in_world(logs, &waiting);
@@ -190,7 +254,7 @@ void find_silent_ranks(LogDiagnosis *logs) {
         timed_out |= logs->failed && (clue->kind == CLUE_LOST_PEER || clue->kind == CLUE_GAVE_UP);
     }
     // A rank that merely lost its peer may not have noticed yet, and is then stopped by the launcher.
-    bool hasty = killed_soon(logs);
+    bool hasty = killed_soon(logs) && !are_counted_absent(logs, &silent);
     vec_each (rank, &silent) {
         const Clue *exit = logs->accounts[*rank].exit;
         timed_out &= logs->first_timeout || (exit ? exit->status >= 0 : !hasty);

@@ -33,11 +33,24 @@ static Phrase describe_voters(const Ranks *ranks, const Ballot *example, size_t 
                       : phrase("process %d and %zu more are", stack->pid, count - 1);
 }
 
-static void explain_stacks(LogDiagnosis *logs, const Ballots *ballots, const Poll *poll) {
+// One that waits for its GPU may be waiting for its peers, and so is one in a collective while most are in none.
+static bool only_waits(const Clue *stack, const Clue *usual) {
+    return stack->awaits_gpu || (stack->op_name && (!usual->op_name || usual->awaits_gpu));
+}
+
+static Ballots without_waiters(const Ballots *ballots, const Ballot *usual) {
+    Ballots kept = {0};
+    vec_each (ballot, ballots) {
+        if (ballot->choice == usual->choice || !only_waits(ballot->subject, usual->subject)) {
+            vec_push(&kept, *ballot);
+        }
+    }
+    return kept;
+}
+
+static void explain_stacks(LogDiagnosis *logs, const Ballots *ballots, const Poll *poll, bool named) {
     const Clue *usual = poll->usual->subject;
     const Clue *odd = poll->odd->subject;
-    // One that is in a collective while most are in none is waiting for them.
-    bool named = poll_decides(poll, logs->world) && (usual->op_name || !odd->op_name);
     size_t like_odd = 0;
     vec_each (ballot, ballots) {
         like_odd += ballot->choice == poll->odd->choice;
@@ -61,8 +74,12 @@ static void explain_stacks(LogDiagnosis *logs, const Ballots *ballots, const Pol
         logs->report, "%s%s",
         both_call ? "Unless they are in different groups, these calls meet each other. Find the branch that only some "
                     "ranks take."
-                  : "Find out what the process that is in no collective waits for. On NCCL, a rank that waits for its "
-                    "peers often stands in .item(), .cpu() or backward() and not in the collective itself.",
+        : odd->awaits_gpu
+            ? "A rank that waits for its GPU may only be waiting for a collective, as the others are. The cause may be "
+              "on any of them."
+            : "Find out what the process that is in no collective waits for. On NCCL, a rank that waits for its "
+              "peers often stands in .item(), .cpu() or backward() and not in the collective itself; py-spy's --native "
+              "shows that.",
         numbered ? "" : " To see ranks, name each dump as rank3.txt, or use py-spy's --locals.");
 }
 
@@ -70,7 +87,12 @@ void find_odd_stacks(LogDiagnosis *logs) {
     Ballots ballots = cast_stacks(logs);
     Poll poll = poll_of(&ballots);
     if (poll.odd) {
-        explain_stacks(logs, &ballots, &poll);
+        Ballots telling = without_waiters(&ballots, poll.usual);
+        Poll narrow = poll_of(&telling);
+        bool named = narrow.odd && poll_decides(&poll, logs->world);
+        explain_stacks(logs, named ? &telling : &ballots, named ? &narrow : &poll, named);
+        poll_free(&narrow);
+        vec_free(&telling);
     } else if (poll.usual && !logs->failed) {
         logs->report->summary = report_text(logs->report, "%s %s, which singles out no rank",
                                             describe_voters(&poll.like_usual, poll.usual, poll.agreeing).text,

@@ -81,9 +81,9 @@ static void explain_timeouts(LogDiagnosis *logs, const Summary *summary) {
         add_finding(logs, everyone ? FINDING_STUCK_COLLECTIVE : FINDING_MISSING_RANK, (Ranks){0}, NULL, timeout);
     Phrase who = summary->timed_out.count ? ranks_phrase(&summary->timed_out) : phrase("a rank");
     if (!everyone) {
-        finding->message =
-            report_text(report, "%s timed out in %s%s; the log does not show which rank held %s up", who.text,
-                        describe_call(timeout).text, cite(timeout).text, summary->timed_out.count > 1 ? "them" : "it");
+        finding->message = report_text(report, "%s timed out in %s%s; the log does not show which rank held %s up",
+                                       who.text, describe_shared_call(logs, timeout).text, cite(timeout).text,
+                                       summary->timed_out.count > 1 ? "them" : "it");
         finding->advice =
             "A rank that times out is as a rule a victim. Check the output of all ranks together: the culprit "
             "is the one that raised earlier, or that has no timeout. Give torchrun --tee 3, and no "
@@ -91,8 +91,8 @@ static void explain_timeouts(LogDiagnosis *logs, const Summary *summary) {
         return;
     }
     Flow flow = op_info(timeout->op)->flow;
-    finding->message =
-        report_text(report, "%s all issued %s, and none finished it", who.text, describe_call(timeout).text);
+    finding->message = report_text(report, "%s all issued %s, and none finished it", who.text,
+                                   describe_shared_call(logs, timeout).text);
     finding->advice = report_text(
         report,
         "The lines do not show %s, so first check that these agree. Then look below the schedule: at the network "
@@ -139,9 +139,11 @@ static void explain_other_ending(LogDiagnosis *logs, const Summary *summary) {
         const Clue *clue = summary->of[endings[i].clue];
         if (clue) {
             Finding *finding = add_finding(logs, endings[i].kind, (Ranks){0}, NULL, NULL);
-            finding->message = report_text(logs->report, "%s %s%s; the log does not show which rank is at fault",
-                                           clue->rank == NONE ? "a rank" : phrase("rank %d", clue->rank).text,
-                                           endings[i].what, cite(clue).text);
+            bool quoted = clue->text && (clue->kind == CLUE_GAVE_UP || clue->kind == CLUE_LOST_PEER);
+            finding->message =
+                report_text(logs->report, "%s %s%s%s%s; the log does not show which rank is at fault",
+                            clue->rank == NONE ? "a rank" : phrase("rank %d", clue->rank).text, endings[i].what,
+                            quoted ? ", with " : "", quoted ? clue->text : "", cite(clue).text);
             finding->advice = endings[i].advice;
             return;
         }
@@ -152,6 +154,11 @@ void describe_failure(LogDiagnosis *logs) {
     Summary summary = summarise(logs);
     bool all_wait = logs->first_timeout && !summary.others.count && logs->world > 1;
     const Clue *stray = logs->stray_fault;
+    // A worker that died before the timeouts is none of those that wait, so the job is larger than it looks.
+    if (stray && all_wait && stray->kind == CLUE_EXITED && stray->member != NONE) {
+        all_wait =
+            stray->clock != NONE && logs->first_timeout->clock != NONE && stray->clock >= logs->first_timeout->clock;
+    }
     if (stray && !all_wait &&
         (stray->certain || stray->kind == CLUE_EXITED || is_out_of_memory(stray) || !logs->first_timeout)) {
         describe_stray_fault(logs);

@@ -17,6 +17,17 @@ Phrase describe_call(const Clue *clue) {
                : phrase("%.60s", name);
 }
 
+Phrase describe_shared_call(const LogDiagnosis *logs, const Clue *call) {
+    Clue shared = *call;
+    for_each_clue(clue, logs) {
+        if (clue->kind == CLUE_TIMEOUT && clue->op == call->op && clue->sequence == call->sequence &&
+            clue->group == call->group && clue->elements_in != NONE && clue->elements_in != call->elements_in) {
+            shared.elements_in = NONE;
+        }
+    }
+    return describe_call(&shared);
+}
+
 Phrase describe_status(int status) {
     static const struct {
         int signal;
@@ -77,7 +88,7 @@ static Phrase describe_silence(const RankFacts *account) {
     }
     if (account->stack) {
         return account->stack->op_name ? phrase("in %s", describe_call(account->stack).text)
-                                       : phrase("in no collective");
+                                       : phrase(account->stack->awaits_gpu ? "waits for its GPU" : "in no collective");
     }
     if (account->call) {
         return phrase("last issued %s", describe_call(account->call).text);
@@ -104,7 +115,8 @@ static void add_row(LogDiagnosis *logs, Finding *finding, int rank, const Clue *
         action = account->wait ? describe_wait(account) : describe_silence(account);
         site = !site && account->exception && !account->exception->survived ? account->exception->site : site;
     }
-    bool waits = is_waiting(account) || (!logs->failed && account->stack && account->stack->op_name);
+    bool waits = is_waiting(account) ||
+                 (!logs->failed && account->stack && (account->stack->op_name || account->stack->awaits_gpu));
     vec_push(waits ? &finding->waiting : &finding->absent, rank);
     finding_add_row(logs->report, finding, rank, action.text, site);
 }

@@ -49,7 +49,7 @@ static ClueKind kind_of_exception(const char *text, const Clue *stack) {
     if (after(text, REACH, "Timed out waiting") && after(text, REACH, "operation to complete")) {
         return CLUE_TIMEOUT;
     }
-    if (after(text, REACH, "out of memory") || is_of_other_connection(text)) {
+    if (after(text, REACH, "out of memory") || after(text, REACH, "failed to listen") || is_of_other_connection(text)) {
         return CLUE_RAISED;
     }
     return mentions(text, waits) ? CLUE_GAVE_UP : mentions(text, losses) ? CLUE_LOST_PEER : CLUE_RAISED;
@@ -86,6 +86,17 @@ static bool is_warning(const LogReader *reader, const char *text) {
     return (reader->clock != NONE && start[*start == '['] == 'W') || last_before(reader->record, text, "WARNING");
 }
 
+// "store based barrier on rank: 9, for key: store_based_barrier_key:1 (world_size=16, worker_count=15, ..."
+static void read_store_barrier(const char *text, Clue *clue) {
+    int rank = rank_after(text, REACH, "store based barrier on rank:");
+    int size = rank_after(text, REACH, "world_size=");
+    int came = MAX(rank_after(text, REACH, "worker_count="), rank_after(text, REACH, "num_workers_joined="));
+    if (rank != NONE && came > 0 && came < size) {
+        clue->rank = clue->member = rank;
+        clue->count = size - came;
+    }
+}
+
 void add_exception(LogReader *reader, const char *text, const Clue *stack) {
     Voice *voice = present_voice(reader);
     if (voice->harmless || is_about_others(voice, text)) {
@@ -111,6 +122,9 @@ void add_exception(LogReader *reader, const char *text, const Clue *stack) {
     clue->text = quote_exception(reader, text, kind);
     clue->op = stack->op;
     clue->op_name = stack->op_name;
+    if (kind == CLUE_GAVE_UP) {
+        read_store_barrier(text, clue);
+    }
     clue->survived = kind == CLUE_RAISED && is_warning(reader, text);
     // A worker that is being torn down breaks its pipes too.
     clue->certain = kind == CLUE_RAISED && voice->uncaught && !clue->survived && !is_of_other_connection(text);

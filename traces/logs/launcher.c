@@ -188,6 +188,14 @@ static void read_cancellation(LogReader *reader, const char *cue, const char *re
     }
 }
 
+// "srun: error: Node failure on node02"
+static void read_node_failure(LogReader *reader, const char *cue, const char *rest) {
+    (void)cue;
+    Clue *clue = add_clue(reader, CLUE_CANCELLED);
+    clue->text = intern_string(reader->interner, "NODE FAILURE");
+    clue->host = quote(reader, rest, strcspn(rest, " "));
+}
+
 static void read_start(LogReader *reader, const char *cue, const char *rest) {
     (void)rest;
     reader->desync_reports = 0;
@@ -208,6 +216,7 @@ const MessageRule LAUNCHER_CUES[] = {
     {"will restart worker group", read_start},
     {"exits with return code = ", read_return_code},
     {" CANCELLED AT ", read_cancellation},
+    {"error: Node failure on ", read_node_failure},
 
     {0},
 };

@@ -45,6 +45,22 @@ static int64_t least_world(const Clue *clue) {
     return MAX(MAX(group, counted), MAX(clue->rank, clue->kind == CLUE_STACK ? NONE : clue->member) + 1);
 }
 
+// torchrun counts its workers as it stops them. Launchers that share a file add to each other's count, so the least
+// holds.
+static int end_of_last_node(const LogFile *file) {
+    int64_t workers = WORLD_LIMIT;
+    int first = 0;
+    vec_each (clue, &file->clues) {
+        if (clue->kind == CLUE_EXITED && clue->count > 0) {
+            workers = MIN(workers, clue->count);
+        }
+        if (clue->kind == CLUE_EXITED && clue->rank != NONE && clue->member != NONE) {
+            first = MAX(first, clue->rank - clue->member);
+        }
+    }
+    return first && first % workers == 0 ? (int)MIN(first + workers, WORLD_LIMIT) : 0;
+}
+
 static void measure_world(const LogFiles *files, LogFacts *log_facts) {
     int64_t stated = 0;
     vec_each (file, files) {
@@ -55,7 +71,7 @@ static void measure_world(const LogFiles *files, LogFacts *log_facts) {
         for (size_t i = 0; i < file->voices.count && !file->left_out; i++) {
             log_facts->world = MAX(log_facts->world, file->voices.items[i].rank + 1);
         }
-        log_facts->world = MAX(log_facts->world, file->left_out ? 0 : file->rank + 1);
+        log_facts->world = MAX(log_facts->world, file->left_out ? 0 : MAX(file->rank + 1, end_of_last_node(file)));
     }
     log_facts->world_is_stated = stated == log_facts->world;
 }
@@ -129,6 +145,41 @@ static bool can_be_quiet(const LogFiles *files) {
     return quiet || !timed_out;
 }
 
+static bool has_trouble(const LogFile *file) {
+    vec_each (clue, &file->clues) {
+        if (is_trouble(clue)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const LogFile *first_with_timeout(const LogFiles *files) {
+    vec_each (file, files) {
+        vec_each (clue, &file->clues) {
+            if (clue->kind == CLUE_TIMEOUT) {
+                return file;
+            }
+        }
+    }
+    return NULL;
+}
+
+// The nodes' logs are those that are named like one with timeouts.
+static const char *find_stopped_log(const LogFiles *files) {
+    const LogFile *model = first_with_timeout(files);
+    const char *stopped = NULL;
+    size_t count = 0;
+    vec_each (file, files) {
+        if (model && !file->left_out && !file->is_empty && file->rank == NONE && !has_trouble(file) &&
+            alike_but_for_numbers(file->path, model->path)) {
+            stopped = file->path;
+            count++;
+        }
+    }
+    return count == 1 ? stopped : NULL;
+}
+
 static void collect(const LogFiles *files, Arena *arena, LogFacts *log_facts) {
     VEC(Clue) clues = {0};
     size_t own_files = 0;
@@ -144,7 +195,7 @@ static void collect(const LogFiles *files, Arena *arena, LogFacts *log_facts) {
         }
         hear(log_facts, lost ? NONE : file->rank, file->path, NULL);
         vec_each (clue, &file->clues) {
-            bool own = is_first_hand(clue) || clue->kind == CLUE_STACK;
+            bool own = is_first_hand(clue) || clue->kind == CLUE_STACK || (clue->kind == CLUE_GAVE_UP && clue->count);
             hear(log_facts, clue->rank, own ? file->path : NULL, clue->host);
             vec_push(&clues, *clue);
             if (is_first_hand(clue)) {
@@ -159,6 +210,7 @@ static void collect(const LogFiles *files, Arena *arena, LogFacts *log_facts) {
     for (const NcclSeat *seat = log_facts->seats; seat < log_facts->seats + log_facts->seat_count; seat++) {
         hear(log_facts, seat->rank, seat->state < NCCL_UNRESPONSIVE ? seat->path : NULL, seat->host);
     }
+    log_facts->stopped_log = find_stopped_log(files);
     log_facts->file_per_rank = own_files > 1 && !shared_files;
     log_facts->clues = arena_copy(arena, clues.items, clues.count * sizeof(Clue));
     log_facts->clue_count = clues.count;

@@ -118,6 +118,7 @@ static void read_call(LogReader *reader, const Header *header, const char *text)
     open->numbered &= !is_message(kind) && (!open->calls.count || op_count == open->op_count + 1);
     open->op_count = op_count;
     open->seat.size = size;
+    open->seat.unfinished = false;
     // NCCL drops an empty collective.
     if (count) {
         vec_push(&open->calls, intern_bytes(reader->interner, &call, sizeof call));
@@ -159,6 +160,7 @@ static void read_life(LogReader *reader, const Header *header, const char *text)
         open->seat.communicator = name_of_communicator(reader, header, text);
         open->initialised = !open->calls.count;
     }
+    open->seat.unfinished = starts || (open->seat.unfinished && !made);
     open->seat.member = member;
     open->seat.size = size;
     open->seat.device = rank_after(text, NEAR, "cudaDev ");

@@ -65,6 +65,18 @@ static void read_rank(LogReader *reader, const char *cue, const char *rest) {
     }
 }
 
+// With --native, the frames below .item(), .cpu() and the like show.
+static bool is_native_wait(const char *function) {
+    static const char *const waits[] = {"StreamSynchronize",
+                                        "DeviceSynchronize",
+                                        "EventSynchronize",
+                                        "CtxSynchronize",
+                                        "_local_scalar_dense_cuda",
+                                        "memcpy_and_sync",
+                                        NULL};
+    return mentions(function, waits);
+}
+
 // "    all_reduce (torch/distributed/distributed_c10d.py:3252)"
 void follow_spy(LogReader *reader) {
     const char *function = skip_blanks(reader->record);
@@ -72,6 +84,7 @@ void follow_spy(LogReader *reader) {
     const char *file = after(function, REACH, " (");
     const char *colon = file ? last_before(file, end, ":") : NULL;
     bool is_variable = file && after(function, (size_t)(file - function), ": ");
+    reader->subject.awaits_gpu |= file && !is_variable && is_native_wait(function);
     if (colon && !is_variable && after(colon, REACH, ")")) {
         const char *path = whole_path(reader->interner, intern_bytes(reader->interner, file, (size_t)(colon - file)));
         add_frame(reader, present_voice(reader), path, phrase("%.*s", (int)(file - function) - 2, function).text,
@@ -93,11 +106,13 @@ static void add_thread(yajl_val thread, Interner *interner, LogFile *file) {
     yajl_val listed = json_member(thread, "frames", yajl_t_array);
     Frame frames[MOST_FRAMES];
     size_t count = 0;
+    bool awaits_gpu = false;
     for (size_t i = 0; listed && i < listed->u.array.len && count < MOST_FRAMES; i++) {
         yajl_val frame = listed->u.array.values[i];
         const char *path = json_string(frame, "filename");
         const char *function = json_string(frame, "name");
         int64_t line = json_count(frame, "line", INT32_MAX);
+        awaits_gpu |= function && is_native_wait(function);
         if (path && function && line > 0) {
             frames[count++] = (Frame){intern_string(interner, path), intern_string(interner, function), (int)line, 0};
         }
@@ -109,6 +124,7 @@ static void add_thread(yajl_val thread, Interner *interner, LogFile *file) {
         clue.voice = 0;
         clue.pid = (int)json_count(thread, "pid", INT32_MAX);
         clue.certain = true;
+        clue.awaits_gpu |= awaits_gpu;
         vec_push(&file->clues, clue);
     }
 }

@@ -15,6 +15,14 @@ void add_frame(LogReader *reader, Voice *voice, const char *file, const char *fu
     }
 }
 
+// .item() and .cpu() have no Python frame, so only PyTorch's own callers of them show.
+static bool awaits_gpu(const Frame *frame) {
+    static const char *const readers[] = {"torch/_tensor_str.py", "amp/grad_scaler.py", NULL};
+    return mentions(frame->file, readers) ||
+           (strstr(frame->file, "torch/") && strcmp(frame->function, "synchronize") == 0) ||
+           (ends_with(frame->file, "torch/_tensor.py") && strcmp(frame->function, "__format__") == 0);
+}
+
 void describe_stack(Interner *interner, const Frame *frames, size_t count, Clue *clue) {
     const Frame *pointers[MOST_FRAMES] = {0};
     count = MIN(count, MOST_FRAMES);
@@ -24,6 +32,7 @@ void describe_stack(Interner *interner, const Frame *frames, size_t count, Clue 
     clue->site = site_of_stack(interner, pointers, count);
     for (size_t i = 0; i < count; i++) {
         const char *function = frames[i].function;
+        clue->awaits_gpu |= awaits_gpu(&frames[i]);
         if (ends_with(frames[i].file, "distributed_c10d.py") && *function != '_') {
             clue->op = op_name_read(function).kind;
             clue->op_name = function;
@@ -80,6 +89,7 @@ void close_stack(LogReader *reader, int voice_number) {
         clue->site = stack.site;
         clue->op = stack.op;
         clue->op_name = stack.op_name;
+        clue->awaits_gpu = stack.awaits_gpu || (voice->stack == STACK_SPY && reader->subject.awaits_gpu);
         clue->pid = voice->stack == STACK_SPY ? reader->subject.pid : NONE;
         clue->rank = voice->stack == STACK_SPY ? reader->subject.rank : NONE;
         clue->member = voice->stack == STACK_SPY ? reader->subject.member : NONE;
