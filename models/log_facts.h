@@ -30,6 +30,7 @@ typedef enum {
     CLUE_GAP,       // Lines were folded or cut out. `text` says how.
     CLUE_WORLD,     // There are at least `count` ranks.
     CLUE_PROGRESS,  // `count` lines of a training loop.
+    CLUE_FINISHED,  // The job says that its training is over.
     CLUE_START,     // A launcher starts.
     CLUE_RESTART,   // It starts its workers again.
     CLUE_CANCELLED, // By Slurm, which is no failure of the job. `text` is the reason, such as "TIME LIMIT", or NULL.
@@ -52,6 +53,7 @@ typedef struct {
     int member; // Its rank within the group, or for a launcher, on its node.
     int voice;  // The reader's.
     int label;  // Such as srun's, which may count ranks or nodes.
+    int local_rank; // By torchrun's label.
     int pid;
     const char *host;
     const char *group;
@@ -73,6 +75,7 @@ typedef struct {
     bool survived;    // It was logged as a warning, or training went on after it.
     bool retold;      // A launcher repeats it.
     bool awaits_gpu;  // Its stack is in a call that waits for the GPU, and so for any collective on it.
+bool rank_is_assumed; // It is only the rank within a group.
 } Clue;
 
 static inline bool is_ending(const Clue *clue) {
@@ -171,6 +174,7 @@ typedef struct LogFacts {
     const char *stopped_log;      // The only one of the nodes' logs that shows no trouble, or NULL.
     bool file_per_rank;           // So a rank without one was not collected.
     bool ranks_are_local;         // Some lines give only the rank within a group, which was taken for the global one.
+    bool ranks_are_unknown; // The files showed that to be wrong, so those lines have no rank.
     bool files_left_out;          // Some may be of this run all the same.
     bool torn;                    // Processes overwrote each other's NCCL lines.
     int runs;                     // That the logs hold, this one among them.

@@ -52,6 +52,22 @@ static long number_of(const char *path, const char *word, size_t fewest_digits) 
     return number;
 }
 
+static bool differ_after(const char *a, const char *b, const char *word, size_t fewest_digits) {
+    long first = number_of(a, word, fewest_digits);
+    long second = first == NONE ? NONE : number_of(b, word, fewest_digits);
+    return second != NONE && first != second;
+}
+
+bool name_two_nodes(const char *a, const char *b) {
+    static const char *const words[] = {"node", "host", "worker", "pod", "machine"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (differ_after(a, b, words[i], 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool name_two_runs(const char *a, const char *b) {
     // A small number after "job" is a pod's index.
     static const struct {
@@ -60,9 +76,7 @@ bool name_two_runs(const char *a, const char *b) {
     } counters[] = {{"attempt", 1}, {"restart", 1}, {"retry", 1}, {"try", 1},
                     {"run", 1},     {"version", 1}, {"job", 4},   {"slurm", 4}};
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
-        long first = number_of(a, counters[i].word, counters[i].fewest_digits);
-        long second = first == NONE ? NONE : number_of(b, counters[i].word, counters[i].fewest_digits);
-        if (second != NONE && first != second) {
+        if (differ_after(a, b, counters[i].word, counters[i].fewest_digits)) {
             return true;
         }
     }

@@ -10,6 +10,8 @@ int rank_in_path(const char *path);
 
 // Whether the paths are numbered as two runs, as attempt_0 and attempt_1 are, or slurm-4101 and slurm-4102.
 bool name_two_runs(const char *a, const char *b);
+// Whether they are numbered as two machines, as node01 and node02 are.
+bool name_two_nodes(const char *a, const char *b);
 bool same_but_for_digits(const char *a, const char *b);
 // How much of their beginning two paths share, in whole folders.
 size_t shared_folders_length(const char *a, const char *b);

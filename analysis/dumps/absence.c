@@ -215,7 +215,8 @@ static void blame_for_gathering(DumpDiagnosis *dumps, Gathering *gathering, bool
     Ranks missing = {0};
     for (int i = 0; i < gathering->size; i++) {
         int rank = gathering->attendees[i].rank;
-        if (!dumps->diagnosis.schedule->recorded[rank].path && !dumps->accounted_for[rank]) {
+        if (!dumps->diagnosis.schedule->recorded[rank].path && !dumps->accounted_for[rank] &&
+            !ranks_contain(&dumps->placed_by_logs, rank)) {
             dumps->accounted_for[rank] = true;
             vec_push(&missing, rank);
         }
@@ -233,7 +234,8 @@ static void blame_for_gathering(DumpDiagnosis *dumps, Gathering *gathering, bool
                         describe_gathering(dumps, gathering).text);
         advise_on_missing(dumps, finding, &missing);
         dumps->proven |= finding->culprits.count > 0 && !gathering_group(&dumps->diagnosis, gathering)->inferred;
-        if (finding->culprits.count && dumps->standing.missing_dumps > 1 && dumps->report->findings.count == 1) {
+        if (finding->culprits.count && (size_t)dumps->standing.missing_dumps > dumps->placed_by_logs.count + 1 &&
+            dumps->report->findings.count == 1) {
             report_note(dumps->report, "One rank without a dump is enough to hold up the rest. If some dumps were "
                                        "only not collected, their ranks may be innocent.");
         }
@@ -245,7 +247,7 @@ static void blame_for_gathering(DumpDiagnosis *dumps, Gathering *gathering, bool
 static void suspect_silent_death(DumpDiagnosis *dumps) {
     const Schedule *schedule = dumps->diagnosis.schedule;
     Finding *finding = report_add(dumps->report, FINDING_MISSING_RANK, 0);
-    finding->culprits = schedule_missing_ranks(schedule);
+    finding->culprits = ranks_without_trace(dumps);
     finding->heading = "The last operation of each rank";
     finding->message = report_text(
         dumps->report,
@@ -269,12 +271,12 @@ void find_ranks_without_dump(DumpDiagnosis *dumps) {
     const Standing *standing = &dumps->standing;
     const Schedule *schedule = dumps->diagnosis.schedule;
     // There is no telling where such a rank waits, so any other cause is enough.
-    if (!standing->missing_dumps || dumps->report->findings.count) {
+    if ((size_t)standing->missing_dumps == dumps->placed_by_logs.count || dumps->report->findings.count) {
         return;
     }
-    Ranks missing = schedule_missing_ranks(schedule);
-    bool few_are_missing = (2 * standing->missing_dumps < schedule->world && !are_scattered(dumps, &missing)) ||
-                           (standing->missing_dumps == 1 && schedule->world_is_stated);
+    Ranks missing = ranks_without_trace(dumps);
+    bool few_are_missing = (2 * missing.count < (size_t)schedule->world && !are_scattered(dumps, &missing)) ||
+                           (missing.count == 1 && schedule->world_is_stated);
     // A rank whose dump is cut short may as well be the cause, and the missing one its victim.
     few_are_missing &= !standing->blank_dumps;
     vec_free(&missing);

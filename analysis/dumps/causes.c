@@ -278,6 +278,7 @@ void check_dumps(const Schedule *schedule, Report *report) {
         dumps.moments_differ |= standing->ranks[rank].lagging;
     }
 
+    place_ranks_by_logs(&dumps);
     look_for(&dumps, find_mismatches);
     bool mismatched = dumps.proven && !rests_on_stale_dump(&dumps);
     look_for(&dumps, find_stalled_ranks);
@@ -297,6 +298,7 @@ void check_dumps(const Schedule *schedule, Report *report) {
     report->incomplete = report->verdict == VERDICT_UNKNOWN;
     add_caveats(&dumps);
     vec_free(&dumps.by_time);
+    vec_free(&dumps.placed_by_logs);
     free(dumps.accounted_for);
     standing_free(standing);
 }

@@ -75,7 +75,7 @@ static bool names_a_line(const Report *report) {
 static void note_ranks(DumpDiagnosis *dumps) {
     const Schedule *schedule = dumps->diagnosis.schedule;
     Report *report = dumps->report;
-    Ranks missing = schedule_missing_ranks(schedule);
+    Ranks missing = ranks_without_trace(dumps);
     Ranks culprits = report_culprits(report);
     Ranks stale = {0};
     Ranks outdated = {0};
@@ -96,6 +96,10 @@ static void note_ranks(DumpDiagnosis *dumps) {
     if (missing.count && (!report->findings.count || first->kind != FINDING_MISSING_RANK)) {
         report_note(report, "There is no dump of %s, so nothing is known of %s.", ranks_phrase(&missing).text,
                     ranks_agree(&missing, "it", "them"));
+    }
+    if (dumps->placed_by_logs.count) {
+        report_note(report, "There is no dump of %s, but the logs show %s timing out with the others.",
+                    ranks_phrase(&dumps->placed_by_logs).text, ranks_agree(&dumps->placed_by_logs, "it", "them"));
     }
     if (stale.count) {
         report_note(report,

@@ -15,6 +15,7 @@ typedef struct {
     Report *report;
     VEC(Gathering *) by_time;
     bool *accounted_for; // By rank: a finding explains why it is where it is.
+    Ranks placed_by_logs; // They left no dump, but their timeouts show where they wait.
     int idle_ranks;      // Those with a dump and nothing unfinished.
     bool moments_differ; // Too many ranks lag behind their peers for the dumps to be of one moment.
     bool proven;         // Some finding shows that the run went wrong.
@@ -37,6 +38,11 @@ Finding *blame(DumpDiagnosis *dumps, FindingKind kind, Gathering *gathering, Ran
 bool are_scattered(const DumpDiagnosis *dumps, const Ranks *ranks);
 // "all_reduce float32[676]".
 Phrase describe_gathering(const DumpDiagnosis *dumps, const Gathering *gathering);
+
+// testimony.c
+void place_ranks_by_logs(DumpDiagnosis *dumps);
+// Those that neither a dump nor a timeout places.
+Ranks ranks_without_trace(const DumpDiagnosis *dumps);
 
 // absence.c
 void find_absent_ranks(DumpDiagnosis *dumps);

@@ -178,6 +178,7 @@ void logs_init(LogDiagnosis *logs, const Schedule *schedule, Report *report) {
                            .world = schedule->world,
                            .accounts = memory_zeroed(schedule->world, sizeof(RankFacts)),
                            .gap = log_facts->files_left_out ? "some files could not be told from another run's" : NULL,
+                           .ranks_collide = log_facts->ranks_are_unknown,
                            .world_is_known = schedule->world_is_stated};
     for (int rank = 0; rank < log_facts->world; rank++) {
         logs->accounts[rank].heard = log_facts->heard_in[rank] != NULL;

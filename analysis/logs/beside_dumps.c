@@ -1,7 +1,7 @@
 // Dumps show who waits for whom, and logs show why a rank is gone. They are combined only if they are of one run.
 // And logs that are not combined with other evidence still keep it from passing.
 #include "analysis/logs/logs.h"
-#include "models/log_facts.h"
+#include "analysis/logs/diagnosis.h"
 #include "traces/kinship.h"
 
 static void withhold_ok(Report *report, const char *summary, const char *collect) {
@@ -25,13 +25,27 @@ static bool bear_out(const Schedule *schedule, const Report *dumps, const Ranks 
     return ranks->count > 0;
 }
 
+// A rank that timed out, in whatever operation, was not killed before it.
+static bool blames_the_living(const Schedule *schedule, const Report *dumps) {
+    const LogFacts *log_facts = schedule->log_facts;
+    const Finding *finding = dumps->findings.items;
+    for (size_t i = 0; finding && finding->kind == FINDING_MISSING_RANK && i < log_facts->clue_count; i++) {
+        const Clue *clue = &log_facts->clues[i];
+        if (clue->kind == CLUE_TIMEOUT && !clue->rank_is_assumed && ranks_contain(&finding->culprits, clue->rank)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void combine(const Schedule *schedule, Kinship kinship, Report *report, Report *logs) {
     const Finding *told = logs->findings.items;
     Ranks blamed = report_culprits(report);
     bool agree = bear_out(schedule, report, &told->culprits);
     bool says_why = told->kind == FINDING_MISSING_RANK;
     bool mismatched = report->findings.count && report->findings.items[0].kind <= FINDING_SWAPPED;
-    if (told->culprits.count && !mismatched && (blamed.count ? agree && says_why : agree || kinship == RUN_SAME)) {
+    bool knows_more = told->culprits.count && (blamed.count ? agree && says_why : agree || kinship == RUN_SAME);
+    if (!mismatched && (knows_more || (kinship == RUN_SAME && blames_the_living(schedule, report)))) {
         if (report->findings.count) {
             report_note(logs, "This is from the logs. The dumps show that %s.", report->findings.items[0].message);
         }
@@ -73,11 +87,34 @@ static const char *objection_of(const LogFacts *log_facts, const Report *logs) {
     return has_clue(log_facts, is_cancellation) ? logs->summary : NULL;
 }
 
+// The advice for an absent rank is to take its stack, which may be here already.
+static void show_stack_of_absent(const LogFacts *log_facts, Report *report) {
+    Finding *finding = report->findings.items;
+    if (!finding || finding->kind != FINDING_MISSING_COLLECTIVE || finding->culprits.count != 1) {
+        return;
+    }
+    for (const Clue *clue = log_facts->clues; clue < log_facts->clues + log_facts->clue_count; clue++) {
+        if (clue->kind == CLUE_STACK && clue->rank == finding->culprits.items[0] && clue->site) {
+            finding->advice = report_text(
+                report, "The stack of rank %d%s shows it at %s in %s, in %s. Find out what it waits for there.",
+                clue->rank, cite(clue).text, describe_site(clue->site).text, clue->site->function,
+                clue->op_name ? describe_call(clue).text : "no collective");
+            return;
+        }
+    }
+}
+
 void consult_logs(const Schedule *schedule, Report *report) {
-    if (!schedule->log_facts || !has_clue(schedule->log_facts, casts_doubt)) {
+    if (!schedule->log_facts) {
         return;
     }
     Kinship kinship = kinship_of(schedule);
+    if (kinship < RUN_OTHER) {
+        show_stack_of_absent(schedule->log_facts, report);
+    }
+    if (!has_clue(schedule->log_facts, casts_doubt)) {
+        return;
+    }
     if (kinship >= RUN_OTHER) {
         const char *which = kinship == RUN_EARLIER ? "an earlier" : kinship == RUN_LATER ? "a later" : "another";
         report_note(report,

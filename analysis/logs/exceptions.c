@@ -55,17 +55,28 @@ static bool ends_in_error_exit(const LogDiagnosis *logs) {
     return false;
 }
 
+// Nothing failed, and the job reports its end after the exception, or in another file.
+static bool finished_despite(const LogDiagnosis *logs, const Clue *fault) {
+    for_each_clue(clue, logs) {
+        if (clue->kind == CLUE_FINISHED && (clue->path != fault->path || clue > fault)) {
+            return !logs->failed;
+        }
+    }
+    return false;
+}
+
 void review_exceptions(LogDiagnosis *logs) {
     Peers peers = survey_peers(logs);
     for (RankFacts *account = logs->accounts; account < logs->accounts + logs->world; account++) {
-        if (account->fault && was_outlived(logs, &peers, account)) {
+        if (account->fault && (was_outlived(logs, &peers, account) || finished_despite(logs, account->fault))) {
             if (account->fault->kind == CLUE_RAISED) {
                 set_aside(&account->exception, account->fault);
             }
             account->fault = NULL;
         }
     }
-    if (logs->stray_fault && logs->stray_fault->survived && !ends_in_error_exit(logs)) {
+    const Clue *stray = logs->stray_fault;
+    if (stray && ((stray->survived && !ends_in_error_exit(logs)) || finished_despite(logs, stray))) {
         set_aside(&logs->stray_exception, logs->stray_fault);
         logs->stray_fault = NULL;
     }
@@ -111,6 +122,15 @@ static const Clue *exception_to_note(const LogDiagnosis *logs) {
     return noted;
 }
 
+static Phrase describe_raiser(const Clue *exception) {
+    if (exception->rank != NONE) {
+        return phrase("Rank %d", exception->rank);
+    }
+    return exception->local_rank == NONE
+               ? phrase("A process")
+               : phrase("Local rank %d in %.100s", exception->local_rank, base_name(exception->path));
+}
+
 void tell_of_exceptions(const LogDiagnosis *logs) {
     Report *report = logs->report;
     const Clue *stray = logs->stray_fault;
@@ -125,7 +145,7 @@ void tell_of_exceptions(const LogDiagnosis *logs) {
                     stray->site ? describe_site(stray->site).text : "", cite(stray).text);
     }
     if (noted) {
-        report_note(report, "%s raised %s%s%s", noted->rank == NONE ? "A process" : phrase("Rank %d", noted->rank).text,
+        report_note(report, "%s raised %s%s%s", describe_raiser(noted).text,
                     noted->text, cite(noted).text,
                     blames_peer_gpu(noted) ? ". That as a rule only follows from another GPU's fault."
                     : noted->survived

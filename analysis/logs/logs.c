@@ -73,7 +73,7 @@ static void note_limits(const LogDiagnosis *logs) {
     }
     if (logs->ranks_collide) {
         report_note(report,
-                    "These lines give only ranks within groups, and several groups timed out, so no rank can be "
+                    "These lines give only ranks within groups, and the job has several groups, so no rank can be "
                     "named. torchrun --tee 3 or srun --label marks each line with its process.");
     } else if (log_facts->ranks_are_local && report->findings.count) {
         report_note(report, "These lines give only ranks within a group, which is taken to be the whole job.");

@@ -58,7 +58,18 @@ static void read_progress(LogReader *reader, const char *cue, const char *rest) 
     clue->line = reader->line;
 }
 
+// Not of an epoch or a share, which would have a number.
+static void read_finish(LogReader *reader, const char *cue, const char *rest) {
+    (void)cue;
+    if (!strpbrk(rest, "0123456789") && present_voice(reader)->stack == STACK_CLOSED) {
+        add_clue(reader, CLUE_FINISHED);
+    }
+}
+
 const MessageRule HINT_CUES[] = {
+    {"Training complete", read_finish},
+    {"Training finished", read_finish},
+    {"Finished training", read_finish},
     {"x across cluster]", read_folding},
     {"...", read_ellipsis},
     {"\xe2\x80\xa6", read_ellipsis},

@@ -16,7 +16,8 @@
 typedef enum {
     LABEL_NONE,
     LABEL_TASK,    // Of srun, or a file's number. It may count nodes.
-    LABEL_RANK,    // Of torchrun or MPI: the rank, or the rank on its node.
+    LABEL_RANK,    // Of MPI, or a file's name.
+    LABEL_LOCAL,   // Of torchrun: the rank on its node.
     LABEL_PROCESS, // Of Ray: a process id.
 } LabelKind;
 
@@ -74,6 +75,7 @@ typedef struct {
     bool left_out;     // It is of another run,
     bool may_be_later; // which went wrong too, and which nothing shows to be the earlier.
     int rank;          // Whose output it is, or NONE.
+    int first_rank;    // Of the node whose output it is, or NONE.
 } LogFile;
 
 typedef VEC(LogFile) LogFiles;
@@ -212,6 +214,16 @@ void seat_count(NcclSeat *seat, const char *operation, int64_t total);
 
 // ranks.c: gives voices and clues their global ranks, as far as the logs show them.
 void find_ranks(LogFiles *files, int per_node, LogFacts *log_facts);
+
+// nodes.c
+// By the launcher's summary. NONE if there is none, or if the file holds several nodes.
+int first_rank_of_node(const LogFile *file);
+// Whether the files are known to be of different nodes or ranks.
+bool are_of_different_workers(const LogFile *a, const LogFile *b);
+// Then its local ranks are not global ones.
+bool is_one_of_several_nodes(const LogFiles *files, const LogFile *file);
+// Takes back the ranks that were assumed, if one run's files show that they are not global.
+void drop_ranks_within_groups(LogFiles *files, LogFacts *log_facts);
 
 // format.c
 bool read_logs(InputFiles *files, const Assignments *overrides, Schedule *schedule, Error *error);

@@ -249,6 +249,7 @@ bool read_log_facts(InputFiles *inputs, Schedule *schedule, Error *error) {
         log_facts->world = MAX(schedule->settings.world, 1);
         find_ranks(&job.files, schedule->settings.cluster.gpus_per_node, log_facts);
         keep_last_run(&job.files, &schedule->arena, log_facts);
+        drop_ranks_within_groups(&job.files, log_facts);
         measure_world(&job.files, log_facts);
         join_seats(&job.files, schedule, log_facts);
         place_stacks(&job.files, log_facts);

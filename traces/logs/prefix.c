@@ -97,7 +97,7 @@ static bool take_bracket(const char **at, Prefix *prefix) {
     if (!is_pod && take_rank(&number, &label) && (tagged || is_role || (digits == start && !is_subject(next)))) {
         add_to_family(prefix, start, (size_t)(digits - start));
         // Another role than torchrun's own could be anything, such as "[train.py:123]".
-        set_label(prefix, tagged || starts_with(start, "default") ? LABEL_RANK : LABEL_TASK, label);
+        set_label(prefix, tagged ? LABEL_RANK : starts_with(start, "default") ? LABEL_LOCAL : LABEL_TASK, label);
         *at = next + (!tagged && (*next == ':' || (digits == start && *next == ' ')));
         return true;
     }

@@ -22,6 +22,8 @@ typedef struct {
     bool uneven;  // The offsets differ.
     bool shared;  // A label has several ranks.
     bool below;   // A label is below its rank.
+    const LogFile *file; // Where the labels are torchrun's, or NULL.
+    bool adrift;         // The job has several nodes, and nothing tells which these labels are of.
 } LabelFamily;
 
 typedef struct {
@@ -56,7 +58,7 @@ static Speaker *speaker_of(Labels *labels, const LogFile *file, Prefix prefix) {
     }
     int number = map_number(&labels->family_numbers, family + prefix.label_kind);
     if ((size_t)number == labels->families.count) {
-        vec_push(&labels->families, (LabelFamily){0});
+        vec_push(&labels->families, (LabelFamily){.file = prefix.label_kind == LABEL_LOCAL ? file : NULL});
     }
     vec_push(&labels->speakers, (Speaker){prefix.label_kind, prefix.label, number, NONE});
     return &vec_last(&labels->speakers);
@@ -96,17 +98,33 @@ static void compare_labels(Labels *labels) {
     }
 }
 
+static void find_labels_adrift(Labels *labels, const LogFiles *files) {
+    bool has_later_node = false;
+    vec_each (family, &labels->families) {
+        has_later_node |= family->file && family->offset > 0 && !family->shared;
+    }
+    vec_each (family, &labels->families) {
+        family->adrift = family->file && !family->agreeing && family->file->first_rank == NONE &&
+                         (has_later_node || is_one_of_several_nodes(files, family->file));
+    }
+}
+
 static int rank_of_speaker(const Labels *labels, const Speaker *speaker) {
     const LabelFamily *family = &labels->families.items[speaker->family];
     if (speaker->kind == LABEL_PROCESS) {
         return labels->has_global_ranks ? MAX(speaker->rank, NONE) : NONE;
     }
-    if (speaker->kind == LABEL_NONE || family->shared || (speaker->kind == LABEL_TASK && family->agreeing < 2)) {
+    if (speaker->kind == LABEL_NONE || family->shared || family->adrift ||
+        (speaker->kind == LABEL_TASK && family->agreeing < 2)) {
         return NONE;
+    }
+    if (family->file && family->file->first_rank != NONE && (!labels->has_global_ranks || !family->agreeing)) {
+        int rank = family->file->first_rank + speaker->label;
+        return rank < WORLD_LIMIT ? rank : NONE;
     }
     // Old lines give the rank within a group, and the label is then the better guess.
     if (!labels->has_global_ranks && !family->below &&
-        (speaker->kind == LABEL_RANK || speaker->label < family->agreeing * 8)) {
+        (speaker->kind != LABEL_TASK || speaker->label < family->agreeing * 8)) {
         return speaker->label;
     }
     int rank = family->uneven ? speaker->rank : speaker->label + family->offset;
@@ -132,6 +150,7 @@ static void place_members(LogFile *file, const Spacing *spacing, LogFacts *log_f
         if (clue->rank == NONE && clue->member != NONE && clue->kind != CLUE_EXITED && clue->kind != CLUE_STACK) {
             bool in_world = clue->group && strcmp(clue->group, "world") == 0;
             clue->rank = in_world ? clue->member : spacing_rank(spacing, clue->member);
+            clue->rank_is_assumed = !in_world && !spacing->count && clue->rank != NONE;
             log_facts->ranks_are_local |= !in_world && !spacing->count;
         }
     }
@@ -140,6 +159,7 @@ static void place_members(LogFile *file, const Spacing *spacing, LogFacts *log_f
 typedef struct {
     int lowest, highest; // Of the ranks that speak in it.
     int highest_task;
+    int first_rank; // Of its node, for want of such ranks; or NONE.
     bool has_node_launcher;
     Map rank_of_pid;
 } RankHints;
@@ -165,8 +185,12 @@ static RankHints survey(const LogFile *file) {
 // A launcher counts the workers of its own node, and the ranks beside its lines show which node that is.
 static int rank_of_worker(const RankHints *found, const Clue *exit, int per_node) {
     int known = exit->pid == NONE ? NONE : map_get(&found->rank_of_pid, (uint64_t)exit->pid);
-    if (known != NONE || found->highest == NONE) {
-        return known != NONE ? known : exit->member;
+    if (known != NONE) {
+        return known;
+    }
+    if (found->highest == NONE) {
+        int rank = found->first_rank + exit->member;
+        return found->first_rank != NONE && rank < WORLD_LIMIT ? rank : NONE;
     }
     int workers = exit->count > exit->member + 1 ? (int)exit->count : per_node;
     int first = found->lowest - found->lowest % workers;
@@ -189,8 +213,12 @@ static bool labels_are_ranks(const LogFile *file) {
     return shown;
 }
 
-static void place_exits(LogFile *file, int per_node) {
+static void place_exits(const LogFiles *files, LogFile *file, int per_node) {
     RankHints found = survey(file);
+    found.first_rank = file->first_rank;
+    if (found.first_rank == NONE && found.has_node_launcher && !is_one_of_several_nodes(files, file)) {
+        found.first_rank = 0;
+    }
     bool tasks_are_ranks = !found.has_node_launcher &&
                            ((found.highest > 0 && found.highest_task >= found.highest) || labels_are_ranks(file));
     vec_each (clue, &file->clues) {
@@ -207,6 +235,7 @@ void find_ranks(LogFiles *files, int per_node, LogFacts *log_facts) {
     Labels labels = {0};
     Spacing spacing = {0};
     vec_each (file, files) {
+        file->first_rank = first_rank_of_node(file);
         vec_each (voice, &file->voices) {
             labels.has_global_ranks |= voice->prefix.rank != NONE;
         }
@@ -216,6 +245,7 @@ void find_ranks(LogFiles *files, int per_node, LogFacts *log_facts) {
         speaker_of(&labels, file, (Prefix){.label = NONE});
     }
     compare_labels(&labels);
+    find_labels_adrift(&labels, files);
     vec_each (file, files) {
         file->rank = rank_of_speaker(&labels, speaker_of(&labels, file, (Prefix){.label = NONE}));
         vec_each (voice, &file->voices) {
@@ -226,7 +256,7 @@ void find_ranks(LogFiles *files, int per_node, LogFacts *log_facts) {
     }
     vec_each (file, files) {
         place_members(file, &spacing, log_facts);
-        place_exits(file, per_node);
+        place_exits(files, file, per_node);
     }
     vec_free(&labels.speakers);
     vec_free(&labels.families);

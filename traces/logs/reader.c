@@ -16,6 +16,7 @@ Clue blank_clue(ClueKind kind) {
                   .member = NONE,
                   .voice = NONE,
                   .label = NONE,
+                  .local_rank = NONE,
                   .pid = NONE,
                   .sequence = NONE,
                   .enqueued = NONE,
@@ -37,6 +38,8 @@ Clue *add_clue(LogReader *reader, ClueKind kind) {
     clue.site = reader->site;
     if (reader->file->voices.count && present_voice(reader)->prefix.label_kind == LABEL_TASK) {
         clue.label = present_voice(reader)->prefix.label;
+    } else if (reader->file->voices.count && present_voice(reader)->prefix.label_kind == LABEL_LOCAL) {
+        clue.local_rank = present_voice(reader)->prefix.label;
     }
     vec_push(&reader->file->clues, clue);
     reader->troubled = is_trouble(&clue) || kind == CLUE_CANCELLED ? reader->file->clues.count : reader->troubled;

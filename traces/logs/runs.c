@@ -29,6 +29,7 @@ typedef struct {
 
 static Episode episode_of(ClueRange stretch) {
     Episode episode = {.stretch = stretch, .first = NONE, .last = NONE, .date = NONE};
+    Time undated_wait = 0; // Before PyTorch 2.4 a timeout has no clock, and the launcher's next line stands in.
     for (size_t i = stretch.begin; i < stretch.end; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
         if (is_trouble(clue)) {
@@ -36,8 +37,12 @@ static Episode episode_of(ClueRange stretch) {
             episode.trouble = MAX(episode.trouble, trouble);
             episode.date = clue->date;
         }
+        if (clue->kind == CLUE_TIMEOUT && clue->clock == NONE) {
+            undated_wait = MAX(undated_wait, MAX(clue->waited, clue->limit));
+        }
         if (is_trouble(clue) && clue->clock != NONE) {
-            episode.first = episode.first == NONE ? issue_clock(clue) : MIN(episode.first, issue_clock(clue));
+            int64_t hung = MIN(issue_clock(clue), clue->clock - undated_wait / SECOND);
+            episode.first = episode.first == NONE ? hung : MIN(episode.first, hung);
             episode.last = MAX(episode.last, clue->clock);
         }
     }
@@ -113,9 +118,13 @@ static uint64_t key_of_ending(const Clue *clue) {
 // A rank ends once, though a console's log and the rank's own may both tell of it.
 static bool contradicts(const Run *run, ClueRange stretch) {
     bool ends_again = false;
+    bool is_elsewhere = are_of_different_workers(stretch.file, run->anchor->stretch.file);
     for (size_t i = stretch.begin; i < stretch.end; i++) {
         const Clue *clue = &stretch.file->clues.items[i];
-        if (is_first_hand(clue) && clue->rank != NONE && map_get(&run->ended, (uint64_t)clue->rank) != NONE) {
+        // Another node's rank may only have the same number in its group.
+        bool may_repeat = is_elsewhere && clue->rank_is_assumed;
+        if (is_first_hand(clue) && clue->rank != NONE && !may_repeat &&
+            map_get(&run->ended, (uint64_t)clue->rank) != NONE) {
             if (clue->kind != CLUE_SIGNALLED && map_get(&run->endings, key_of_ending(clue)) != NONE) {
                 return false;
             }
@@ -135,14 +144,27 @@ static bool shares_a_timeout(const Run *run, ClueRange stretch) {
     return false;
 }
 
-static bool belongs(const Run *run, const Episode *episode) {
+// A file that begins with its failure does not show when its run began.
+static bool began_after(const Episode *episode, const Episode *other) {
+    Date began = episode->stretch.file->began;
+    return date_lead(episode->date, began) > SLACK && date_lead(began, other->date) > SLACK;
+}
 
+// Nodes can notice one failure long apart, if they are busy meanwhile.
+static int64_t slack_for(const Run *run, const Episode *episode) {
+    bool are_peers = !run->restarts && are_of_different_workers(episode->stretch.file, run->anchor->stretch.file) &&
+                     !began_after(episode, run->anchor) && !began_after(run->anchor, episode);
+    return are_peers ? DATE_HOUR : SLACK;
+}
+
+static bool belongs(const Run *run, const Episode *episode) {
     if (name_two_runs(run->anchor->stretch.file->path, episode->stretch.file->path) ||
         contradicts(run, episode->stretch)) {
         return false;
     }
     if (episode->first != NONE && run->first != NONE) {
-        return episode->first <= run->last + SLACK && run->first <= episode->last + SLACK;
+        int64_t slack = slack_for(run, episode);
+        return episode->first <= run->last + slack && run->first <= episode->last + slack;
     }
     if (episode->trouble && (precedes(episode, run->anchor) || precedes(run->anchor, episode))) {
         return false;
