@@ -32,7 +32,9 @@ bool are_of_different_workers(const LogFile *a, const LogFile *b) {
 
 bool is_one_of_several_nodes(const LogFiles *files, const LogFile *file) {
     vec_each (other, files) {
-        if (!name_two_runs(file->path, other->path) && (other->first_rank > 0 || name_two_nodes(file->path, other->path))) {
+        bool is_sibling = other != file && same_but_for_digits(file->path, other->path) &&
+                          date_in_path(file->path, other->path) == NONE;
+        if ((is_sibling || other->first_rank > 0) && !name_two_runs(file->path, other->path)) {
             return true;
         }
     }
