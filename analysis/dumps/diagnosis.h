@@ -14,11 +14,11 @@ typedef struct {
     Standing standing;
     Report *report;
     VEC(Gathering *) by_time;
-    bool *accounted_for; // By rank: a finding explains why it is where it is.
+    bool *accounted_for;  // By rank: a finding explains why it is where it is.
     Ranks placed_by_logs; // They left no dump, but their timeouts show where they wait.
-    int idle_ranks;      // Those with a dump and nothing unfinished.
-    bool moments_differ; // Too many ranks lag behind their peers for the dumps to be of one moment.
-    bool proven;         // Some finding shows that the run went wrong.
+    int idle_ranks;       // Those with a dump and nothing unfinished.
+    bool moments_differ;  // Too many ranks lag behind their peers for the dumps to be of one moment.
+    bool proven;          // Some finding shows that the run went wrong.
 } DumpDiagnosis;
 
 // Attendees by presence.

@@ -1,7 +1,7 @@
 // Dumps show who waits for whom, and logs show why a rank is gone. They are combined only if they are of one run.
 // And logs that are not combined with other evidence still keep it from passing.
-#include "analysis/logs/logs.h"
 #include "analysis/logs/diagnosis.h"
+#include "analysis/logs/logs.h"
 #include "traces/kinship.h"
 
 static void withhold_ok(Report *report, const char *summary, const char *collect) {

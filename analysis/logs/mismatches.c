@@ -150,7 +150,8 @@ void find_mismatched_calls(LogDiagnosis *logs) {
         int64_t lowest = lowest_sequence(party);
         vec_each (stance, &party->stances) {
             // Different groups may rightly differ.
-            if (stance->sequence == lowest && stance->op_name && !logs->ranks_collide && !logs->report->findings.count) {
+            if (stance->sequence == lowest && stance->op_name && !logs->ranks_collide &&
+                !logs->report->findings.count) {
                 vec_push(&ballots, (Ballot){stance->rank, 0, stance});
             }
         }

@@ -77,8 +77,8 @@ static void explain_timeouts(LogDiagnosis *logs, const Summary *summary) {
         explain_scatter(logs, summary);
         return;
     }
-    Finding *finding =
-        add_finding(logs, everyone ? FINDING_STUCK_COLLECTIVE : FINDING_MISSING_RANK, (Ranks){0}, logs->log_facts->ranks_are_unknown ? &(Ranks){0} : NULL, timeout);
+    Finding *finding = add_finding(logs, everyone ? FINDING_STUCK_COLLECTIVE : FINDING_MISSING_RANK, (Ranks){0},
+                                   logs->log_facts->ranks_are_unknown ? &(Ranks){0} : NULL, timeout);
     Phrase who = summary->timed_out.count ? ranks_phrase(&summary->timed_out) : phrase("a rank");
     if (!everyone) {
         finding->message = report_text(report, "%s timed out in %s%s; the log does not show which rank held %s up",

@@ -63,7 +63,7 @@ static bool shows_groups(const LogFiles *files) {
             if (clue->kind == CLUE_TIMEOUT && clue->rank_is_assumed) {
                 Sighting sighting = {file, clue};
                 size_t number = (size_t)map_number(&numbers, (uint64_t)clue->rank);
-                if (number < sightings.count) {
+                if (sightings.items && number < sightings.count) {
                     shown |= are_two_processes(sightings.items[number], sighting);
                 } else {
                     vec_push(&sightings, sighting);

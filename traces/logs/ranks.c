@@ -17,11 +17,11 @@ typedef struct {
 
 // The labels that one launcher gives.
 typedef struct {
-    int agreeing; // Speakers that state one rank.
-    int offset;   // From the label to the rank.
-    bool uneven;  // The offsets differ.
-    bool shared;  // A label has several ranks.
-    bool below;   // A label is below its rank.
+    int agreeing;        // Speakers that state one rank.
+    int offset;          // From the label to the rank.
+    bool uneven;         // The offsets differ.
+    bool shared;         // A label has several ranks.
+    bool below;          // A label is below its rank.
     const LogFile *file; // Where the labels are torchrun's, or NULL.
     bool adrift;         // The job has several nodes, and nothing tells which these labels are of.
 } LabelFamily;
