@@ -50,9 +50,9 @@ typedef struct {
     Date date;     // The latest that its file has shown so far, in any form.
 
     int rank;
-    int member; // Its rank within the group, or for a launcher, on its node.
-    int voice;  // The reader's.
-    int label;  // Such as srun's, which may count ranks or nodes.
+    int member;     // Its rank within the group, or for a launcher, on its node.
+    int voice;      // The reader's.
+    int label;      // Such as srun's, which may count ranks or nodes.
     int local_rank; // By torchrun's label.
     int pid;
     const char *host;
@@ -68,14 +68,14 @@ typedef struct {
     Time waited, limit;
 
     int64_t count;
-    int64_t launcher; // Its process, or 0.
-    int status;       // An exit code, or a signal's negative.
-    bool first;       // The launcher saw this exit before any other.
-    bool certain;     // An exception looks uncaught, or a world's size is stated.
-    bool survived;    // It was logged as a warning, or training went on after it.
-    bool retold;      // A launcher repeats it.
-    bool awaits_gpu;  // Its stack is in a call that waits for the GPU, and so for any collective on it.
-bool rank_is_assumed; // It is only the rank within a group.
+    int64_t launcher;     // Its process, or 0.
+    int status;           // An exit code, or a signal's negative.
+    bool first;           // The launcher saw this exit before any other.
+    bool certain;         // An exception looks uncaught, or a world's size is stated.
+    bool survived;        // It was logged as a warning, or training went on after it.
+    bool retold;          // A launcher repeats it.
+    bool awaits_gpu;      // Its stack is in a call that waits for the GPU, and so for any collective on it.
+    bool rank_is_assumed; // It is only the rank within a group.
 } Clue;
 
 static inline bool is_ending(const Clue *clue) {
@@ -174,7 +174,7 @@ typedef struct LogFacts {
     const char *stopped_log;      // The only one of the nodes' logs that shows no trouble, or NULL.
     bool file_per_rank;           // So a rank without one was not collected.
     bool ranks_are_local;         // Some lines give only the rank within a group, which was taken for the global one.
-    bool ranks_are_unknown; // The files showed that to be wrong, so those lines have no rank.
+    bool ranks_are_unknown;       // The files showed that to be wrong, so those lines have no rank.
     bool files_left_out;          // Some may be of this run all the same.
     bool torn;                    // Processes overwrote each other's NCCL lines.
     int runs;                     // That the logs hold, this one among them.

@@ -145,8 +145,7 @@ void tell_of_exceptions(const LogDiagnosis *logs) {
                     stray->site ? describe_site(stray->site).text : "", cite(stray).text);
     }
     if (noted) {
-        report_note(report, "%s raised %s%s%s", describe_raiser(noted).text,
-                    noted->text, cite(noted).text,
+        report_note(report, "%s raised %s%s%s", describe_raiser(noted).text, noted->text, cite(noted).text,
                     blames_peer_gpu(noted) ? ". That as a rule only follows from another GPU's fault."
                     : noted->survived
                         ? ". That looks handled, so it matters only if the rank skipped a collective for it."

@@ -200,18 +200,19 @@ void describe_stray_fault(LogDiagnosis *logs) {
     // Where the lines show no rank at all, a row for rank 0 would only mislead.
     bool has_ranks = logs->world > 1 || logs->accounts->heard;
     bool labelled = stray->kind == CLUE_RAISED && stray->label != NONE;
+    int local_rank = stray->kind == CLUE_EXITED ? stray->member : stray->local_rank;
     Finding *finding = add_finding(logs, FINDING_MISSING_RANK, (Ranks){0}, has_ranks ? NULL : &(Ranks){0}, NULL);
     finding->message = report_text(logs->report, "a process%s%s%s %s%s; the log does not show which rank it is",
                                    stray->host ? " on " : "", stray->host ? stray->host : "",
-                                   labelled                    ? phrase(" with label %d", stray->label).text
-                                   : stray->local_rank != NONE ? phrase(" with local rank %d", stray->local_rank).text
-                                                               : "",
+                                   labelled             ? phrase(" with label %d", stray->label).text
+                                   : local_rank != NONE ? phrase(" with local rank %d", local_rank).text
+                                                        : "",
                                    describe_fault(logs->report, stray), cite(stray).text);
     finding->advice =
         report_text(logs->report, "%s%s %s",
                     stray->site ? report_text(logs->report, "It was at %s. ", describe_site(stray->site).text) : "",
                     advice_for_fault(stray),
-                    labelled                    ? "The label is its rank if the launcher starts one task for each rank."
-                    : stray->local_rank != NONE ? "Add its node's first rank to get the global one."
-                                                : "torchrun --tee 3 or srun --label marks each line with its rank.");
+                    labelled             ? "The label is its rank if the launcher starts one task for each rank."
+                    : local_rank != NONE ? "Add its node's first rank to get the global one."
+                                         : "torchrun --tee 3 or srun --label marks each line with its rank.");
 }
