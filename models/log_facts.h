@@ -24,7 +24,7 @@ typedef enum {
     // Where a rank was.
     CLUE_STARTED, // From a desync report, which has numbers of its own.
     CLUE_ENTERED, // The latest operation that it logged.
-    CLUE_STACK,   // Of its main thread.
+    CLUE_STACK,   // Of its main thread. `text` is "backward", "the data loader" or NULL.
     // About the log and the job.
     CLUE_WARNING,   // From NCCL.
     CLUE_GAP,       // Lines were folded or cut out. `text` says how.

@@ -130,9 +130,11 @@ static void compare_collectives(LogDiagnosis *logs, const NcclSeat *seats, size_
     Walker *walkers = memory_zeroed(count, sizeof *walkers);
     Ballots ballots = {0};
     int64_t number = 0;
+    bool lacks_start = false;
     for (size_t i = 0; i < count; i++) {
         walkers[i].seat = &seats[i];
         number = MAX(number, seats[i].skipped);
+        lacks_start |= seats[i].skipped == NONE;
     }
     for (size_t i = 0; i < count; i++) {
         for (int64_t k = MAX(seats[i].skipped, 0); k < number && next_collective(&walkers[i]); k++) {
@@ -154,7 +156,10 @@ static void compare_collectives(LogDiagnosis *logs, const NcclSeat *seats, size_
             vec_push(&ballots, (Ballot){walkers[i].seat->rank, (uintptr_t)walkers[i].call, &walkers[i]});
         }
     }
-    if (ballots.count) {
+    if (ballots.count && lacks_start) {
+        logs->report->summary =
+            "NCCL's log does not show its start (the Init lines), so the ranks' calls cannot be lined up";
+    } else if (ballots.count) {
         explain_calls(
             logs, &ballots,
             report_text(logs->report, "Collective #%lld on communicator %s", (long long)number, seats->communicator),

@@ -72,6 +72,26 @@ static int owner_of_stray(const LogDiagnosis *logs) {
     return account && !account->timeout && !account->wait ? owner : NONE;
 }
 
+// A launcher's local rank is on the one node that has ranks which do not wait, if all other nodes' ranks do.
+static int owner_of_death(const LogDiagnosis *logs) {
+    int per_node = logs->schedule->settings.cluster.gpus_per_node;
+    int local = logs->stray_fault->member;
+    int node = NONE;
+    if (local == NONE || local >= per_node || logs->world <= per_node || logs->gap || logs->ranks_collide) {
+        return NONE;
+    }
+    for (int rank = 0; rank < logs->world; rank++) {
+        if (!is_waiting(&logs->accounts[rank])) {
+            if (node != NONE && node != rank / per_node) {
+                return NONE;
+            }
+            node = rank / per_node;
+        }
+    }
+    int owner = node * per_node + local;
+    return node != NONE && owner < logs->world && !is_waiting(&logs->accounts[owner]) ? owner : NONE;
+}
+
 // A worker that exits with an error while nothing has timed out, and is waited for long after.
 static void find_quiet_exits(LogDiagnosis *logs) {
     for_each_clue(clue, logs) {
@@ -159,16 +179,51 @@ static const char *describe_faults(LogDiagnosis *logs, Ranks *faulty, const Clue
             }
         }
         faulty->count = left;
-        text = report_text(logs->report, "%s%s%s %s%s", text, shown ? "; " : "", ranks_phrase(&alike).text,
-                           describe_fault(logs->report, fault), cite(fault).text);
+        text = report_text(logs->report, "%s%s%s%s %s%s", text, shown ? "; " : "",
+                           fault->kind == CLUE_EXITED && fault->rank_is_assumed ? "local " : "",
+                           ranks_phrase(&alike).text, describe_fault(logs->report, fault), cite(fault).text);
         vec_free(&alike);
     }
     return faulty->count ? report_text(logs->report, "%s; %s failed in other ways", text, ranks_phrase(faulty).text)
                          : text;
 }
 
+// "DDP expects same model across all ranks, but Rank 0 has 291 params, while ...". The peer's count may be false.
+static int64_t own_parameter_count(const Clue *fault) {
+    const char *message = fault->text ? strstr(fault->text, "DDP expects same model") : NULL;
+    const char *count = message ? strstr(message, " has ") : NULL;
+    return count ? strtoll(count + strlen(" has "), NULL, 10) : NONE;
+}
+
+// Every rank raises it, so the culprit is the one whose count differs from most.
+static bool explain_different_models(LogDiagnosis *logs, const Ranks *faulty) {
+    Ballots ballots = {0};
+    vec_each (rank, faulty) {
+        const Clue *fault = logs->accounts[*rank].fault;
+        if (own_parameter_count(fault) >= 0) {
+            vec_push(&ballots, (Ballot){*rank, (uint64_t)own_parameter_count(fault), fault});
+        }
+    }
+    Poll poll = poll_of(&ballots);
+    bool differ = poll.odd && ballots.count == faulty->count;
+    if (differ) {
+        Ranks culprits = poll_culprits(&poll, poll_decides(&poll, logs->world));
+        Finding *finding = add_finding(logs, FINDING_SIZE_MISMATCH, culprits, NULL, NULL);
+        finding->message =
+            report_text(logs->report, "DDP's model has %lld parameters on %s%s, and %lld on %s",
+                        (long long)poll.odd->choice, ranks_phrase(&poll.like_odd).text, cite(poll.odd->subject).text,
+                        (long long)poll.usual->choice, ranks_phrase(&poll.like_usual).text);
+        finding->advice = "Build the same model on every rank. Look for a layer that is added or frozen by rank, and "
+                          "for code or settings that differ between machines.";
+    }
+    poll_free(&poll);
+    vec_free(&ballots);
+    return differ;
+}
+
 void find_faults(LogDiagnosis *logs) {
-    int owner = logs->stray_fault && logs->stray_fault->kind == CLUE_RAISED ? owner_of_stray(logs) : NONE;
+    const Clue *stray = logs->stray_fault;
+    int owner = !stray ? NONE : stray->kind == CLUE_RAISED ? owner_of_stray(logs) : owner_of_death(logs);
     if (owner != NONE && !logs->accounts[owner].fault) {
         logs->accounts[owner].fault = logs->stray_fault;
         logs->stray_fault = NULL;
@@ -184,6 +239,10 @@ void find_faults(LogDiagnosis *logs) {
         return;
     }
     logs->stray_fault = NULL;
+    if (explain_different_models(logs, &faulty)) {
+        vec_free(&faulty);
+        return;
+    }
     // What most ranks do alike is a fault of the program, and of no rank.
     bool named = (waiting || faulty.count == 1 || 2 * faulty.count <= (size_t)logs->world) && !blames_peer_gpu(first);
     Ranks culprits = {0};

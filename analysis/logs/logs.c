@@ -49,6 +49,34 @@ static void note_nccl_warning(const LogDiagnosis *logs) {
     }
 }
 
+// One that comes before any trouble in its file. A rank's death or exception breaks its peers' connections too.
+static const Clue *early_link_error(const LogDiagnosis *logs) {
+    const char *troubled = NULL;
+    const Clue *error = NULL;
+    for_each_clue(clue, logs) {
+        if (clue->rank != NONE && logs->accounts[clue->rank].fault) {
+            return NULL;
+        }
+        troubled = is_trouble(clue) && !clue->survived ? clue->path : troubled;
+        if (!error && clue->kind == CLUE_WARNING && clue->path != troubled && strstr(clue->text, "Got completion")) {
+            error = clue;
+        }
+    }
+    return error;
+}
+
+static void lead_with_link_error(const LogDiagnosis *logs, Finding *finding) {
+    const Clue *error = early_link_error(logs);
+    if (error) {
+        finding->advice =
+            report_text(logs->report,
+                        "Look at the network first: InfiniBand reported a completion error%s%s before "
+                        "the failure%s. Check the link to the peer that it names (ibstat, the switch's "
+                        "counters), and that the peer was alive. Otherwise: %s",
+                        error->host ? " on " : "", error->host ? error->host : "", cite(error).text, finding->advice);
+    }
+}
+
 static void note_launcher(const LogDiagnosis *logs) {
     Ranks culprits = report_culprits(logs->report);
     for_each_clue(clue, logs) {
@@ -136,6 +164,7 @@ void check_logs(const Schedule *schedule, Report *report) {
         report->summary = report->summary ? report->summary : summary;
         report->collect = report->collect ? report->collect : what_to_collect(&logs);
     } else if (finding && schedule->origin == FROM_LOGS) {
+        lead_with_link_error(&logs, finding);
         finding->advice = report_text(report, "%s %s", finding->advice, settings_for_next_time(&logs));
     }
     tell_of_exceptions(&logs);

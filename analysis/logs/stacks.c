@@ -12,6 +12,7 @@ static Ballots cast_stacks(const LogDiagnosis *logs) {
         bool telling = clue->certain || (!logs->failed && clue->rank != NONE);
         if (clue->kind == CLUE_STACK && telling && (size_t)map_number(&seen, process) == known) {
             uint64_t place = clue->site ? hash_mix((uintptr_t)clue->site->file) + (uint64_t)clue->site->line : 0;
+            place = hash_mix(place) + (uintptr_t)clue->text;
             vec_push(&ballots, (Ballot){clue->rank, hash_mix(place) + (uintptr_t)clue->op_name, clue});
         }
     }
@@ -21,7 +22,10 @@ static Ballots cast_stacks(const LogDiagnosis *logs) {
 
 static Phrase describe_place(const Clue *stack) {
     Phrase site = describe_site(stack->site);
-    return stack->op_name ? phrase("in %s at %s", describe_call(stack).text, site.text) : phrase("at %s", site.text);
+    if (stack->op_name) {
+        return phrase("in %s at %s", describe_call(stack).text, site.text);
+    }
+    return stack->text ? phrase("in %s at %s", stack->text, site.text) : phrase("at %s", site.text);
 }
 
 static Phrase describe_voters(const Ranks *ranks, const Ballot *example, size_t count) {

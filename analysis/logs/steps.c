@@ -29,14 +29,16 @@ static void explain_behind(LogDiagnosis *logs, Finding *finding, const Poll *pol
 }
 
 static void explain_ahead(LogDiagnosis *logs, Finding *finding, const Poll *poll) {
-    finding->message = report_text(
-        logs->report, "%s got past collective #%lld alone, while %s still %s in it, in %s",
-        ranks_phrase(&poll->like_odd).text, (long long)poll->usual->choice, ranks_phrase(&poll->like_usual).text,
-        ranks_agree(&poll->like_usual, "waits", "wait"), describe_call(poll->usual->subject).text);
-    finding->advice =
-        "No rank can finish that collective alone, so this one most likely made another call in its place, "
-        "or passed a smaller tensor. A broadcast does that, as in a forward pass through DDP that only "
-        "some ranks run. If the code has no such branch, look at the network (NCCL_DEBUG=WARN).";
+    finding->message =
+        report_text(logs->report,
+                    "%s %s only suspected, for getting past collective #%lld alone while %s still %s in it, in %s; a "
+                    "network fault can do that too",
+                    ranks_phrase(&poll->like_odd).text, ranks_agree(&poll->like_odd, "is", "are"),
+                    (long long)poll->usual->choice, ranks_phrase(&poll->like_usual).text,
+                    ranks_agree(&poll->like_usual, "waits", "wait"), describe_call(poll->usual->subject).text);
+    finding->advice = "It may have made another call in that collective's place, "
+                      "or passed a smaller tensor. A broadcast does that, as in a forward pass through DDP that only "
+                      "some ranks run. If the code has no such branch, look at the network (NCCL_DEBUG=WARN).";
 }
 
 static bool explain_step(LogDiagnosis *logs, const TimedOutGroup *party, const Ballots *ballots, const Poll *poll) {

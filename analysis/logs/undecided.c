@@ -150,6 +150,17 @@ static void explain_other_ending(LogDiagnosis *logs, const Summary *summary) {
     }
 }
 
+// Whether srun's dead task may be one that timed out, whose lines came late or are in another file.
+static bool may_have_timed_out(const LogDiagnosis *logs, const Clue *death) {
+    for (int rank = 0; rank < logs->log_facts->world; rank++) {
+        const Clue *timeout = logs->accounts[rank].timeout;
+        if (timeout && (timeout->label == death->sequence || logs->log_facts->hosts[rank] == death->host)) {
+            return true;
+        }
+    }
+    return death->path != logs->first_timeout->path && !is_out_of_memory(death);
+}
+
 void describe_failure(LogDiagnosis *logs) {
     Summary summary = summarise(logs);
     bool all_wait = logs->first_timeout && !summary.others.count && logs->world > 1;
@@ -158,6 +169,8 @@ void describe_failure(LogDiagnosis *logs) {
     if (stray && all_wait && stray->kind == CLUE_EXITED && stray->member != NONE) {
         all_wait =
             stray->clock != NONE && logs->first_timeout->clock != NONE && stray->clock >= logs->first_timeout->clock;
+    } else if (stray && all_wait && stray->kind == CLUE_EXITED && stray->sequence != NONE) {
+        all_wait = may_have_timed_out(logs, stray);
     }
     if (stray && !all_wait &&
         (stray->certain || stray->kind == CLUE_EXITED || is_out_of_memory(stray) || !logs->first_timeout)) {

@@ -86,6 +86,9 @@ static Phrase describe_silence(const RankFacts *account) {
     if (account->exception && !account->exception->survived) {
         return describe_exception(account->exception);
     }
+    if (account->stack && account->stack->text && !account->stack->op_name) {
+        return phrase("in %s", account->stack->text);
+    }
     if (account->stack) {
         return account->stack->op_name ? phrase("in %s", describe_call(account->stack).text)
                                        : phrase(account->stack->awaits_gpu ? "waits for its GPU" : "in no collective");

@@ -137,3 +137,7 @@ def test_ras(lockstep):
     assert judge(lockstep, ras([5, 5, 5], [dead])) == ("fail", [("missing-rank", [3])])
     assert "rank outside" in lockstep.refuse("check", "-", stdin=ras([5] * 5)[0])
     assert "invalid JSON" in lockstep.refuse("check", "-", stdin=ras([5] * 4)[0][:-9])
+
+
+def test_a_log_without_its_start_is_not_lined_up(lockstep):
+    assert judge(lockstep, *(calls(rank, STEP[rank == 2 :]) for rank in range(4))) == ("unknown", [])

@@ -112,3 +112,76 @@ def test_the_stack_of_the_dumps_culprit_is_shown(lockstep, tmp_path):
     stack += ['Thread 4417 (idle): "MainThread"', "    load (data.py:30)", "    <module> (train.py:9)"]
     [finding] = lockstep.check(write(tmp_path, rank7=[stack]))["findings"]
     assert ("at data.py:30 in load" in finding["advice"], "py-spy" in finding["advice"]) == (True, False)
+
+
+def finding_of(lockstep, *parts):
+    answer = lockstep.check("-", stdin=text_of(*parts))
+    assert "several runs" not in str(answer)
+    [finding] = answer["findings"]
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("before", "culprits", "words"),
+    [
+        ([f"[rank{rank}]: ready" for rank in range(16, 24)], [18], "rank 18 died"),
+        ([f"[rank{rank}]: ready" for rank in range(24)], [], "a process with local rank 2 died"),
+        (["WORLD_SIZE=24"], [], "a process with local rank 2 died"),
+        ([], [2], "local rank 2 died"),
+    ],
+)
+def test_a_dead_workers_rank_is_local_until_its_node_is_known(lockstep, before, culprits, words):
+    finding = finding_of(lockstep, before, Job().launcher_stops(2, 8, -9))
+    assert (finding["culprits"], finding["message"][: len(words)]) == (culprits, words)
+
+
+@pytest.mark.parametrize("ranks", [[0, 2], [0, 1]])
+def test_two_nodes_launchers_in_one_file_are_one_run(lockstep, ranks):
+    late = Job(clock="14:03:00")
+    lost = [late.traceback(rank, "torch.distributed.DistBackendError: NCCL error: remote exit") for rank in ranks]
+    finding = finding_of(lockstep, Job().launcher_stops(2, 8, -9), *lost, late.launcher_stops(0, 8, 1))
+    assert (finding["culprits"], "local rank 2 died of SIGKILL" in finding["message"]) == ([], True)
+
+
+def test_a_dead_worker_is_of_the_node_that_does_not_wait(lockstep):
+    late = Job(clock="14:12:11")
+    parts = ["WORLD_SIZE=16"], Job().launcher_stops(2, 8, -9), late.timeouts(range(8)), late.launcher_stops(0, 8)
+    assert finding_of(lockstep, *parts)["message"].startswith("rank 10 died of SIGKILL")
+
+
+def test_a_task_that_ran_out_of_memory_before_the_timeouts_is_the_headline(lockstep):
+    death = ["srun: error: gpu7: task 1: Out Of Memory"]
+    timeouts = [f"0: {line}" for line in Job().timeouts(range(4))]
+    assert "on gpu7 ran out of host memory" in finding_of(lockstep, death, timeouts)["message"]
+    assert finding_of(lockstep, timeouts, death)["kind"] == "stuck-collective"
+
+
+def test_a_rank_that_got_past_a_collective_is_only_suspected(lockstep):
+    finding = finding_of(lockstep, Job().timeouts(range(5)), Job().timeout(5, number=732, sizes=(1, 1)))
+    assert finding["message"].startswith("rank 5 is only suspected")
+
+
+@pytest.mark.parametrize(("counts", "culprits"), [([40, 40, 38, 40], [2]), ([40, 38], [])])
+def test_the_rank_whose_model_differs(lockstep, counts, culprits):
+    error = "RuntimeError: DDP expects same model across all ranks, but Rank {} has {} params, while rank 0 has ..."
+    finding = finding_of(lockstep, *(Job().traceback(rank, error.format(rank, n)) for rank, n in enumerate(counts)))
+    assert (finding["kind"], finding["culprits"]) == ("size-mismatch", culprits)
+
+
+def test_only_an_early_link_error_leads_the_advice(lockstep):
+    error = ["gpu7:41:45 [1] net_ib.cc:99 NCCL WARN NET/IB : Got completion from peer 192.0.2.9<80> with error 12"]
+    timeouts = Job().timeouts(range(4))
+    assert finding_of(lockstep, error, timeouts)["advice"].startswith("Look at the network first")
+    assert "InfiniBand" not in finding_of(lockstep, timeouts, error)["advice"]
+
+
+@pytest.mark.parametrize(("loading", "culprits"), [([1], [1]), ([0, 2, 3], [])])
+def test_stacks_in_backward_wait_for_their_peers(lockstep, tmp_path, loading, culprits):
+    for rank in range(4):
+        inner = (
+            "__next__ (torch/utils/data/dataloader.py" if rank in loading else "backward (torch/autograd/__init__.py"
+        )
+        stack = [f"Process 441{rank}: python train.py", "Python v3.12.1 (/usr/bin/python3)", ""]
+        stack += [f'Thread 441{rank} (idle): "MainThread"', f"    {inner}:30)", "    <module> (train.py:9)"]
+        write(tmp_path, **{f"rank{rank}": [stack]})
+    assert verdict(lockstep.check(tmp_path)) == [("missing-collective", culprits)]

@@ -119,7 +119,8 @@ void add_exception(LogReader *reader, const char *text, const Clue *stack) {
         return;
     }
     Clue *clue = add_clue(reader, kind);
-    clue->text = quote_exception(reader, text, kind);
+    clue->text = kind == CLUE_STACK ? stack->text : quote_exception(reader, text, kind);
+    clue->awaits_gpu = kind == CLUE_STACK && stack->awaits_gpu;
     clue->op = stack->op;
     clue->op_name = stack->op_name;
     if (kind == CLUE_GAVE_UP) {

@@ -222,6 +222,9 @@ int first_rank_of_node(const LogFile *file);
 bool are_of_different_workers(const LogFile *a, const LogFile *b);
 // Then its local ranks are not global ones.
 bool is_one_of_several_nodes(const LogFiles *files, const LogFile *file);
+// Whether the ranks that give up after a launcher's `exit` are another node's: `rank`, which that worker would have
+// among them, is one of them, or a second launcher stops them.
+bool is_outlived_by_other_node(const LogFile *file, const Clue *exit, int rank);
 // Takes back the ranks that were assumed, if one run's files show that they are not global.
 void drop_ranks_within_groups(LogFiles *files, LogFacts *log_facts);
 

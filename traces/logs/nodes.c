@@ -1,4 +1,6 @@
 // Tells which node a file is of. torchrun's labels start again on each node, and ranks within groups repeat.
+#include <signal.h>
+
 #include "traces/logs/log.h"
 #include "traces/naming.h"
 
@@ -36,6 +38,32 @@ bool is_one_of_several_nodes(const LogFiles *files, const LogFile *file) {
                           date_in_path(file->path, other->path) == NONE;
         if ((is_sibling || other->first_rank > 0) && !name_two_runs(file->path, other->path)) {
             return true;
+        }
+    }
+    return false;
+}
+
+bool is_outlived_by_other_node(const LogFile *file, const Clue *exit, int rank) {
+    bool outlived = false;
+    // The timeout that a worker aborts for may only have been held up in a buffer.
+    if (exit->status == -SIGABRT) {
+        return false;
+    }
+    for (const Clue *clue = exit + 1; clue < file->clues.items + file->clues.count; clue++) {
+        if (clue->kind == CLUE_START || clue->kind == CLUE_RESTART ||
+            (clue->kind == CLUE_PROGRESS && clue->count >= STEPS_OF_A_LIVE_JOB)) {
+            return false;
+        }
+        if (clue->kind == CLUE_EXITED && clue->first && !clue->retold) {
+            return outlived;
+        }
+        // Restarted workers that fail to connect have no "[rank3]" yet.
+        bool had_joined = clue->voice != NONE && file->voices.items[clue->voice].prefix.rank != NONE;
+        if ((clue->kind == CLUE_TIMEOUT || (clue->kind == CLUE_LOST_PEER && had_joined)) && !clue->retold) {
+            outlived = true;
+            if (clue->rank == rank && exit->status < 0) {
+                return true;
+            }
         }
     }
     return false;

@@ -23,6 +23,22 @@ static bool awaits_gpu(const Frame *frame) {
            (ends_with(frame->file, "torch/_tensor.py") && strcmp(frame->function, "__format__") == 0);
 }
 
+// One line of a program may both fetch a batch and train on it, so these tell stacks apart too.
+static const char BACKWARD[] = "backward";
+static const char DATA_LOADER[] = "the data loader";
+
+static const char *phase_of(const Frame *frames, size_t count) {
+    if (count && strstr(frames->file, "torch/autograd/") && ends_with(frames->function, "backward")) {
+        return BACKWARD;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (ends_with(frames[i].file, "utils/data/dataloader.py")) {
+            return DATA_LOADER;
+        }
+    }
+    return NULL;
+}
+
 void describe_stack(Interner *interner, const Frame *frames, size_t count, Clue *clue) {
     const Frame *pointers[MOST_FRAMES] = {0};
     count = MIN(count, MOST_FRAMES);
@@ -30,6 +46,9 @@ void describe_stack(Interner *interner, const Frame *frames, size_t count, Clue 
         pointers[i] = &frames[i];
     }
     clue->site = site_of_stack(interner, pointers, count);
+    clue->text = phase_of(frames, count);
+    // DDP's collectives are issued and awaited inside backward.
+    clue->awaits_gpu |= clue->text == BACKWARD;
     for (size_t i = 0; i < count; i++) {
         const char *function = frames[i].function;
         clue->awaits_gpu |= awaits_gpu(&frames[i]);
@@ -89,6 +108,7 @@ void close_stack(LogReader *reader, int voice_number) {
         clue->site = stack.site;
         clue->op = stack.op;
         clue->op_name = stack.op_name;
+        clue->text = stack.text;
         clue->awaits_gpu = stack.awaits_gpu || (voice->stack == STACK_SPY && reader->subject.awaits_gpu);
         clue->pid = voice->stack == STACK_SPY ? reader->subject.pid : NONE;
         clue->rank = voice->stack == STACK_SPY ? reader->subject.rank : NONE;

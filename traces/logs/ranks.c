@@ -159,6 +159,7 @@ static void place_members(LogFile *file, const Spacing *spacing, LogFacts *log_f
 typedef struct {
     int lowest, highest; // Of the ranks that speak in it.
     int highest_task;
+    int64_t stated_world;
     int first_rank; // Of its node, for want of such ranks; or NONE.
     bool has_node_launcher;
     Map rank_of_pid;
@@ -171,6 +172,9 @@ static RankHints survey(const LogFile *file) {
             found.lowest = MIN(found.lowest, clue->rank);
             found.highest = MAX(found.highest, clue->rank);
         }
+        if (clue->kind == CLUE_WORLD && clue->certain) {
+            found.stated_world = MAX(found.stated_world, clue->count);
+        }
         if (clue->kind == CLUE_EXITED) {
             found.highest_task = MAX(found.highest_task, (int)clue->sequence);
             found.has_node_launcher |= clue->member != NONE;
@@ -180,6 +184,16 @@ static RankHints survey(const LogFile *file) {
         }
     }
     return found;
+}
+
+// Any line shows its rank to be on the node, though it tell of no failure.
+static void survey_voices(const LogFile *file, RankHints *found) {
+    vec_each (voice, &file->voices) {
+        if (voice->prefix.rank != NONE) {
+            found->lowest = MIN(found->lowest, voice->prefix.rank);
+            found->highest = MAX(found->highest, voice->prefix.rank);
+        }
+    }
 }
 
 // A launcher counts the workers of its own node, and the ranks beside its lines show which node that is.
@@ -196,7 +210,18 @@ static int rank_of_worker(const RankHints *found, const Clue *exit, int per_node
     int first = found->lowest - found->lowest % workers;
     bool one_node = found->highest < first + MAX(workers, first ? 0 : per_node);
     bool sure = workers != per_node || found->lowest - first < per_node / 2 || exit->member >= found->lowest - first;
+    // Workers that had ended already are not counted, so an odd count does not show where a later node begins.
+    sure &= !first || first == found->lowest || per_node % workers == 0;
     return one_node && sure && first + exit->member < WORLD_LIMIT ? first + exit->member : NONE;
+}
+
+static void place_worker(const LogFile *file, const RankHints *found, Clue *exit, int per_node) {
+    bool summed_up = exit->pid != NONE && map_get(&found->rank_of_pid, (uint64_t)exit->pid) != NONE;
+    int rank = rank_of_worker(found, exit, per_node);
+    bool assumed = !summed_up && found->highest == NONE && file->first_rank == NONE;
+    bool has_other_nodes = assumed && found->stated_world > MAX(exit->count, per_node);
+    exit->rank = has_other_nodes || (!summed_up && is_outlived_by_other_node(file, exit, rank)) ? NONE : rank;
+    exit->rank_is_assumed = assumed && exit->rank != NONE;
 }
 
 // Whether each of srun's labels stands before the lines of the rank with its number, and not only label 0.
@@ -221,11 +246,12 @@ static void place_exits(const LogFiles *files, LogFile *file, int per_node) {
     }
     bool tasks_are_ranks = !found.has_node_launcher &&
                            ((found.highest > 0 && found.highest_task >= found.highest) || labels_are_ranks(file));
+    survey_voices(file, &found);
     vec_each (clue, &file->clues) {
-        if (clue->kind == CLUE_EXITED && clue->rank == NONE) {
-            clue->rank = clue->member != NONE ? rank_of_worker(&found, clue, per_node)
-                         : tasks_are_ranks    ? (int)clue->sequence
-                                              : NONE;
+        if (clue->kind == CLUE_EXITED && clue->rank == NONE && clue->member != NONE) {
+            place_worker(file, &found, clue, per_node);
+        } else if (clue->kind == CLUE_EXITED && clue->rank == NONE && tasks_are_ranks) {
+            clue->rank = (int)clue->sequence;
         }
     }
     map_free(&found.rank_of_pid);

@@ -84,13 +84,14 @@ static bool is_of_next_run(const Splitter *splitter, const Clue *clue) {
            (clue->kind == CLUE_TIMEOUT || MAX(splitter->launch, splitter->progress) > splitter->stop);
 }
 
-// A launcher stops its workers once a run. In containers, those of two nodes may have one id, which is then a small
-// one.
+// A launcher stops its workers once a run. Those of two nodes may have one id: in containers it is then a small one,
+// and otherwise the second stops ranks that gave up on the first one's.
 static bool stops_again(const Splitter *splitter, const Clue *clue) {
     enum { SMALL_PID = 1000 };
     const Clue *stop = splitter->stop == NONE ? NULL : &splitter->file->clues.items[splitter->stop];
     return stop && clue->launcher > SMALL_PID && clue->launcher == stop->launcher && clue->voice == stop->voice &&
-           clue->pid != stop->pid && clue->clock > stop->clock + 1;
+           clue->pid != stop->pid && clue->clock > stop->clock + 1 &&
+           !is_outlived_by_other_node(splitter->file, stop, NONE);
 }
 
 // Ranks that wait out a long timeout make a pause too, but they do nothing new after it.
