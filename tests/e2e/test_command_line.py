@@ -12,7 +12,7 @@ import pytest
         (["chekc", "x"], "did you mean 'check'?"),
         (["check"], "needs an input"),
         (["check", "no/such/file"], "No such file"),
-        (["check", "include"], "found no"),
+        (["check", "packaging"], "found no"),
         (["check", "examples/dumps", "--jsno"], "did you mean '--json'?"),
         (["check", "examples/dumps", "--set"], "needs a value"),
         (["check", "examples/dumps", "--seed", "-1"], "whole number"),
