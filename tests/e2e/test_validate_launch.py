@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -54,6 +55,8 @@ def test_no_mpi_process_is_left(lockstep, tmp_path, victim):
     validation = Validation(lockstep, MPI, schedule_file(tmp_path, HANG))
     wait_until(lambda: len(validation.processes("lockstep-mpi")) == 2)
     if victim == "worker":
+        # Open MPI's mpirun can hang if a rank dies while it connects, and then only the limit on starting ends the run.
+        time.sleep(2)
         os.kill(validation.processes("lockstep-mpi")[0], signal.SIGKILL)
     else:
         validation.signal_all(signal.SIGINT)
